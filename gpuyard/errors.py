@@ -1,0 +1,17 @@
+"""The one exception that gpuyard raises for a mistake in what it was given."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A file, name or option is wrong. The message names the place and the cause."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown `word`: its likely meaning, or the choices."""
+    names = {choice.lower(): choice for choice in choices}
+    if close := difflib.get_close_matches(word.lower(), names, n=1, cutoff=0.7):
+        return f"did you mean {names[close[0]]!r}?"
+    listed = list(names.values())
+    return "choose from " + ", ".join(listed[:30]) + (", ..." if len(listed) > 30 else "")

@@ -1,0 +1,5 @@
+"""What is simulated: a cluster, its budgets and rules, and the jobs that arrive."""
+
+from gpuyard.scenarios.scenario import Scenario, ScenarioLike, builtin_names, load_scenario
+
+__all__ = ["Scenario", "ScenarioLike", "builtin_names", "load_scenario"]

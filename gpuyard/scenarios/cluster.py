@@ -1,0 +1,72 @@
+"""Pools of hosts, and the GPU types that they may have."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from gpuyard.errors import suggest
+from gpuyard.scenarios.documents import Model
+
+MAX_GPUS = 1_000_000
+GPU_MEMORY_GB = {
+    "H100": 80,
+    "H200": 141,
+    "B200": 180,
+    "B300": 288,
+    "A100": 80,
+    "A40": 48,
+    "A10": 24,
+    "A6000": 48,
+    "L40S": 48,
+    "L40": 48,
+    "L4": 24,
+    "V100": 32,
+    "P100": 16,
+    "T4": 16,
+    "K80": 12,
+    "MI300X": 192,
+}
+
+Amount = Annotated[float, Field(gt=0, le=1e9)]
+
+
+class Pool(Model):
+    """Hosts of one shape with one type of GPU. `cpus` and `memory_gb` are per host."""
+
+    name: str = Field(min_length=1)
+    gpu: str = Field(min_length=1)
+    hosts: int = Field(ge=1, le=MAX_GPUS)
+    gpus_per_host: int = Field(ge=1, le=MAX_GPUS)
+    speed: float = Field(default=1.0, ge=0.001, le=1000)
+    gpu_memory_gb: Amount | None = None
+    cpus: Amount | None = None
+    memory_gb: Amount | None = None
+    taints: tuple[str, ...] = ()
+
+    @field_validator("name", "gpu")
+    @classmethod
+    def _plain(cls, name: str) -> str:
+        if "|" in name:
+            raise ValueError(f"{name!r} has a '|', which separates the items of a list")
+        return name
+
+    @model_validator(mode="after")
+    def _known_type(self) -> Self:
+        if self.gpu_memory_gb is None and self.gpu.upper() not in GPU_MEMORY_GB:
+            raise ValueError(
+                f"unknown GPU type {self.gpu!r} (a new type needs its gpu_memory_gb); "
+                + suggest(self.gpu, GPU_MEMORY_GB)
+            )
+        return self
+
+    @property
+    def gpus(self) -> int:
+        return self.hosts * self.gpus_per_host
+
+    @property
+    def gb_per_gpu(self) -> float:
+        return self.gpu_memory_gb or GPU_MEMORY_GB[self.gpu.upper()]
+
+    @property
+    def host_names(self) -> list[str]:
+        return [f"{self.name}/{number}" for number in range(self.hosts)]

@@ -1,0 +1,118 @@
+"""YAML documents read into validated models, with the line of every mistake."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from gpuyard.errors import InputError, suggest
+from gpuyard.files import read_text
+
+MAX_MB, MAX_VALUES, MAX_DEPTH = 2, 200_000, 40
+
+Place = tuple[str | int, ...]
+
+
+class PlacedError(ValueError):
+    """A validator's complaint about something below the model that it checks."""
+
+    def __init__(self, place: Place, cause: str) -> None:
+        super().__init__(cause)
+        self.place = place
+
+
+class Model(BaseModel):
+    """Immutable, and refuses keys that it does not know."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        for key in data if isinstance(data, Mapping) else ():
+            if key not in cls.model_fields:
+                raise PlacedError((key,), f"unknown key; {suggest(str(key), cls.model_fields)}")
+        return data
+
+
+M = TypeVar("M", bound=Model)
+
+
+@dataclass
+class Document:
+    """Plain data, and where each part of it came from."""
+
+    source: str
+    data: Any
+    lines: dict[Place, int] = field(default_factory=dict)
+
+    def error(self, place: Place, cause: str) -> InputError:
+        known = (place[:length] for length in range(len(place), 0, -1))
+        line = next((f", line {self.lines[part]}" for part in known if part in self.lines), "")
+        path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
+        return InputError(f"{self.source}{line}: {path.lstrip('.') or 'the top level'}: {cause}")
+
+    def validate(self, model: type[M]) -> M:
+        try:
+            return model.model_validate(self.data)
+        except ValidationError as errors:
+            first = errors.errors()[0]
+        raised = first.get("ctx", {}).get("error")
+        if raised is not None:
+            cause = str(raised)
+        elif first["type"] == "missing":
+            cause = "this key is required"
+        elif first["type"] in ("model_type", "dict_type"):
+            cause = "expected keys with values"
+        elif first["type"] in ("tuple_type", "list_type"):
+            cause = "expected a list"
+        else:
+            cause = f"{first['msg'].replace('Input ', '')} (found {first['input']!r:.60})"
+        raise self.error(first["loc"] + getattr(raised, "place", ()), cause)
+
+
+def read_document(path: Path) -> Document:
+    document = Document(str(path), None)
+    try:
+        loader = yaml.SafeLoader(read_text(path, MAX_MB))
+        if (root := loader.get_single_node()) is not None:
+            document.data = _build(document, loader, root, (), [MAX_VALUES])
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}") from None
+    except yaml.YAMLError:
+        raise InputError(f"{path}: not valid YAML: it has control characters") from None
+    except RecursionError:
+        raise InputError(f"{path}: nested deeper than the limit of {MAX_DEPTH} levels") from None
+    return document
+
+
+def _build(
+    document: Document, loader: yaml.SafeLoader, node: yaml.Node, place: Place, left: list[int]
+) -> Any:
+    """Keys stay as written (a team called `no` is not False), and aliases count as copies."""
+    left[0] -= 1
+    if left[0] < 0:
+        raise InputError(f"{document.source}: more than the limit of {MAX_VALUES:,} values")
+    if len(place) > MAX_DEPTH:
+        raise RecursionError
+    document.lines.setdefault(place, node.start_mark.line + 1)
+    if isinstance(node, yaml.SequenceNode):
+        items = enumerate(node.value)
+        return [_build(document, loader, item, (*place, index), left) for index, item in items]
+    if not isinstance(node, yaml.MappingNode):
+        try:
+            return loader.construct_object(node)
+        except (ValueError, KeyError, AttributeError):
+            raise document.error(place, f"cannot read {node.value!r:.60}") from None
+    built: dict[str, Any] = {}
+    for key, value in node.value:
+        name = str(key.value)
+        document.lines[(*place, name)] = key.start_mark.line + 1
+        if name in built:
+            raise document.error((*place, name), "this key is given twice")
+        built[name] = _build(document, loader, value, (*place, name), left)
+    return {**built.pop("<<"), **built} if isinstance(built.get("<<"), dict) else built

@@ -1,0 +1,38 @@
+"""Durations as people write them: seconds, or `90s`, `15m`, `8h`, `7d`."""
+
+import math
+import re
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+MINUTE, HOUR, DAY, WEEK = 60, 3_600, 86_400, 604_800
+LONGEST = 36_500 * DAY
+UNITS = {"": 1, "s": 1, "m": MINUTE, "h": HOUR, "d": DAY}
+PATTERN = r"^([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?)\s*([smhd]?)$"
+SPELLING = "write seconds, or a number and a unit as in 90s, 15m, 8h, 7d"
+
+
+def parse_duration(value: object) -> int:
+    """Whole seconds, rounded up, so that a short time never turns into none."""
+    match = re.match(PATTERN, str(value).strip().lower())
+    if not match:
+        raise ValueError(f"{value!r} is not a duration; {SPELLING}")
+    seconds = float(match[1]) * UNITS[match[2]]
+    if seconds < 0:
+        raise ValueError(f"{value!r} is negative, and a time cannot be")
+    if seconds > LONGEST:
+        raise ValueError(f"{value!r} is past the limit of 100 years")
+    return math.ceil(round(seconds, 6))
+
+
+def spoken(seconds: float) -> str:
+    """A duration for people to read."""
+    if seconds < 2 * MINUTE:
+        return f"{seconds:.0f} s"
+    if seconds < 2 * HOUR:
+        return f"{seconds / MINUTE:.1f} min"
+    return f"{seconds / HOUR:.1f} h"
+
+
+Duration = Annotated[int, BeforeValidator(parse_duration)]

@@ -1,0 +1,116 @@
+"""The job table: its columns, their defaults, and what makes a row wrong."""
+
+import difflib
+from collections.abc import Collection
+
+import polars as pl
+
+from gpuyard.errors import InputError, suggest
+from gpuyard.scenarios.cluster import GPU_MEMORY_GB, MAX_GPUS
+from gpuyard.scenarios.tables import Table
+
+MAX_JOBS = 10_000_000
+MAX_PRIORITY = 2**32
+DEFAULT_TEAM = "default"
+KINDS = ("batch", "debug", "interactive", "inference")
+REQUIRED = ("id", "submit", "duration", "gpus")
+COLUMNS = {
+    "id": pl.String,
+    "submit": pl.Int64,
+    "duration": pl.Int64,
+    "gpus": pl.Float64,
+    "team": pl.String,
+    "user": pl.String,
+    "workload": pl.String,
+    "min_runtime": pl.Int64,
+    "estimate": pl.Int64,
+    "priority": pl.Int64,
+    "resumable": pl.Boolean,
+    "kind": pl.String,
+    "gpu_types": pl.String,
+    "hosts": pl.Int64,
+    "gpu_memory_gb": pl.Float64,
+    "cpus": pl.Float64,
+    "memory_gb": pl.Float64,
+    "tolerations": pl.String,
+    "patience": pl.Int64,
+}
+TRUTH = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
+
+
+def complete(jobs: pl.DataFrame, max_min_runtime: int) -> pl.DataFrame:
+    """Every column, typed, with the defaults filled in, in order of submit time and then row."""
+    defaults = {
+        "team": DEFAULT_TEAM,
+        "min_runtime": max_min_runtime,
+        "priority": 0,
+        "resumable": True,
+        "kind": "batch",
+    }
+    typed = jobs.select(
+        (pl.col(name) if name in jobs.columns else pl.lit(None)).cast(kind).alias(name)
+        for name, kind in COLUMNS.items()
+    )
+    filled = typed.with_columns(pl.col(name).fill_null(value) for name, value in defaults.items())
+    return filled.sort("submit", maintain_order=True)
+
+
+def parse_jobs(
+    table: Table, teams: Collection[str] | None, gpu_types: Collection[str]
+) -> pl.DataFrame:
+    """Check every cell. `teams` are those in the budgets, and `gpu_types` those in the cluster."""
+    table.require(REQUIRED)
+    _refuse_misspelt_columns(table)
+    if not 0 < table.cells.height <= MAX_JOBS:
+        raise InputError(f"{table.source}: {table.cells.height:,} jobs; give 1 to {MAX_JOBS:,}")
+    jobs = pl.DataFrame(
+        {
+            **{name: table.text(name) for name in ("id", "team", "user", "workload")},
+            **{name: _listed(table.text(name)) for name in ("gpu_types", "tolerations")},
+            **{name: table.number(name) for name in ("gpu_memory_gb", "cpus", "memory_gb")},
+            **{
+                name: table.seconds(name)
+                for name in ("submit", "duration", "min_runtime", "estimate", "patience")
+            },
+            "gpus": table.number("gpus", high=MAX_GPUS),
+            "hosts": table.whole("hosts", 1, MAX_GPUS),
+            "priority": table.whole("priority", -MAX_PRIORITY, MAX_PRIORITY),
+            "resumable": table.choice("resumable", TRUTH, pl.Boolean()),
+            "kind": table.choice("kind", {kind: kind for kind in KINDS}, pl.String()),
+        }
+    ).with_columns(pl.col("gpu_types").str.to_uppercase())
+    gpus = jobs["gpus"]
+    table.refuse(~jobs["id"].is_first_distinct(), "id", "is a duplicate: an earlier job has it")
+    table.refuse(jobs["duration"] == 0, "duration", "must be more than 0")
+    table.refuse(gpus == 0, "gpus", "must be more than 0")
+    table.refuse((gpus > 1) & (gpus != gpus.floor()), "gpus", "must be whole, or less than 1")
+    table.refuse(jobs["hosts"] > gpus.ceil(), "hosts", "is more than the job's GPUs")
+    _refuse_unknown_types(table, jobs["gpu_types"], [*gpu_types, *GPU_MEMORY_GB])
+    if teams is not None:
+        table.refuse(
+            ~jobs["team"].fill_null(DEFAULT_TEAM).is_in(list(teams)),
+            "team",
+            lambda team: f"{team or DEFAULT_TEAM!r} is not a team in the budgets; "
+            + suggest(team, teams),
+        )
+    return jobs
+
+
+def _listed(text: pl.Series) -> pl.Series:
+    return text.str.replace_all(r"\s*\|[\s|]*", "|").str.strip_chars("|").replace("", None)
+
+
+def _refuse_misspelt_columns(table: Table) -> None:
+    """Other columns are ignored, but `min_runtim` would silently change the results."""
+    absent = [name for name in COLUMNS if name not in table.columns]
+    for name in table.columns:
+        if name not in COLUMNS and (close := difflib.get_close_matches(name, absent, 1, 0.85)):
+            raise InputError(f"{table.source}: unknown column {name!r}; did you mean {close[0]!r}?")
+
+
+def _refuse_unknown_types(table: Table, wanted: pl.Series, known: list[str]) -> None:
+    names = {name.upper() for name in known}
+    for listed in wanted.drop_nulls().unique(maintain_order=True):
+        if unknown := [name for name in listed.split("|") if name not in names]:
+            cause = f"has the unknown GPU type {unknown[0]!r}; {suggest(unknown[0], known)}"
+            table.refuse(wanted == listed, "gpu_types", cause)
