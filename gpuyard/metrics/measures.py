@@ -1,0 +1,112 @@
+"""Every measure of one finished run. docs/metrics.md defines them."""
+
+import numpy as np
+
+from gpuyard.errors import InputError
+from gpuyard.metrics.cost import Measures, Outcome
+from gpuyard.scenarios.durations import HOUR
+from gpuyard.sim import records
+from gpuyard.sim.run import Run
+
+SIZES = {"1": (1, 1), "2_7": (2, 7), "8": (8, 8), "9_up": (9, np.inf)}
+MAX_PRIORITIES = 20
+FLOOR_OF_CAPACITY, FLOOR_PER_JOB_S = 0.001, 10
+SLOWDOWN_BOUND_S = 10
+
+__all__ = ["Measures", "measure", "outcome_of"]
+
+
+def outcome_of(run: Run) -> Outcome:
+    world, jobs = run.state.world, run.state.jobs
+    gone = (jobs["ended_at"] != records.NONE) & (jobs["ended_at"] < world["warmup"])
+    present = ~gone & (jobs["status"] != records.REJECTED)
+    debug, small, large, _ = np.bincount(jobs["job_class"][present], minlength=4)
+    # Where every host is down throughout, there is still a waste to compare: none.
+    gpu_hours = FLOOR_OF_CAPACITY * max(world["available_time"], 1) / HOUR
+    hours = FLOOR_PER_JOB_S / HOUR
+    funded = debug + small + large > 0
+    floors = [gpu_hours * funded, gpu_hours, hours * debug, hours * small, gpu_hours * (large > 0)]
+    return Outcome(run.seed, measure(run), run.losses(), np.array(floors))
+
+
+def measure(run: Run) -> Measures:
+    world = run.state.world
+    if 0 < world["warmup"] >= world["now"]:
+        raise InputError(
+            f"{run.scenario.name}: warmup: the last job ends at {world['now']} s, "
+            f"so a warm-up of {world['warmup']} s leaves nothing to measure"
+        )
+    losses = zip(records.LOSSES, run.losses().tolist(), strict=True)
+    return _budgets(run) | _gpu_time(run) | _jobs(run) | {f"loss_{k}": v for k, v in losses}
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole > 0 else None
+
+
+def _mean(values: np.ndarray) -> float | None:
+    return float(values.mean()) if len(values) else None
+
+
+def _percentile(values: np.ndarray, percent: int) -> float | None:
+    return float(np.percentile(values, percent)) if len(values) else None
+
+
+def _budgets(run: Run) -> Measures:
+    teams = run.state.branches[run.state.branches["owed"] > 0]
+    ratios = teams["settled"] / teams["owed"]
+    return {
+        "owed_delivered": _ratio(teams["settled"].sum(), teams["owed"].sum()),
+        "teams_at_95": _mean(ratios >= 0.95 - 1e-12),
+        "worst_team": _percentile(ratios, 0),
+    }
+
+
+def _gpu_time(run: Run) -> Measures:
+    world = run.state.world
+    available, occupied = world["available_time"], world["occupied_time"]
+    return {
+        "demand_ratio": _ratio(world["demand_time"], available),
+        "occupancy": _ratio(occupied, available),
+        "unallocated_share": _ratio(world["unallocated_time"], occupied),
+        "goodput": _ratio(occupied - world["startup_time"] - world["lost_time"], available),
+        "work_done": float(world["work_done"] / HOUR),
+        "fragmentation": _ratio(world["fragmented_time"], available),
+        "preemptions": int(world["preemptions"]),
+        "lost_gpu_hours": float(world["lost_time"] / HOUR),
+    }
+
+
+def _jobs(run: Run) -> Measures:
+    world, jobs = run.state.world, run.state.jobs
+    submit, ended, gpus = jobs["submit"].copy(), jobs["ended_at"].copy(), jobs["gpus"].copy()
+    first_start, job_class = jobs["first_start"].copy(), jobs["job_class"].copy()
+    counted = (submit >= world["warmup"]) & (jobs["status"] != records.REJECTED)
+    funded = counted & (job_class != records.UNALLOCATED)
+    given_up_or_end = np.where(ended == records.NONE, world["now"], ended)
+    waits = np.where(first_start == records.NONE, given_up_or_end, first_start) - submit
+    gangs = run.state.groups["gang"][jobs["group"]] & (8 * gpus >= run.state.pools["gpus"].max())
+    finished = counted & (jobs["status"] == records.FINISHED)
+    completion = (ended - submit)[finished]
+    slowdown = completion / np.maximum(jobs["worked"][finished], SLOWDOWN_BOUND_S)
+
+    kinds = {"": funded, "_unallocated": counted & ~funded}
+    for name, (low, high) in SIZES.items():
+        kinds[f"_gpus_{name}"] = funded & (gpus >= low) & (gpus <= high)
+    priority = jobs["priority"].copy()
+    if len(levels := np.unique(priority[funded])) <= MAX_PRIORITIES:
+        kinds |= {f"_priority_{level}": funded & (priority == level) for level in levels}
+    waited = funded.any() or world["longest_wait"] > 0
+    return {
+        "debug_wait_p90": _percentile(waits[counted & (job_class == records.DEBUG)], 90),
+        **{
+            f"wait_p{percent}{kind}": _percentile(waits[rows], percent)
+            for kind, rows in kinds.items()
+            for percent in (50, 90)
+        },
+        "wait_mean": _mean(waits[funded]),
+        "wait_max": int(world["longest_wait"]) if waited else None,
+        "large_wait_p90": _percentile(waits[funded & gangs], 90),
+        "mean_jct": _mean(completion),
+        "bounded_slowdown": _mean(np.maximum(1, slowdown)),
+    }

@@ -1,0 +1,1 @@
+"""The compiled engine: the rules, the accounts, placement, candidates and features."""

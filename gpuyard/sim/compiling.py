@@ -1,0 +1,65 @@
+"""The decorators that compile the engine, and keep its machine code on disk."""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.types import unliteral
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+ENGINE = Path(__file__).parent
+# The folders with compiled code, each of which may call those before it.
+LAYERS = ("sim", "baselines", "envs", "policies", "training")
+
+
+@functools.cache
+def _sources_hash(layer: str) -> str:
+    """Numba notices a change to a function's own file only, not to those of what it calls."""
+    below = _sources_hash(LAYERS[LAYERS.index(layer) - 1]) if layer != LAYERS[0] else ""
+    digest = hashlib.sha256(f"{below}{numba.config.BOUNDSCHECK}".encode())
+    for path in sorted((ENGINE.parent / layer).glob("*.py")):
+        source = path.read_bytes()
+        if b"sim.compiling import" in source or b"import numba" in source or path.stem == "records":
+            digest.update(source)
+    return digest.hexdigest()
+
+
+class _Cache(FunctionCache):
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        layer = Path(inspect.getfile(self._py_func)).parent.name
+        return (*super()._index_key(signature, codegen), _sources_hash(layer))
+
+
+def _compile(function: F, **options: bool) -> F:
+    # Kernels never allocate, so they can do without reference counting.
+    compiled = numba.njit(
+        function, _nrt=False, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+    )
+    # Numba would compile a callee anew for every constant that it is passed.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
+    with contextlib.suppress(RuntimeError):  # nowhere is writable: compile on every run
+        compiled._cache = _Cache(function)
+    return compiled
+
+
+def kernel(function: F) -> F:
+    """Compile a function that only other compiled functions call. Python must not call it."""
+    return _compile(function, no_cpython_wrapper=True)
+
+
+def entry(function: F) -> F:
+    """Compile a function that Python calls."""
+    return _compile(function)
+
+
+def numeric(function: F) -> F:
+    """Compile a kernel whose sums may be reordered, which lets them use vector instructions."""
+    return _compile(function, no_cpython_wrapper=True, fastmath=True)

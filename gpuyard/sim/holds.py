@@ -1,0 +1,177 @@
+"""Rule 6: GPUs kept for a waiting job, and the work that may use them meanwhile."""
+
+import math
+from typing import Any
+
+from gpuyard.sim.compiling import kernel
+from gpuyard.sim.eviction import has_claim
+from gpuyard.sim.hosts import changed_by, covers, job_on, need_of, soft_room
+from gpuyard.sim.journal import write
+from gpuyard.sim.ordering import put, sort
+from gpuyard.sim.records import LOG_HOLD, LOG_RELEASE, NEVER, NONE, UNALLOCATED, UP
+from gpuyard.sim.state import State
+
+
+@kernel
+def seconds_for(work: float, speed: float) -> int:
+    """Whole seconds to do `work`. The margin keeps rounding from adding one."""
+    return max(1, math.ceil(work / speed - 1e-6))
+
+
+@kernel
+def estimated_end(s: State, j: int, p: int, start: int) -> int:
+    estimate = s.jobs[j].estimate
+    if estimate == 0:
+        return NEVER
+    return start + s.world.startup + seconds_for(estimate, s.pools[p].speed)
+
+
+@kernel
+def hold_deadline(s: State, p: int) -> int:
+    """The deadline of a pool's hold as things stand. Also updates what its hosts can spare."""
+    pool = s.pools[p]
+    if pool.deadline_version == pool.version:
+        return pool.deadline
+    pool.deadline_version = pool.version
+    need = need_of(s, s.jobs[pool.holder].group, p)
+    pool.deadline = 0
+    for h in range(pool.first_host, pool.end_host):
+        if s.hosts[h].held:
+            pool.deadline = max(pool.deadline, _ready_time(s, pool.holder, s.hosts[h], need))
+    for h in range(pool.first_host, pool.end_host):
+        host = s.hosts[h]
+        if not host.held:
+            continue
+        room = soft_room(host)
+        for index in range(host.job_count):
+            other = job_on(s, host, index)
+            if 0 < _clear_time(s, pool.holder, other) <= min(pool.deadline, NEVER - 1):
+                room = changed_by(s, room, other, 1)
+        host.spare = room[0] - need.gpus
+        host.spare_cpus, host.spare_memory = room[1] - need.cpus, room[2] - need.memory
+    return pool.deadline
+
+
+@kernel
+def is_spared(host: Any, need: Any) -> bool:
+    """Whether the hold leaves room for any job of this size. Call `hold_deadline` first."""
+    return not host.held or covers((host.spare, host.spare_cpus, host.spare_memory), need)
+
+
+@kernel
+def passes_hold(s: State, j: int, p: int) -> bool:
+    """Whether a job may use held GPUs: it is the holder, or out of the way by the deadline."""
+    world, job, holder = s.world, s.jobs[j], s.pools[p].holder
+    if holder in (NONE, j):
+        return True
+    funded = job.job_class != UNALLOCATED
+    if world.preemption and not funded:
+        return True
+    # Whether it will have victims is not known yet, so allow for the longer delay.
+    start = world.now + world.dispatch_delay + world.preemption * world.eviction_delay
+    deadline = min(hold_deadline(s, p), NEVER - 1)
+    if estimated_end(s, j, p, start) <= deadline:
+        return True
+    return start + world.startup + job.protection <= deadline and has_claim(s, holder, j)
+
+
+@kernel
+def ready_time(s: State, j: int, p: int) -> int:
+    """The deadline that a hold for this job would have, or NONE if too few hosts are up."""
+    need = need_of(s, s.jobs[j].group, p)
+    if need.ready_version != s.pools[p].version:
+        need.ready_version = s.pools[p].version
+        need.ready = _choose_hosts(s, j, p)
+    return need.ready
+
+
+@kernel
+def place_hold(s: State, j: int, p: int) -> None:
+    """Hold the hosts that will be ready soonest, in place of the pool's hold and the job's."""
+    _choose_hosts(s, j, p)
+    hold_chosen_hosts(s, j, p)
+    s.jobs[j].held_at = s.pools[p].held_at = s.world.now
+
+
+@kernel
+def hold_chosen_hosts(s: State, j: int, p: int) -> None:
+    job, pool = s.jobs[j], s.pools[p]
+    release_hold(s, job.hold_pool)
+    release_hold(s, p)
+    job.hold_pool, pool.holder = p, j
+    pool.version += 1
+    width = need_of(s, job.group, p).hosts
+    for index in range(width):
+        s.hosts[s.chosen_hosts[index]].held = True
+    for index in range(width):
+        write(s, LOG_HOLD, j, s.chosen_hosts[index], max(s.world.now, hold_deadline(s, p)))
+
+
+@kernel
+def release_hold(s: State, p: int) -> None:
+    if p == NONE or s.pools[p].holder == NONE:
+        return
+    pool = s.pools[p]
+    write(s, LOG_RELEASE, pool.holder, NONE, 0)
+    s.jobs[pool.holder].hold_pool = NONE
+    pool.holder = pool.held_at = NONE
+    pool.version += 1
+    for h in range(pool.first_host, pool.end_host):
+        s.hosts[h].held = False
+
+
+@kernel
+def _clear_time(s: State, holder: int, other: int) -> int:
+    """When a placed job is out of the holder's way: 0 for one that can always be evicted."""
+    job = s.jobs[other]
+    if job.protected_until < job.estimated_end and has_claim(s, holder, other):
+        return job.protected_until
+    return job.estimated_end
+
+
+@kernel
+def _ready_time(s: State, j: int, host: Any, need: Any) -> int:
+    """When enough of a host's jobs are out of the way."""
+    room = soft_room(host)
+    if covers(room, need):
+        return 0
+    count = latest = 0
+    for index in range(host.job_count):
+        other = job_on(s, host, index)
+        clear = _clear_time(s, j, other)
+        if clear > 0:
+            put(s, count, clear, 0, other)
+            count, latest = count + 1, max(latest, clear)
+    if need.gpus == s.pools[host.pool].gpus_per_host:
+        return latest
+    sort(s, count)
+    for index in range(count):
+        room = changed_by(s, room, s.sortables[index].item, 1)
+        if covers(room, need):
+            return s.sortables[index].key
+    return NEVER
+
+
+@kernel
+def _choose_hosts(s: State, j: int, p: int) -> int:
+    """Put a hold's hosts in `s.chosen_hosts`, and return its deadline. Ties go to the emptier."""
+    pool, need = s.pools[p], need_of(s, s.jobs[j].group, p)
+    for h in range(pool.first_host, pool.end_host):
+        if s.hosts[h].state == UP:
+            s.hosts[h].price = _ready_time(s, j, s.hosts[h], need)
+    count = 0
+    for h in range(pool.first_host, pool.end_host):
+        host = s.hosts[h]
+        if host.state != UP:
+            continue
+        put(s, count, host.price, -host.soft, h)
+        if need.hosts > 1 or count == 0:
+            count += 1
+        elif (host.price, -host.soft) < (s.sortables[0].key, s.sortables[0].tie):
+            put(s, 0, host.price, -host.soft, h)
+    if count < need.hosts:
+        return NONE
+    sort(s, count)
+    for index in range(need.hosts):
+        s.chosen_hosts[index] = s.sortables[index].item
+    return s.sortables[need.hosts - 1].key

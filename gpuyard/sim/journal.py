@@ -1,0 +1,17 @@
+"""The log of what happened. The run's files are made from it, and usage expires along it."""
+
+from gpuyard.sim.compiling import kernel
+from gpuyard.sim.state import State
+
+
+@kernel
+def write(s: State, kind: int, job: int, host: int, value: int) -> None:
+    entry = s.log[s.world.log_count]
+    entry.time, entry.kind, entry.job, entry.host, entry.value = s.world.now, kind, job, host, value
+    s.world.log_count += 1
+
+
+@kernel
+def log_is_full(s: State) -> bool:
+    """When it is, the caller returns to Python for `State.grow_log` before the next move."""
+    return s.world.log_count + s.world.log_margin > len(s.log)

@@ -1,0 +1,68 @@
+"""What a policy can do. A move is (verb, job, pool, victim rule).
+
+START puts a job in a pool, on free GPUs if it can, else with the victims that the rule picks.
+HOLD keeps hosts for it. TAKE_OVER is both at once, for a job that only another's hold is
+stopping: its own hold replaces that one, and it starts. WAIT lets time pass.
+"""
+
+from gpuyard.sim.clock import advance
+from gpuyard.sim.compiling import kernel
+from gpuyard.sim.holds import hold_chosen_hosts, passes_hold, place_hold, ready_time
+from gpuyard.sim.hosts import need_of
+from gpuyard.sim.journal import write
+from gpuyard.sim.placement import assess, can_start, plan
+from gpuyard.sim.records import (
+    BY_EVICTION,
+    BY_RANK,
+    HOLD,
+    LOG_EVICT,
+    NONE,
+    TAKE_OVER,
+    UNALLOCATED,
+    WAIT,
+)
+from gpuyard.sim.state import State
+from gpuyard.sim.stays import dispatch, stop
+
+Move = tuple[int, int, int, int]
+NO_MOVE = (WAIT, NONE, NONE, BY_RANK)
+
+
+@kernel
+def can_take_over(s: State, j: int, p: int) -> bool:
+    job = s.jobs[j]
+    return job.job_class != UNALLOCATED and assess(s, job.group, p).fits and not can_start(s, j, p)
+
+
+@kernel
+def can_hold(s: State, j: int, p: int) -> bool:
+    """A funded job gets at most one hold an instant, so that time always moves on."""
+    job = s.jobs[j]
+    return (
+        job.job_class != UNALLOCATED
+        and job.held_at != s.world.now
+        and job.hold_pool != p
+        and need_of(s, job.group, p).hosts > 0
+        and ready_time(s, j, p) != NONE
+    )
+
+
+@kernel
+def make_move(s: State, move: Move) -> None:
+    """Make a legal move. Ranks must be fresh if a funded job waits."""
+    verb, j, p, rule = move
+    world = s.world
+    if verb == WAIT:
+        advance(s)
+        return
+    world.changes += 1
+    if verb == HOLD:
+        place_hold(s, j, p)
+        return
+    plan(s, j, p, rule, verb == TAKE_OVER or passes_hold(s, j, p))
+    if verb == TAKE_OVER:
+        hold_chosen_hosts(s, j, p)
+    for index in range(world.victim_count):
+        write(s, LOG_EVICT, s.victims[index], s.jobs[s.victims[index]].host, j)
+        stop(s, s.victims[index], BY_EVICTION)
+    dispatch(s, j, p, world.dispatch_delay + (world.eviction_delay if world.victim_count else 0))

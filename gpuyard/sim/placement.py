@@ -1,0 +1,231 @@
+"""Where a waiting job can start now, and with which victims.
+
+A plan is made in `s.chosen_hosts` and `s.victims`. Each host gets a price, lower being better:
+free GPUs by best fit, then hosts where only unallocated jobs leave, then the others.
+"""
+
+from typing import Any
+
+from gpuyard.sim.compiling import kernel
+from gpuyard.sim.eviction import (
+    can_clear,
+    choose_victims,
+    eviction_level,
+    room_after_victims,
+    wasted_by_evicting,
+)
+from gpuyard.sim.holds import hold_deadline, is_spared, passes_hold
+from gpuyard.sim.hosts import covers, free_room, need_of, soft_room
+from gpuyard.sim.records import BY_RANK, NEVER, NONE, TAKE_OVER, UNALLOCATED, UP
+from gpuyard.sim.state import State
+from gpuyard.sim.usage import outranks
+
+FIELD = 20  # bits for each count of GPUs in a price
+EVICTING = 1 << (2 * FIELD)  # every price from here up has victims
+
+
+@kernel
+def assess(s: State, g: int, p: int) -> Any:
+    """A waiting group's need in a pool, with `fits` and `fits_beside_hold` up to date."""
+    pool, need, group = s.pools[p], need_of(s, g, p), s.groups[g]
+    version = pool.version + (pool.moves if group.job_class == UNALLOCATED else 0)
+    if need.fit_version != version and need.hosts > 0:
+        need.fit_version = version
+        if group.job_class == UNALLOCATED and pool.free < need.hosts * need.gpus:
+            need.fits = need.fits_beside_hold = False
+        else:
+            _count_hosts(s, group.head, p, need)
+    return need
+
+
+@kernel
+def can_start(s: State, j: int, p: int) -> bool:
+    """Whether a waiting job can start in a pool, as far as its hold allows."""
+    need = assess(s, s.jobs[j].group, p)
+    return need.fits_beside_hold or (need.fits and passes_hold(s, j, p))
+
+
+@kernel
+def summary(s: State, verb: int, j: int, p: int, rule: int) -> Any:
+    """The summary of a feasible start's plan. Jobs of one group share it until the next change."""
+    anywhere = verb == TAKE_OVER or passes_hold(s, j, p)
+    row = s.plans[(s.jobs[j].group * len(s.pools) + p) * 2 + rule]
+    if row.key != 2 * s.world.changes + anywhere:
+        row.key = 2 * s.world.changes + anywhere
+        row.price = plan(s, j, p, rule, anywhere)
+        _summarise(s, j, p, row)
+    return row
+
+
+@kernel
+def plan(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
+    """Plan a start that is known to be feasible, on held GPUs too if `anywhere`.
+
+    Returns the price of its dearest host.
+    """
+    world, pool, need = s.world, s.pools[p], need_of(s, s.jobs[j].group, p)
+    world.mark += 1
+    world.victim_count = 0
+    if not anywhere:
+        hold_deadline(s, p)
+    free, soft = _price_free_hosts(s, p, need, anywhere)
+    if free >= need.hosts:
+        return _take_cheapest(s, p, need)
+    dearest, shared, stale = 0, False, True
+    for index in range(need.hosts):
+        if stale:
+            for h in range(pool.first_host, pool.end_host):
+                host = s.hosts[h]
+                if host.price != NONE and _usable(host, need, anywhere):
+                    gentle = covers(soft_room(host), need)
+                    if gentle or (soft < need.hosts and can_clear(s, j, host, need)):
+                        host.price = _price(s, j, host, need, rule)
+        h = _cheapest(s, p)
+        dearest = max(dearest, s.hosts[h].price)
+        s.chosen_hosts[index], s.hosts[h].price = h, NONE
+        stale = _mark_victims(s, j, s.hosts[h], need, rule)
+        shared |= stale
+    if shared:
+        _spare_needless(s, p, need, anywhere)
+    return dearest
+
+
+@kernel
+def _count_hosts(s: State, j: int, p: int, need: Any) -> None:
+    pool = s.pools[p]
+    if pool.holder != NONE:
+        hold_deadline(s, p)
+    anywhere = beside = 0
+    for h in range(pool.first_host, pool.end_host):
+        host = s.hosts[h]
+        if host.soft + host.exposed < need.gpus or host.state != UP:
+            continue
+        if can_clear(s, j, host, need):
+            anywhere += 1
+            beside += is_spared(host, need)
+            if beside == need.hosts:
+                break
+    need.fits, need.fits_beside_hold = anywhere >= need.hosts, beside >= need.hosts
+
+
+@kernel
+def _usable(host: Any, need: Any, anywhere: bool) -> bool:
+    return host.state == UP and (anywhere or is_spared(host, need))
+
+
+@kernel
+def _price_free_hosts(s: State, p: int, need: Any, anywhere: bool) -> tuple[int, int]:
+    """Price the hosts with room once the marked victims leave.
+
+    Returns their number, and the number that would have room without their unallocated jobs.
+    """
+    free = soft = 0
+    for h in range(s.pools[p].first_host, s.pools[p].end_host):
+        host = s.hosts[h]
+        host.price = NEVER
+        if host.soft + host.exposed < need.gpus or not _usable(host, need, anywhere):
+            continue
+        soft += covers(soft_room(host), need)
+        room = room_after_victims(s, host)
+        if covers(room, need):
+            host.price = ((room[0] - need.gpus) << FIELD) + host.soft - need.gpus
+            free += 1
+    return free, soft
+
+
+@kernel
+def _price(s: State, j: int, host: Any, need: Any, rule: int) -> int:
+    count, room = choose_victims(s, j, host, need, rule)
+    level = gpus = wasted = 0
+    for index in range(count):
+        victim = s.sortables[index].item
+        level = max(level, eviction_level(s, victim))
+        gpus += s.jobs[victim].occupies
+        wasted += wasted_by_evicting(s, victim)
+    if count == 0:
+        return (room[0] - need.gpus) << FIELD
+    if rule == BY_RANK:
+        leftover = max(0, host.soft - need.gpus)
+        return level * EVICTING + (leftover << FIELD) + gpus
+    return min(level, 2) * EVICTING + min(wasted, EVICTING - 1)
+
+
+@kernel
+def _cheapest(s: State, p: int) -> int:
+    best, lowest = NONE, NEVER
+    for h in range(s.pools[p].first_host, s.pools[p].end_host):
+        price = s.hosts[h].price
+        if price < lowest and price != NONE:
+            best, lowest = h, price
+    return best
+
+
+@kernel
+def _take_cheapest(s: State, p: int, need: Any) -> int:
+    price = 0
+    for index in range(need.hosts):
+        h = _cheapest(s, p)
+        price = s.hosts[h].price
+        s.chosen_hosts[index], s.hosts[h].price = h, NONE
+    return price
+
+
+@kernel
+def _mark_victims(s: State, j: int, host: Any, need: Any, rule: int) -> bool:
+    """Add a host's victims to the plan. Returns whether one of them frees other hosts too."""
+    count, _ = choose_victims(s, j, host, need, rule)
+    shared = False
+    for index in range(count):
+        victim = s.sortables[index].item
+        s.jobs[victim].mark = s.world.mark
+        s.victims[s.world.victim_count] = victim
+        s.world.victim_count += 1
+        shared |= s.jobs[victim].width > 1
+    return shared
+
+
+@kernel
+def _spare_needless(s: State, p: int, need: Any, anywhere: bool) -> None:
+    """A victim on several hosts may make room enough without those chosen before it."""
+    world = s.world
+    for index in range(world.victim_count - 1, -1, -1):
+        victim = s.jobs[s.victims[index]]
+        victim.mark = NONE
+        if _price_free_hosts(s, p, need, anywhere)[0] >= need.hosts:
+            world.victim_count -= 1
+            s.victims[index] = s.victims[world.victim_count]
+        else:
+            victim.mark = world.mark
+    _price_free_hosts(s, p, need, anywhere)
+    _take_cheapest(s, p, need)
+
+
+@kernel
+def _summarise(s: State, j: int, p: int, row: Any) -> None:
+    job = s.jobs[j]
+    row.victims = s.world.victim_count
+    row.signature = row.evicted_unallocated = row.evicted_funded = row.largest_victim = 0
+    row.lost = row.victim_shortfall = 0.0
+    row.victim_outranks = False
+    for index in range(row.victims):
+        v = s.victims[index]
+        victim = s.jobs[v]
+        row.signature += (v + 1) * (v * 0x9E3779B1 ^ 0x7F4A7C15)
+        row.lost += wasted_by_evicting(s, v)
+        if victim.job_class == UNALLOCATED:
+            row.evicted_unallocated += victim.occupies
+            continue
+        team = s.branches[victim.team]
+        row.evicted_funded += victim.occupies
+        row.largest_victim = max(row.largest_victim, victim.occupies)
+        row.victim_outranks |= outranks(s, victim.team, job.team)
+        row.victim_shortfall = max(row.victim_shortfall, team.week_owed - team.week_delivered)
+    need, whole = need_of(s, job.group, p), s.pools[p].gpus_per_host
+    row.on_held_host = False
+    for index in range(need.hosts):
+        row.on_held_host |= s.hosts[s.chosen_hosts[index]].held
+    host = s.hosts[s.chosen_hosts[0]]
+    row.leftover = room_after_victims(s, host)[0] - need.gpus
+    row.soft_leftover = max(row.leftover, host.soft - need.gpus)
+    row.breaks_host = free_room(host)[0] == whole and need.gpus < whole
+    row.breaks_soft_host = host.soft == whole and need.gpus < whole

@@ -1,0 +1,91 @@
+"""The queue: a list of waiting jobs for each group, oldest first.
+
+Jobs are numbered in order of submit time and then row, so the lower number is the older job.
+"""
+
+from gpuyard.sim.compiling import kernel
+from gpuyard.sim.records import NONE, WAITING
+from gpuyard.sim.state import State
+
+
+@kernel
+def enqueue(s: State, j: int) -> None:
+    """An arrival goes last, and a job that comes back goes where its age puts it."""
+    job = s.jobs[j]
+    group = s.groups[job.group]
+    job.status = WAITING
+    before, after = group.tail, NONE
+    if j < group.tail:
+        before, after = NONE, group.head
+        while after < j:
+            before, after = after, s.jobs[after].next
+    _link(s, job.group, before, j)
+    _link(s, job.group, j, after)
+    group.length += 1
+    if group.length == 1:
+        group.shortest = j
+        _activate(s, job.group)
+    elif group.shortest != NONE and _shorter(s, j, group.shortest):
+        group.shortest = j
+
+
+@kernel
+def dequeue(s: State, j: int) -> None:
+    job = s.jobs[j]
+    group = s.groups[job.group]
+    _link(s, job.group, job.previous, job.next)
+    group.length -= 1
+    if group.shortest == j:
+        group.shortest = NONE
+    if group.length == 0:
+        _deactivate(s, job.group)
+
+
+@kernel
+def shortest(s: State, g: int) -> int:
+    """A group's job with the lowest estimate, or its oldest if none has one."""
+    group = s.groups[g]
+    if group.shortest == NONE:
+        best = j = group.head
+        while j != NONE:
+            if _shorter(s, j, best):
+                best = j
+            j = s.jobs[j].next
+        group.shortest = best
+    return group.shortest
+
+
+@kernel
+def _shorter(s: State, j: int, other: int) -> bool:
+    ours, theirs = s.jobs[j].estimate, s.jobs[other].estimate
+    return (ours == 0, ours, j) < (theirs == 0, theirs, other)
+
+
+@kernel
+def _link(s: State, g: int, before: int, after: int) -> None:
+    if before == NONE:
+        s.groups[g].head = after
+    else:
+        s.jobs[before].next = after
+    if after == NONE:
+        s.groups[g].tail = before
+    else:
+        s.jobs[after].previous = before
+
+
+@kernel
+def _activate(s: State, g: int) -> None:
+    at = s.world.active_count
+    s.world.active_count += 1
+    while at > 0 and s.groups[at - 1].active > g:
+        s.groups[at].active = s.groups[at - 1].active
+        at -= 1
+    s.groups[at].active = g
+
+
+@kernel
+def _deactivate(s: State, g: int) -> None:
+    s.world.active_count -= 1
+    for at in range(s.world.active_count):
+        if s.groups[at].active >= g:
+            s.groups[at].active = s.groups[at + 1].active

@@ -1,0 +1,129 @@
+"""One run of a scenario, and its record as tables."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from gpuyard.scenarios import Scenario
+from gpuyard.sim import records
+from gpuyard.sim.accounts import read_losses
+from gpuyard.sim.building import REQUEST, build_state, shape_in
+from gpuyard.sim.state import State
+
+REASONS = {
+    "gave_up": "it had not started when its patience ran out",
+    "failed": "its host failed, and it is not resumable",
+    "preempted": "it was evicted or drained, and is not resumable",
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    """A scenario's jobs for one seed, and the engine's state as a policy plays them."""
+
+    scenario: Scenario
+    seed: int
+    jobs: pl.DataFrame
+    state: State
+
+    @classmethod
+    def start(cls, scenario: Scenario, seed: int) -> Self:
+        jobs = scenario.jobs(seed)
+        return cls(scenario, seed, jobs, build_state(scenario, jobs))
+
+    def losses(self) -> np.ndarray:
+        """The five losses so far, in the order of `LOSSES`."""
+        out = np.zeros(len(records.LOSSES))
+        read_losses(self.state, out)
+        return out
+
+    def outcomes(self) -> pl.DataFrame:
+        """A row for each job."""
+        rows = self.state.jobs
+        names = [name.replace("dispatched", "waiting") for name in records.STATUSES]
+        status = pl.Series(names).gather(rows["status"].copy())
+        finish = np.where(rows["status"] == records.FINISHED, rows["ended_at"], records.NONE)
+        reasons = status.replace_strict(REASONS, default=None, return_dtype=pl.String)
+        rejected = np.flatnonzero(rows["status"] == records.REJECTED)
+        why = [self._rejection(job) for job in self.jobs.select(REQUEST)[rejected].to_dicts()]
+        return self.jobs.select("id", "team", "gpus", "submit", "min_runtime").with_columns(
+            status=status,
+            first_start=_or_null(rows["first_start"]),
+            finish=_or_null(finish),
+            preemptions=rows["preemptions"].copy(),
+            reason=reasons.scatter(rejected, pl.Series(why, dtype=pl.String)),
+        )
+
+    def stays(self) -> pl.DataFrame:
+        """A row for each stay on GPUs that has ended, in order of dispatch."""
+        log = self._log()
+        kind = pl.col("kind")
+        stops = log.filter(kind == records.LOG_STOP).select(
+            "job", "line", end="time", gpus="value", ending="host"
+        )
+        dispatches = self._with_hosts(log.filter(kind == records.LOG_DISPATCH)).select(
+            "job", "line", "hosts", start="value", order="line"
+        )
+        stays = stops.join_asof(dispatches, on="line", by="job", check_sortedness=False)
+        return stays.sort("order").select(
+            job=self._id("job"),
+            start="start",
+            end="end",
+            hosts="hosts",
+            gpus="gpus",
+            ended_by=pl.lit(pl.Series(records.ENDINGS)).gather(pl.col("ending")),
+        )
+
+    def events(self) -> pl.DataFrame:
+        """Decisions and host events, in the order in which they happened."""
+        kind, value = pl.col("kind"), pl.col("value")
+        log = self._log().filter((kind != records.LOG_BEGIN) & (kind != records.LOG_STOP))
+        log = self._with_hosts(log).with_columns(
+            pl.col("job").replace(-1, None), by=pl.when(kind == records.LOG_EVICT).then(value)
+        )
+        return log.select(
+            "time",
+            event=pl.lit(pl.Series(records.ENTRIES)).gather(kind),
+            job=self._id("job"),
+            by=self._id("by"),
+            hosts=pl.when(kind != records.LOG_EVICT).then(pl.col("hosts").replace("", None)),
+            deadline=pl.when((kind == records.LOG_HOLD) & (value < records.NEVER)).then(value),
+        )
+
+    def _log(self) -> pl.DataFrame:
+        log = self.state.log[: self.state.world["log_count"]]
+        return pl.DataFrame({name: log[name].copy() for name in log.dtype.names}).with_row_index(
+            "line"
+        )
+
+    def _with_hosts(self, log: pl.DataFrame) -> pl.DataFrame:
+        """Merge the lines, one for each host, of a dispatch or a hold."""
+        names = pl.Series(self.scenario.spec.host_names)
+        line, kind = pl.col("line"), pl.col("kind")
+        continues = (
+            ((kind == records.LOG_DISPATCH) | (kind == records.LOG_HOLD))
+            & (line == line.shift() + 1)
+            & (kind == kind.shift())
+            & (pl.col("job") == pl.col("job").shift())
+        )
+        log = log.with_columns(
+            entry=(~continues.fill_null(False)).cum_sum(),
+            hosts=pl.lit(names).gather(pl.col("host").replace(-1, None)),
+        )
+        merged = log.group_by("entry", maintain_order=True).agg(
+            pl.exclude("hosts").first(), pl.col("hosts").sort_by("host")
+        )
+        return merged.with_columns(pl.col("hosts").list.join("|"))
+
+    def _id(self, column: str) -> pl.Expr:
+        return pl.lit(self.jobs["id"]).gather(pl.col(column))
+
+    def _rejection(self, job: dict[str, object]) -> str:
+        causes = (f"{pool.name}: {shape_in(pool, job)}" for pool in self.scenario.spec.cluster)
+        return f"it fits in no pool ({'; '.join(causes)})"
+
+
+def _or_null(values: np.ndarray) -> pl.Series:
+    return pl.Series(values.copy()).replace(-1, None)

@@ -1,0 +1,126 @@
+"""The state of one run: NumPy tables that kernels reach through a single pointer.
+
+Numba passes a tuple of arrays as seven words an array, on every call between kernels. Here a
+kernel receives the address of a directory of (address, length) pairs instead, and `s.jobs`
+rebuilds an ordinary array from it, which the compiler reduces to one load.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import types
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import (
+    NativeValue,
+    intrinsic,
+    lower_getattr_generic,
+    models,
+    register_model,
+    typeof_impl,
+    unbox,
+)
+from numba.np.arrayobj import make_array, populate_array
+
+from gpuyard.sim.records import TABLES
+
+WORD = ir.IntType(64)
+PLACES = {name: 2 * index for index, name in enumerate(TABLES)}
+
+
+class StateType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="gpuyard.State")
+
+
+STATE = StateType()
+
+
+class State:
+    """Owns the tables in `records.TABLES`, each an attribute. `world` is the row of `worlds`."""
+
+    _numba_type_ = STATE
+
+    def __init__(self, tables: dict[str, np.ndarray]) -> None:
+        self._directory = np.zeros(2 * len(TABLES), np.int64)
+        self.address: int = self._directory.ctypes.data
+        for name in TABLES:
+            self._attach(name, tables[name])
+        self.world: Any = self.worlds[0]
+
+    def __getattr__(self, name: str) -> Any:
+        """Tells the type checker that the tables are attributes."""
+        raise AttributeError(name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return State, ({name: getattr(self, name) for name in TABLES},)
+
+    def grow_log(self) -> None:
+        """Kernels cannot allocate, so they stop when the log is nearly full, for this."""
+        if self.world["log_count"] + self.world["log_margin"] > len(self.log):
+            self._attach("log", np.concatenate([self.log, np.zeros_like(self.log)]))
+
+    def _attach(self, name: str, table: np.ndarray) -> None:
+        table = np.require(table, TABLES[name], ["C", "A", "W"])
+        setattr(self, name, table)
+        self._directory[PLACES[name] : PLACES[name] + 2] = table.ctypes.data, len(table)
+
+
+@typeof_impl.register(State)
+def _typeof(value: State, context: Any) -> StateType:
+    return STATE
+
+
+@register_model(StateType)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: StateType) -> None:
+        super().__init__(manager, kind, WORD)
+
+
+@unbox(StateType)
+def _unbox(kind: StateType, value: Any, c: Any) -> Any:
+    number = c.pyapi.object_getattr_string(value, "address")
+    address = c.pyapi.long_as_longlong(number)
+    c.pyapi.decref(number)
+    return NativeValue(address)
+
+
+def _array_type(name: str) -> Any:
+    return types.Array(numba.from_dtype(TABLES[name]), 1, "C")
+
+
+@infer_getattr
+class _Attributes(AttributeTemplate):
+    key = STATE
+
+    def generic_resolve(self, kind: StateType, name: str) -> Any:
+        if name == "world":
+            return _array_type("worlds").dtype
+        return _array_type(name) if name in TABLES else None
+
+
+@lower_getattr_generic(StateType)
+def _attribute(context: Any, builder: Any, kind: StateType, address: Any, name: str) -> Any:
+    table = "worlds" if name == "world" else name
+    directory = builder.inttoptr(address, WORD.as_pointer())
+    start, length = (builder.load(builder.gep(directory, [WORD(PLACES[table] + k)])) for k in (0, 1))
+    for word in (start, length):
+        word.set_metadata("invariant.load", builder.module.add_metadata([]))
+    array_type = _array_type(table)
+    data = builder.inttoptr(start, context.get_data_type(array_type.dtype).as_pointer())
+    if name == "world":
+        return data
+    size = WORD(TABLES[table].itemsize)
+    array = make_array(array_type)(context, builder)
+    populate_array(array, data=data, shape=[length], strides=[size], itemsize=size, meminfo=None)
+    return array._getvalue()
+
+
+@intrinsic
+def _state_at(typing_context: Any, address: Any) -> Any:
+    return STATE(types.int64), lambda context, builder, signature, arguments: arguments[0]
+
+
+state_at: Any = _state_at
+"""In a kernel, the state whose `address` this is. The caller keeps the state alive."""
