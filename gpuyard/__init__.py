@@ -1,3 +1,61 @@
-"""Schedule shared GPU clusters with reinforcement learning."""
+"""Schedule shared GPU clusters with reinforcement learning.
+
+Importing this package registers `gpuyard/Cluster-v0`. The rest loads when it is first used.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+from gpuyard.errors import InputError
+
+if TYPE_CHECKING:
+    from gpuyard.envs import Candidate, View
+    from gpuyard.eval.comparison import evaluate
+    from gpuyard.eval.simulation import simulate
+    from gpuyard.policies import load_policy
+    from gpuyard.scenarios import load_scenario
+    from gpuyard.sim.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
+    from gpuyard.traces.importing import import_log
+    from gpuyard.training.running import train
 
 __version__ = "0.1.0"
+__all__ = [
+    "CANDIDATE_FEATURES",
+    "CLUSTER_FEATURES",
+    "Candidate",
+    "InputError",
+    "View",
+    "evaluate",
+    "import_log",
+    "load_policy",
+    "load_scenario",
+    "simulate",
+    "train",
+]
+_HOMES = {
+    "CANDIDATE_FEATURES": "sim.features",
+    "CLUSTER_FEATURES": "sim.features",
+    "Candidate": "envs",
+    "View": "envs",
+    "evaluate": "eval.comparison",
+    "import_log": "traces.importing",
+    "load_policy": "policies",
+    "load_scenario": "scenarios",
+    "simulate": "eval.simulation",
+    "train": "training.running",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gpuyard' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"gpuyard.{_HOMES[name]}"), name)
+
+
+gymnasium.register(
+    "gpuyard/Cluster-v0",
+    entry_point="gpuyard.envs.cluster:ClusterEnv",
+    vector_entry_point="gpuyard.envs.vector:make_vector",
+)

@@ -41,10 +41,10 @@ class Generate(Model):
     estimate_bias: float = Field(default=0.3, ge=-4, le=4)
     estimate_sigma: Spread = 0.7
     min_runtimes: tuple[Span, ...] = (HOUR, 2 * HOUR, 4 * HOUR, 8 * HOUR)
-    burstiness: Spread = 0.6
+    burstiness: Spread = 0.4
     daily_swing: Fraction = 0.4
     weekend_dip: Fraction = 0.3
-    patience: Duration = 12 * HOUR
+    patience: Duration = 3 * HOUR
     high_priority: Fraction = 0.15
     one_gpu_type: Fraction = 0.15
 

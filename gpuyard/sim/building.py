@@ -17,6 +17,7 @@ from gpuyard.sim.records import NEVER, NONE, TABLES
 from gpuyard.sim.state import State
 
 UNLIMITED = 2**61
+MAX_OFFERS = 4096
 REQUEST = ("gpus", "hosts", "gpu_types", "gpu_memory_gb", "cpus", "memory_gb", "tolerations")
 
 
@@ -26,7 +27,7 @@ def build_state(scenario: Scenario, table: pl.DataFrame) -> State:
     requests = table.unique("group").sort("group").select("team", "job_class", *REQUEST)
     groups, needs = _groups(spec.cluster, requests.to_dicts())
     pools, hosts = _cluster(spec.cluster)
-    offers = 4 * len(needs) + 2
+    offers = 6 * len(needs) + 2
     margin = 6 * spec.gpus + 4 * len(spec.events) + 2 * len(pools) + 8
     return State(
         {
@@ -43,7 +44,7 @@ def build_state(scenario: Scenario, table: pl.DataFrame) -> State:
             "outages": _outages(spec),
             "log": _table("log", 6 * len(table) + 2 * margin),
             "sortables": _table("sortables", max(spec.gpus + 1, offers)),
-            "offers": _table("offers", 2 * offers),
+            "offers": _table("offers", max(offers, MAX_OFFERS)),
             "chosen_hosts": _table("chosen_hosts", len(hosts)),
             "victims": _table("victims", spec.gpus),
         }

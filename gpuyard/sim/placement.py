@@ -128,7 +128,7 @@ def _price_free_hosts(s: State, p: int, need: Any, anywhere: bool) -> tuple[int,
         soft += covers(soft_room(host), need)
         room = room_after_victims(s, host)
         if covers(room, need):
-            host.price = ((room[0] - need.gpus) << FIELD) + host.soft - need.gpus
+            host.price = ((room[0] - need.gpus) << FIELD) + max(0, host.soft - need.gpus)
             free += 1
     return free, soft
 
@@ -146,7 +146,7 @@ def _price(s: State, j: int, host: Any, need: Any, rule: int) -> int:
         return (room[0] - need.gpus) << FIELD
     if rule == BY_RANK:
         leftover = max(0, host.soft - need.gpus)
-        return level * EVICTING + (leftover << FIELD) + gpus
+        return level * EVICTING + (gpus << FIELD) + leftover
     return min(level, 2) * EVICTING + min(wasted, EVICTING - 1)
 
 

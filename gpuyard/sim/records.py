@@ -90,6 +90,8 @@ WORLD = _record(
     offer_count=INT,
     victim_count=INT,
     decisions=INT,
+    can_wait=FLAG,
+    fair_share_waits=FLAG,
     # Counters that tell a cached answer from a stale one.
     changes=INT,
     ranked_at=INT,

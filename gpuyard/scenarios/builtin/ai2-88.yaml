@@ -13,6 +13,6 @@ rules:
   startup: 60s
   checkpoint_every: 30m
 workload:
-  generate: {}
+  generate: {funded_load: 0.76, patience: 2h}
 warmup: 7d
 horizon: 35d

@@ -1,0 +1,59 @@
+"""One run, played a decision at a time from Python."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from gpuyard.envs import stepping
+from gpuyard.envs.spaces import Observation
+from gpuyard.envs.view import View
+from gpuyard.errors import InputError
+from gpuyard.sim.features import CLUSTER_ROW, ROW
+from gpuyard.sim.records import VERBS, VICTIM_RULES
+from gpuyard.sim.run import Run
+
+Proposer = Callable[[View], Iterable[Any]]
+
+
+class Episode:
+    """After each `step`: the `observation`, the `status` bits, and the `growth` of the totals."""
+
+    def __init__(self, run: Run, places: int, propose: Proposer | None = None) -> None:
+        self.run, self.places, self.propose = run, places, propose
+        self.view = View(run)
+        self._advance(stepping.BEGIN)
+        # What is lost before the first decision counts in the first step.
+        self.totals = self.growth = np.zeros(stepping.TIME + 1)
+
+    def step(self, action: int) -> None:
+        before = self.totals
+        self._advance(action)
+        self.view._since = self.growth = self.totals - before
+
+    def _advance(self, action: int) -> None:
+        self._observe(action)
+        masked = self.status & stepping.MASKED
+        while self.propose is not None and not self.status & stepping.DONE:
+            moves = np.array([_code(move) for move in self.propose(self.view)], np.int64)
+            offered = stepping.replace_offers(self.run.state, moves.reshape(-1, 4), self.places)
+            self._observe(stepping.LOOK if offered else 0)
+            if offered:
+                break
+        self.status |= masked
+
+    def _observe(self, action: int) -> None:
+        rows = np.zeros((self.places, ROW), np.float32)
+        cluster = np.empty(CLUSTER_ROW, np.float32)
+        mask = np.zeros(1 + self.places, np.int8)
+        self.totals = np.empty(stepping.TIME + 1)
+        self.status = stepping.step(self.run.state, action, rows, cluster, mask, self.totals)
+        self.observation: Observation = {"candidates": rows, "cluster": cluster, "action_mask": mask}
+        if self.status & stepping.FULL_LOG:
+            self.run.state.grow_log()
+
+
+def _code(move: Any) -> tuple[int, int, int, int]:
+    if move.verb not in VERBS[1:] or move.victims not in VICTIM_RULES:
+        raise InputError(f"candidates: {move}: verb is one of {VERBS[1:]}, victims {VICTIM_RULES}")
+    return VERBS.index(move.verb), move.job, move.pool, VICTIM_RULES.index(move.victims)

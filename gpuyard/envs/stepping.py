@@ -1,0 +1,114 @@
+"""From one decision to the next, in compiled code. Action 0 waits; action k takes offer k - 1."""
+
+import numpy as np
+
+from gpuyard.baselines.fair_share import fair_share
+from gpuyard.baselines.fifo import fifo
+from gpuyard.sim.accounts import read_losses
+from gpuyard.sim.candidates import (
+    add_offer,
+    anything_fits,
+    flag_picks,
+    is_legal,
+    list_offers,
+    move_at,
+)
+from gpuyard.sim.clock import advance, next_event
+from gpuyard.sim.compiling import entry, kernel
+from gpuyard.sim.features import describe
+from gpuyard.sim.journal import log_is_full
+from gpuyard.sim.moves import NO_MOVE, make_move
+from gpuyard.sim.records import LOSSES, NEVER, WAIT
+from gpuyard.sim.state import State, state_at
+from gpuyard.sim.usage import refresh_ranks
+
+PLACES = 128  # candidates in an observation, unless the user asks for another number
+# An action that only observes: for a run's first decision, or after the offers were replaced.
+BEGIN, LOOK = -(2**62), -(2**62) + 1
+# The bits of what `step` returns.
+DONE, FULL_LOG, MASKED = 1, 2, 4
+# A row of totals is the five losses and then the time.
+TIME = len(LOSSES)
+
+
+@kernel
+def reach_decision(s: State, places: int) -> None:
+    """Skip the instants at which no job could start and fair share would hold nothing."""
+    world = s.world
+    while not world.done:
+        if world.funded_queued > 0:
+            refresh_ranks(s)
+        pick = fair_share(s)
+        if pick[0] != WAIT or anything_fits(s):
+            list_offers(s, pick, fifo(s), places)
+            world.fair_share_waits = pick[0] == WAIT
+            world.can_wait = next_event(s) != NEVER
+            return
+        advance(s)
+    world.offer_count = 0
+    world.can_wait = world.fair_share_waits = True
+
+
+@kernel
+def act(s: State, action: int, places: int) -> None:
+    """Take a legal action, and go on to the next decision."""
+    if not s.world.done:
+        make_move(s, move_at(s, action - 1) if action > 0 else NO_MOVE)
+        s.world.decisions += 1
+    reach_decision(s, places)
+
+
+@entry
+def step(
+    s: State,
+    action: int,
+    rows: np.ndarray,
+    cluster: np.ndarray,
+    mask: np.ndarray,
+    totals: np.ndarray,
+) -> int:
+    """Act, and write the next observation into zeroed arrays. A masked action waits if it can."""
+    world, status = s.world, 0
+    if action == BEGIN:
+        reach_decision(s, len(rows))
+    elif action != LOOK:
+        if not (0 < action <= world.offer_count or (action == 0 and world.can_wait)):
+            action, status = 0 if world.can_wait else 1, MASKED
+        act(s, action, len(rows))
+    describe(s, rows, cluster)
+    mask[0] = world.can_wait
+    for at in range(world.offer_count):
+        mask[1 + at] = 1
+    read_losses(s, totals)
+    totals[TIME] = world.now
+    return status | DONE * world.done | FULL_LOG * log_is_full(s)
+
+
+@entry
+def step_batch(
+    addresses: np.ndarray,
+    actions: np.ndarray,
+    rows: np.ndarray,
+    cluster: np.ndarray,
+    mask: np.ndarray,
+    totals: np.ndarray,
+    status: np.ndarray,
+) -> None:
+    for at in range(len(addresses)):
+        s = state_at(addresses[at])
+        status[at] = step(s, actions[at], rows[at], cluster[at], mask[at], totals[at])
+
+
+@entry
+def replace_offers(s: State, moves: np.ndarray, places: int) -> int:
+    """Offer the legal ones of `moves`. Where that would leave no action, the offers stand."""
+    before = s.world.offer_count
+    s.world.offer_count = 0
+    for at in range(len(moves)):
+        move = (moves[at, 0], moves[at, 1], moves[at, 2], moves[at, 3])
+        if s.world.offer_count < places and is_legal(s, move):
+            add_offer(s, move, 0)
+    if s.world.offer_count == 0 and not s.world.can_wait:
+        s.world.offer_count = before
+    flag_picks(s, fair_share(s), fifo(s))
+    return s.world.offer_count

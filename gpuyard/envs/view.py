@@ -1,0 +1,179 @@
+"""What a real scheduler would see (rule 10), for a researcher's own parts."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuyard.sim import records
+from gpuyard.sim.compiling import entry
+from gpuyard.sim.holds import hold_deadline
+from gpuyard.sim.hosts import job_on
+from gpuyard.sim.records import NEVER, NONE
+from gpuyard.sim.run import Run
+from gpuyard.sim.state import State
+from gpuyard.sim.usage import refresh_ranks
+
+
+class Candidate(NamedTuple):
+    """A move that a `candidates=` function proposes. `job` and `pool` are the view's numbers."""
+
+    job: int
+    pool: int
+    verb: str = "start"  # or "hold", or "take_over": replace the pool's hold, and start
+    victims: str = "rank"  # or "lost_work"
+
+
+class View:
+    """A window on the run as it is now. Each table is a fresh, read-only NumPy record array.
+
+    Times are seconds, and -1 or NaN is "none". `team`, `pool` and `host` are row numbers in
+    `teams`, `pools` and `hosts`; `job` is a job's number in order of arrival.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._state = run, run.state
+        self._teams = np.flatnonzero(run.state.branches["is_team"])
+        self._host_names = np.array(run.scenario.spec.host_names)
+        self._since = np.zeros(len(records.LOSSES) + 1)
+
+    @property
+    def now(self) -> int:
+        return int(self._state.world["now"])
+
+    @property
+    def dt(self) -> int:
+        """The seconds that passed during the last step."""
+        return int(self._since[-1])
+
+    @property
+    def losses(self) -> dict[str, float]:
+        """How much each loss grew during the last step, in hours or GPU-hours."""
+        return dict(zip(records.LOSSES, self._since.tolist(), strict=False))
+
+    @property
+    def can_wait(self) -> bool:
+        return bool(self._state.world["can_wait"])
+
+    @property
+    def candidates(self) -> np.recarray:
+        """The offers. Row k is action k + 1."""
+        offers = self._state.offers[: self._state.world["offer_count"]]
+        return _table(
+            job=offers["job"],
+            pool=offers["pool"],
+            verb=np.array(records.VERBS)[offers["verb"]],
+            victims=np.array(records.VICTIM_RULES)[offers["victims"]],
+            fair_share=offers["fair_share"],
+            fifo=offers["fifo"],
+        )
+
+    @property
+    def jobs(self) -> np.recarray:
+        """The jobs that wait or run, oldest first. `estimate` is of the work that is left."""
+        world = self._state.world
+        numbers = np.empty(world["arrived"] - world["ended"], np.int64)
+        _list_jobs(self._state, numbers)
+        numbers.sort()
+        rows = self._state.jobs[numbers]
+        placed = rows["status"] != records.WAITING
+        known = rows["estimated_end"] < NEVER
+        return _table(
+            job=numbers,
+            id=np.array(self._run.jobs["id"].gather(numbers).to_list(), dtype=str),
+            team=np.searchsorted(self._teams, rows["team"]),
+            status=np.array(records.STATUSES)[rows["status"]],
+            job_class=np.array(records.CLASSES)[rows["job_class"]],
+            funded=rows["job_class"] != records.UNALLOCATED,
+            estimate=np.where(rows["estimate"] > 0, rows["estimate"], np.nan),
+            estimated_end=np.where(placed & known, rows["estimated_end"], np.nan),
+            **{name: rows[name] for name in _REQUEST_AND_HISTORY},
+            **{name: np.where(placed, rows[name], NONE) for name in _STAY},
+        )
+
+    @property
+    def hosts(self) -> np.recarray:
+        rows = self._state.hosts
+        return _table(
+            name=self._host_names,
+            pool=rows["pool"],
+            state=np.array(records.HOST_STATES)[rows["state"]],
+            gpus=self._state.pools["gpus_per_host"][rows["pool"]],
+            free=np.where(rows["state"] == records.DOWN, 0, rows["free"]),
+            held=rows["held"],
+        )
+
+    @property
+    def placements(self) -> np.recarray:
+        """A row for each job on each of its hosts."""
+        hosts, counts = self._state.hosts, self._state.hosts["job_count"]
+        host = np.repeat(np.arange(len(hosts)), counts)
+        slot = np.arange(len(host)) + (hosts["first_slot"] - counts.cumsum() + counts)[host]
+        job = self._state.slots["job"][slot]
+        rows = self._state.jobs[job]
+        return _table(job=job, host=host, gpus=rows["occupies"] // rows["width"])
+
+    @property
+    def pools(self) -> np.recarray:
+        _refresh(self._state)
+        rows, cluster = self._state.pools, self._run.scenario.spec.cluster
+        known = (rows["holder"] != NONE) & (rows["deadline"] < NEVER)
+        return _table(
+            name=np.array([pool.name for pool in cluster]),
+            gpu=np.array([pool.gpu for pool in cluster]),
+            deadline=np.where(known, rows["deadline"], np.nan),
+            **{name: rows[name] for name in ("gpus", "gpus_per_host", "speed", "free", "holder")},
+        )
+
+    @property
+    def teams(self) -> np.recarray:
+        """`usage` is in GPU-seconds, as are this week's `week_owed` and `week_delivered`."""
+        _refresh(self._state)
+        rows = self._state.branches[self._teams]
+        copied = ("share", "rank", "over", "demand", "running", "week_owed", "week_delivered")
+        return _table(
+            name=np.array([self._run.scenario.branches[index].name for index in self._teams]),
+            usage=rows["usage_base"] + rows["usage_rate"] * self.now,
+            **{name: rows[name] for name in copied},
+        )
+
+
+_REQUEST_AND_HISTORY = (
+    "gpus",
+    "priority",
+    "protection",
+    "resumable",
+    "submit",
+    "queued_since",
+    "first_start",
+    "preemptions",
+    "hold_pool",
+)
+_STAY = ("pool", "start", "protected_until")
+
+
+def _table(**columns: Any) -> np.recarray:
+    table = np.rec.fromarrays(list(columns.values()), names=list(columns))
+    table.flags.writeable = False
+    return table
+
+
+@entry
+def _refresh(s: State) -> None:
+    refresh_ranks(s)
+    for p in range(len(s.pools)):
+        if s.pools[p].holder != NONE:
+            hold_deadline(s, p)
+
+
+@entry
+def _list_jobs(s: State, out: np.ndarray) -> None:
+    count = 0
+    for index in range(s.world.active_count):
+        j = s.groups[s.groups[index].active].head
+        while j != NONE:
+            out[count], count, j = j, count + 1, s.jobs[j].next
+    for h in range(len(s.hosts)):
+        for index in range(s.hosts[h].job_count):
+            j = job_on(s, s.hosts[h], index)
+            if s.jobs[j].host == h:
+                out[count], count = j, count + 1

@@ -1,0 +1,61 @@
+"""What a policy argument may be: a name, a policy file, `module:function`, or a function."""
+
+import functools
+import importlib
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from gpuyard.baselines import BASELINES
+from gpuyard.errors import InputError, suggest
+from gpuyard.policies.policy import Baseline, Function, Policy, Random
+from gpuyard.policies.storage import read_policy
+
+PolicyLike = Policy | str | os.PathLike[str] | Callable[..., Any]
+
+POLICY_FILE = "policy.safetensors"
+
+
+def policy_names() -> dict[str, str]:
+    """The policies that have a name, and what each does."""
+    return BASELINES | {"random": "any legal action, all equally likely"}
+
+
+def load_policy(source: PolicyLike) -> Policy:
+    """A policy that can be called as `policy(obs, view)`. A training folder stands for its file."""
+    if isinstance(source, Policy):
+        return source
+    if callable(source):
+        return Function(getattr(source, "__name__", type(source).__name__), source)
+    name = os.fspath(source)
+    if name in BASELINES:
+        return Baseline(name)
+    if name == "random":
+        return Random(name)
+    path = Path(name, POLICY_FILE) if os.path.isdir(name) else Path(name)
+    if os.path.isfile(path):
+        return read_policy(path, name)
+    module, _, function = name.rpartition(":")
+    if module and all(part.isidentifier() for part in function.split(".")):
+        return Function(name, _import(name, module, function))
+    if path.suffix or len(path.parts) > 1:
+        raise InputError(f"{path}: no such policy file")
+    raise InputError(f"{name}: no such policy or file; {suggest(name, policy_names())}")
+
+
+def _import(name: str, module: str, function: str) -> Callable[..., Any]:
+    """As `python -m` does, look in the working folder too. `dir/file.py:function` also works."""
+    folder = Path.cwd()
+    if module.endswith(".py"):
+        folder, module = Path(module).resolve().parent, Path(module).stem
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    try:
+        found: Any = functools.reduce(getattr, function.split("."), importlib.import_module(module))
+    except Exception as error:  # the user's module may raise anything
+        raise InputError(f"{name}: cannot be loaded: {type(error).__name__}: {error}") from error
+    if not callable(found):
+        raise InputError(f"{name}: {function} is not a function")
+    return found

@@ -1,0 +1,109 @@
+"""The kinds of policy. Each can play a whole run, or give one action as `policy(obs, view)`."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpuyard.baselines import play_baseline
+from gpuyard.envs import stepping
+from gpuyard.envs.episode import Episode
+from gpuyard.envs.spaces import Observation
+from gpuyard.envs.view import View
+from gpuyard.errors import InputError
+from gpuyard.policies import scoring
+from gpuyard.policies.scoring import Scratch, Weights
+from gpuyard.sim.run import Run
+
+DECISIONS_PER_CALL = 20_000  # Python sees Ctrl-C only between calls
+
+
+@dataclass(eq=False)
+class Policy:
+    name: str
+    # Whether it plays the same jobs in the same way whatever the seed.
+    repeatable = True
+    # Whether several runs may play it at once, in threads.
+    compiled = True
+    # The files that it was read from.
+    inputs: tuple[Path, ...] = field(default=(), kw_only=True)
+
+    def __call__(self, observation: Observation, view: View) -> int:
+        raise NotImplementedError
+
+    def play(self, run: Run) -> None:
+        raise NotImplementedError
+
+
+@dataclass(eq=False)
+class Baseline(Policy):
+    def __call__(self, observation: Observation, view: View) -> int:
+        picks = np.flatnonzero(view.candidates[self.name.replace("-", "_")])
+        return int(picks[0]) + 1 if len(picks) else 0
+
+    def play(self, run: Run) -> None:
+        play_baseline(run, self.name)
+
+
+@dataclass(eq=False)
+class Scorer(Policy):
+    """Takes the action with the highest score. `training` says how the weights were found."""
+
+    weights: Weights
+    training: dict[str, Any] = field(default_factory=dict)
+
+    def __call__(self, observation: Observation, view: View | None = None) -> int:
+        return int(self.scores(observation).argmax())
+
+    def scores(self, observation: Observation) -> np.ndarray:
+        """The score of waiting, and of each live candidate."""
+        mask = observation["action_mask"]
+        rows = np.ascontiguousarray(observation["candidates"][: mask[1:].sum()], np.float32)
+        scratch = Scratch.make(self.weights, len(rows))
+        scoring.score(self.weights, rows, observation["cluster"], bool(mask[0]), scratch)
+        return scratch.scores
+
+    def play(self, run: Run) -> None:
+        scratch = Scratch.make(self.weights, stepping.PLACES)
+        rng = np.random.default_rng([run.seed, 1])
+        while not run.state.world["done"]:
+            run.state.grow_log()
+            chances = rng.random(DECISIONS_PER_CALL)
+            scoring.play(run.state, self.weights, scratch, chances, not self.repeatable)
+
+
+@dataclass(eq=False)
+class Random(Scorer):
+    """Any legal action, all equally likely."""
+
+    weights: Weights = field(default_factory=Weights.zeros)
+    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+    repeatable = False
+
+    def __call__(self, observation: Observation, view: View | None = None) -> int:
+        return int(self.rng.choice(np.flatnonzero(observation["action_mask"])))
+
+
+@dataclass(eq=False)
+class Function(Policy):
+    """A user's `policy(obs, view) -> action`. A masked action falls back as in the environment."""
+
+    function: Callable[[Observation, View], Any]
+    repeatable = False
+    compiled = False
+
+    def __call__(self, observation: Observation, view: View) -> int:
+        action = self.function(observation, view)
+        try:
+            return operator.index(action)
+        except TypeError:
+            raise InputError(f"{self.name} returned {action!r:.60}, not an action") from None
+
+    def play(self, run: Run) -> None:
+        episode = Episode(run, stepping.PLACES)
+        while not episode.status & stepping.DONE:
+            action = self(episode.observation, episode.view)
+            episode.step(action if 0 <= action <= stepping.PLACES else -1)
