@@ -1,8 +1,9 @@
 """The pool in which the baselines start a job."""
 
 from gpuyard.sim.compiling import kernel
+from gpuyard.sim.fitting import can_start
 from gpuyard.sim.moves import NO_MOVE, Move
-from gpuyard.sim.placement import can_start, summary
+from gpuyard.sim.placement import summary
 from gpuyard.sim.records import BY_RANK, NEVER, START
 from gpuyard.sim.state import State
 

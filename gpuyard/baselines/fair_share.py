@@ -6,16 +6,23 @@ job ahead of it has that. Unallocated jobs fill the rest, oldest first.
 """
 
 from gpuyard.baselines.best_fit import best_start
-from gpuyard.sim.compiling import kernel
+from gpuyard.sim.compiling import inline, kernel
+from gpuyard.sim.fitting import can_start
 from gpuyard.sim.holds import ready_time
 from gpuyard.sim.moves import NO_MOVE, Move, can_hold, can_take_over
-from gpuyard.sim.placement import assess, can_start, summary
+from gpuyard.sim.placement import summary
 from gpuyard.sim.records import BY_RANK, HOLD, NEVER, NONE, TAKE_OVER, UNALLOCATED, WAIT
 from gpuyard.sim.state import State
 
 
 @kernel
 def fair_share(s: State) -> Move:
+    # A job that fits nowhere can only claim a hold, and only from a team that ranks no better.
+    last_holder = 0
+    for p in range(len(s.pools)):
+        holder = s.pools[p].holder
+        rank = NEVER if holder == NONE else s.branches[s.jobs[holder].team].rank
+        last_holder = max(last_holder, rank)
     first = NONE
     index, count = 0, s.world.active_count
     while index < count and s.groups[s.groups[index].active].job_class != UNALLOCATED:
@@ -26,7 +33,8 @@ def fair_share(s: State) -> Move:
             group = s.groups[s.groups[index].active]
             if group.team != team or group.job_class == UNALLOCATED:
                 break
-            if in_running and (own == NONE or _ahead(s, group.head, own)):
+            hopeful = group.fits != 0 or s.branches[team].rank <= last_holder
+            if in_running and hopeful and (own == NONE or _ahead(s, group.head, own)):
                 j = _first_with_a_move(s, s.groups[index].active)
                 if j != NONE and (own == NONE or _ahead(s, j, own)):
                     own = j
@@ -35,13 +43,14 @@ def fair_share(s: State) -> Move:
             first = own
     if first == NONE:
         for rest in range(index, count):
-            j = _first_with_a_move(s, s.groups[rest].active)
+            g = s.groups[rest].active
+            j = _first_with_a_move(s, g) if s.groups[g].fits else NONE
             if j != NONE and (first == NONE or j < first):
                 first = j
     return NO_MOVE if first == NONE else _move_of(s, first)
 
 
-@kernel
+@inline
 def _ahead(s: State, j: int, other: int) -> bool:
     ours, theirs = s.jobs[j], s.jobs[other]
     if ours.team == theirs.team:
@@ -49,7 +58,7 @@ def _ahead(s: State, j: int, other: int) -> bool:
     return (s.branches[ours.team].rank, j) < (s.branches[theirs.team].rank, other)
 
 
-@kernel
+@inline
 def _may_claim(s: State, j: int, p: int) -> bool:
     """Whether a pool's hold is free, or belongs to a job behind this one."""
     holder = s.pools[p].holder
@@ -58,9 +67,7 @@ def _may_claim(s: State, j: int, p: int) -> bool:
 
 @kernel
 def _first_with_a_move(s: State, g: int) -> int:
-    fits = False
-    for p in range(len(s.pools)):
-        fits |= assess(s, g, p).fits
+    fits = s.groups[g].fits != 0
     claiming = s.groups[g].job_class != UNALLOCATED
     j = s.groups[g].head
     while j != NONE and (fits or claiming):

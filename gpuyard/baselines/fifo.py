@@ -13,7 +13,7 @@ def fifo(s: State) -> Move:
     head = NEVER
     for index in range(s.world.active_count):
         head = min(head, s.groups[s.groups[index].active].head)
-    if head == NEVER:
+    if head == NEVER or s.groups[s.jobs[head].group].fits == 0:
         return NO_MOVE
     move, price = best_start(s, head)
     return move if price < EVICTING else NO_MOVE

@@ -3,11 +3,11 @@
 from gpuyard.baselines.fair_share import fair_share
 from gpuyard.baselines.fifo import fifo
 from gpuyard.sim.compiling import entry
+from gpuyard.sim.fitting import refresh
 from gpuyard.sim.journal import log_is_full
 from gpuyard.sim.moves import make_move
 from gpuyard.sim.run import Run
 from gpuyard.sim.state import State
-from gpuyard.sim.usage import refresh_ranks
 
 BASELINES = {
     "fifo": "strictly by arrival; the head blocks the queue; no eviction",
@@ -28,6 +28,5 @@ def _play(s: State, which: int) -> None:
     for _ in range(MOVES_PER_CALL):
         if s.world.done or log_is_full(s):
             return
-        if s.world.funded_queued > 0:
-            refresh_ranks(s)
+        refresh(s)
         make_move(s, fifo(s) if which == 0 else fair_share(s))

@@ -16,11 +16,11 @@ from gpuyard.sim.candidates import (
 from gpuyard.sim.clock import advance, next_event
 from gpuyard.sim.compiling import entry, kernel
 from gpuyard.sim.features import describe
+from gpuyard.sim.fitting import refresh
 from gpuyard.sim.journal import log_is_full
 from gpuyard.sim.moves import NO_MOVE, make_move
 from gpuyard.sim.records import LOSSES, NEVER, WAIT
 from gpuyard.sim.state import State, state_at
-from gpuyard.sim.usage import refresh_ranks
 
 PLACES = 128  # candidates in an observation, unless the user asks for another number
 # An action that only observes: for a run's first decision, or after the offers were replaced.
@@ -36,8 +36,7 @@ def reach_decision(s: State, places: int) -> None:
     """Skip the instants at which no job could start and fair share would hold nothing."""
     world = s.world
     while not world.done:
-        if world.funded_queued > 0:
-            refresh_ranks(s)
+        refresh(s)
         pick = fair_share(s)
         if pick[0] != WAIT or anything_fits(s):
             list_offers(s, pick, fifo(s), places)

@@ -12,7 +12,7 @@ from gpuyard.scenarios.durations import HOUR, MINUTE, WEEK, Duration
 from gpuyard.scenarios.generator import Generate
 
 FORMAT = 1
-MAX_POOLS = 64
+MAX_POOLS = 60
 
 Span = Annotated[Duration, Field(gt=0)]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuyard.sim.compiling import entry, kernel
+from gpuyard.sim.compiling import entry, inline, kernel
 from gpuyard.sim.records import DEBUG, LARGE, SMALL, UNALLOCATED
 from gpuyard.sim.state import State
 
@@ -10,7 +10,7 @@ WEEK = 604_800
 HOUR = 3_600.0
 
 
-@kernel
+@inline
 def measured(s: State, start: int, end: int) -> int:
     """The seconds from `start` to `end` that lie after the warm-up."""
     return max(0, end - max(start, s.world.warmup))

@@ -127,14 +127,14 @@ def _groups(pools: Sequence[Pool], requests: list[dict[str, Any]]) -> tuple[np.n
         team=[request["team"] for request in requests],
         job_class=[request["job_class"] for request in requests],
         size=np.log2(np.ceil([request["gpus"] for request in requests])),
-        runnable=(width > 0).any(axis=1),
+        pools=(width > 0) @ (1 << np.arange(len(pools))),
         constrained=(width == 0).any(axis=1),
         gang=(width > 1).any(axis=1) & (width != 1).all(axis=1),
         head=NONE,
         tail=NONE,
     )
     columns = dict(zip(("hosts", "gpus", "cpus", "memory"), sizes.T, strict=True))
-    return groups, _table("needs", len(sizes), fit_version=NONE, ready_version=NONE, **columns)
+    return groups, _table("needs", len(sizes), ready_version=NONE, **columns)
 
 
 def _jobs(spec: Spec, table: pl.DataFrame) -> np.ndarray:

@@ -5,11 +5,12 @@ differs, and its oldest job that may backfill on held GPUs. A group that can sta
 offers a hold in each pool whose hold was not placed at this instant.
 """
 
-from gpuyard.sim.compiling import kernel
+from gpuyard.sim.compiling import inline, kernel
+from gpuyard.sim.fitting import can_start, fits
 from gpuyard.sim.holds import passes_hold
 from gpuyard.sim.moves import Move, can_hold, can_take_over
 from gpuyard.sim.ordering import put, sort
-from gpuyard.sim.placement import assess, can_start, summary
+from gpuyard.sim.placement import summary
 from gpuyard.sim.queues import shortest
 from gpuyard.sim.records import (
     BY_LOST_WORK,
@@ -32,9 +33,8 @@ def anything_fits(s: State) -> bool:
         g = s.groups[index].active
         if s.groups[g].job_class == UNALLOCATED:
             break  # fair share starts whichever of these it can
-        for p in range(len(s.pools)):
-            if assess(s, g, p).fits:
-                return True
+        if s.groups[g].fits:
+            return True
     return False
 
 
@@ -55,7 +55,7 @@ def list_offers(s: State, fair_share: Move, fifo: Move, limit: int) -> None:
         if owner != team:
             team, first = owner, world.offer_count
         before = world.offer_count
-        if not _offer_starts(s, g, picks) and owner != 0:
+        if not (s.groups[g].fits != 0 and _offer_starts(s, g, picks)) and owner != 0:
             _offer_holds(s, g, picks)
         for at in range(before, world.offer_count):
             s.offers[at].turn = at - first
@@ -71,7 +71,7 @@ def flag_picks(s: State, fair_share: Move, fifo: Move) -> None:
         s.offers[at].fifo = move_at(s, at) == fifo
 
 
-@kernel
+@inline
 def add_offer(s: State, move: Move, turn: int) -> None:
     offer = s.offers[s.world.offer_count]
     offer.verb, offer.job, offer.pool, offer.victims = move
@@ -79,7 +79,7 @@ def add_offer(s: State, move: Move, turn: int) -> None:
     s.world.offer_count += 1
 
 
-@kernel
+@inline
 def move_at(s: State, at: int) -> Move:
     offer = s.offers[at]
     return offer.verb, offer.job, offer.pool, offer.victims
@@ -96,7 +96,7 @@ def is_legal(s: State, move: Move) -> bool:
     return can_take_over(s, j, p) if verb == TAKE_OVER else verb == HOLD and can_hold(s, j, p)
 
 
-@kernel
+@inline
 def _offer(s: State, move: Move, picks: int) -> None:
     for at in range(picks):
         if move_at(s, at) == move:
@@ -109,7 +109,7 @@ def _offer_starts(s: State, g: int, picks: int) -> bool:
     """Returns whether the group's oldest job can start."""
     head, startable = s.groups[g].head, False
     for p in range(len(s.pools)):
-        if not assess(s, g, p).fits:
+        if not fits(s, g, p):
             continue
         short = shortest(s, g)
         _offer_start(s, head, p, picks)
@@ -145,7 +145,7 @@ def _offer_holds(s: State, g: int, picks: int) -> None:
     if j == NONE:
         return
     for p in range(len(s.pools)):
-        if s.pools[p].held_at != s.world.now and not assess(s, g, p).fits and can_hold(s, j, p):
+        if s.pools[p].held_at != s.world.now and not fits(s, g, p) and can_hold(s, j, p):
             _offer(s, (HOLD, j, p, BY_RANK), picks)
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core import types
 from numba.core.caching import FunctionCache
-from numba.core.types import unliteral
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -37,14 +37,21 @@ class _Cache(FunctionCache):
         return (*super()._index_key(signature, codegen), _sources_hash(layer))
 
 
+def _widest(argument: Any) -> Any:
+    """Numba would compile a callee anew for every constant and width of integer passed to it."""
+    if isinstance(argument, types.BaseAnonymousTuple):
+        return types.Tuple([_widest(member) for member in argument])
+    return types.int64 if isinstance(argument, types.Integer) else types.unliteral(argument)
+
+
 def _compile(function: F, **options: bool) -> F:
+    options = {"forceinline": False, "fastmath": False} | options  # or callees would inherit them
     # Kernels never allocate, so they can do without reference counting.
     compiled = numba.njit(
         function, _nrt=False, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
     )
-    # Numba would compile a callee anew for every constant that it is passed.
     template = compiled.get_call_template
-    compiled.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
+    compiled.get_call_template = lambda args, kws: template(tuple(map(_widest, args)), kws)
     with contextlib.suppress(RuntimeError):  # nowhere is writable: compile on every run
         compiled._cache = _Cache(function)
     return compiled
@@ -53,6 +60,11 @@ def _compile(function: F, **options: bool) -> F:
 def kernel(function: F) -> F:
     """Compile a function that only other compiled functions call. Python must not call it."""
     return _compile(function, no_cpython_wrapper=True)
+
+
+def inline(function: F) -> F:
+    """Compile a kernel so small and so hot that a call would cost more than its work."""
+    return _compile(function, no_cpython_wrapper=True, forceinline=True)
 
 
 def entry(function: F) -> F:

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from gpuyard.sim.compiling import kernel
+from gpuyard.sim.compiling import inline, kernel
 from gpuyard.sim.hosts import Room, changed_by, covers, free_room, job_on, soft_room
 from gpuyard.sim.ordering import put, sort
-from gpuyard.sim.records import BY_RANK, NONE, UNALLOCATED
+from gpuyard.sim.records import BY_RANK, UNALLOCATED
 from gpuyard.sim.state import State
 from gpuyard.sim.usage import outranks
 
 
-@kernel
+@inline
 def has_claim(s: State, j: int, victim: int) -> bool:
     """Whether a job may evict `victim`, now or once its protection is over."""
     job, other = s.jobs[j], s.jobs[victim]
@@ -23,12 +23,12 @@ def has_claim(s: State, j: int, victim: int) -> bool:
     return s.branches[other.team].over and outranks(s, job.team, other.team)
 
 
-@kernel
+@inline
 def may_evict(s: State, j: int, victim: int) -> bool:
     return not s.jobs[victim].protected and has_claim(s, j, victim)
 
 
-@kernel
+@inline
 def kept_seconds(s: State, j: int) -> int:
     """The working time of this stay that survives if the job is stopped now."""
     job, every = s.jobs[j], s.world.checkpoint_every
@@ -38,14 +38,14 @@ def kept_seconds(s: State, j: int) -> int:
     return working - working % every if every else working
 
 
-@kernel
+@inline
 def wasted_by_evicting(s: State, j: int) -> int:
     """The GPU-seconds of this stay, start-up included, that an eviction now would throw away."""
     job = s.jobs[j]
     return job.occupies * (max(0, s.world.now - job.start) - kept_seconds(s, j))
 
 
-@kernel
+@inline
 def can_clear(s: State, j: int, host: Any, need: Any) -> bool:
     """Whether a job would fit on a host after evicting all that it may."""
     if s.jobs[j].job_class == UNALLOCATED:
@@ -62,7 +62,7 @@ def can_clear(s: State, j: int, host: Any, need: Any) -> bool:
     return covers(room, need)
 
 
-@kernel
+@inline
 def room_after_victims(s: State, host: Any) -> Room:
     """What is free on a host once the victims marked so far have left."""
     room = free_room(host)
@@ -73,7 +73,7 @@ def room_after_victims(s: State, host: Any) -> Room:
     return room
 
 
-@kernel
+@inline
 def eviction_level(s: State, victim: int) -> int:
     """1 for an unallocated job; for a funded one, higher the better its team ranks."""
     job = s.jobs[victim]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuyard.sim.compiling import kernel, numeric
+from gpuyard.sim.compiling import inline, kernel
 from gpuyard.sim.holds import hold_deadline, ready_time
 from gpuyard.sim.hosts import need_of
 from gpuyard.sim.placement import summary
@@ -105,12 +105,12 @@ def describe(s: State, rows: np.ndarray, cluster: np.ndarray) -> None:
     _describe_cluster(s, cluster)
 
 
-@numeric
+@inline
 def _half(amount: float, at: float) -> float:
     return np.float32(amount) / (np.float32(abs(amount)) + np.float32(at))
 
 
-@kernel
+@inline
 def _describe_job(s: State, offer: Any, row: np.ndarray) -> None:
     job = s.jobs[offer.job]
     group = s.groups[job.group]
@@ -137,7 +137,7 @@ def _describe_job(s: State, offer: Any, row: np.ndarray) -> None:
     row[19] = _half(group.length - 1.0, 4.0)
 
 
-@kernel
+@inline
 def _describe_funded(s: State, offer: Any, row: np.ndarray) -> None:
     world, job = s.world, s.jobs[offer.job]
     team = s.branches[job.team]
@@ -152,7 +152,7 @@ def _describe_funded(s: State, offer: Any, row: np.ndarray) -> None:
     row[PLACE_AT + 1] = slowness * _half(work, 16 * HOUR)
 
 
-@kernel
+@inline
 def _describe_place(s: State, offer: Any, row: np.ndarray) -> None:
     world, job, pool = s.world, s.jobs[offer.job], s.pools[offer.pool]
     others_hold = pool.holder != NONE and pool.holder != offer.job

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from gpuyard.sim.compiling import kernel
+from gpuyard.sim.compiling import inline, kernel
 from gpuyard.sim.eviction import has_claim
 from gpuyard.sim.hosts import changed_by, covers, job_on, need_of, soft_room
 from gpuyard.sim.journal import write
@@ -26,12 +26,18 @@ def estimated_end(s: State, j: int, p: int, start: int) -> int:
     return start + s.world.startup + seconds_for(estimate, s.pools[p].speed)
 
 
-@kernel
+@inline
 def hold_deadline(s: State, p: int) -> int:
     """The deadline of a pool's hold as things stand. Also updates what its hosts can spare."""
     pool = s.pools[p]
-    if pool.deadline_version == pool.version:
-        return pool.deadline
+    if pool.deadline_version != pool.version:
+        _work_out_hold(s, p)
+    return pool.deadline
+
+
+@kernel
+def _work_out_hold(s: State, p: int) -> None:
+    pool = s.pools[p]
     pool.deadline_version = pool.version
     need = need_of(s, s.jobs[pool.holder].group, p)
     pool.deadline = 0
@@ -49,10 +55,9 @@ def hold_deadline(s: State, p: int) -> int:
                 room = changed_by(s, room, other, 1)
         host.spare = room[0] - need.gpus
         host.spare_cpus, host.spare_memory = room[1] - need.cpus, room[2] - need.memory
-    return pool.deadline
 
 
-@kernel
+@inline
 def is_spared(host: Any, need: Any) -> bool:
     """Whether the hold leaves room for any job of this size. Call `hold_deadline` first."""
     return not host.held or covers((host.spare, host.spare_cpus, host.spare_memory), need)
@@ -75,7 +80,7 @@ def passes_hold(s: State, j: int, p: int) -> bool:
     return start + world.startup + job.protection <= deadline and has_claim(s, holder, j)
 
 
-@kernel
+@inline
 def ready_time(s: State, j: int, p: int) -> int:
     """The deadline that a hold for this job would have, or NONE if too few hosts are up."""
     need = need_of(s, s.jobs[j].group, p)
@@ -99,7 +104,7 @@ def hold_chosen_hosts(s: State, j: int, p: int) -> None:
     release_hold(s, job.hold_pool)
     release_hold(s, p)
     job.hold_pool, pool.holder = p, j
-    pool.version += 1
+    _hold_changed(s, p)
     width = need_of(s, job.group, p).hosts
     for index in range(width):
         s.hosts[s.chosen_hosts[index]].held = True
@@ -115,12 +120,19 @@ def release_hold(s: State, p: int) -> None:
     write(s, LOG_RELEASE, pool.holder, NONE, 0)
     s.jobs[pool.holder].hold_pool = NONE
     pool.holder = pool.held_at = NONE
-    pool.version += 1
+    _hold_changed(s, p)
     for h in range(pool.first_host, pool.end_host):
         s.hosts[h].held = False
 
 
 @kernel
+def _hold_changed(s: State, p: int) -> None:
+    s.pools[p].deadline_version = NONE
+    s.world.funded_stale |= 1 << p
+    s.world.unallocated_stale |= 1 << p
+
+
+@inline
 def _clear_time(s: State, holder: int, other: int) -> int:
     """When a placed job is out of the holder's way: 0 for one that can always be evicted."""
     job = s.jobs[other]
@@ -129,7 +141,7 @@ def _clear_time(s: State, holder: int, other: int) -> int:
     return job.estimated_end
 
 
-@kernel
+@inline
 def _ready_time(s: State, j: int, host: Any, need: Any) -> int:
     """When enough of a host's jobs are out of the way."""
     room = soft_room(host)

@@ -2,41 +2,51 @@
 
 from typing import Any
 
-from gpuyard.sim.compiling import kernel
-from gpuyard.sim.records import NONE, UNALLOCATED
+import numpy as np
+
+from gpuyard.sim.compiling import inline, kernel
+from gpuyard.sim.records import UNALLOCATED
 from gpuyard.sim.state import State
 
-Room = tuple[int, int, int]  # GPUs, CPUs, RAM
+Room = tuple[Any, Any, Any]  # GPUs, CPUs, RAM
 
 
-@kernel
+@inline
+def touch(s: State, p: int) -> None:
+    """Forget all that was worked out about a pool."""
+    s.pools[p].version += 1
+    s.world.funded_stale |= 1 << p
+    s.world.unallocated_stale |= 1 << p
+
+
+@inline
 def need_of(s: State, group: int, pool: int) -> Any:
     return s.needs[group * len(s.pools) + pool]
 
 
-@kernel
+@inline
 def free_room(host: Any) -> Room:
-    return host.free, host.free_cpus, host.free_memory
+    return np.int64(host.free), host.free_cpus, host.free_memory
 
 
-@kernel
+@inline
 def soft_room(host: Any) -> Room:
-    return host.soft, host.soft_cpus, host.soft_memory
+    return np.int64(host.soft), host.soft_cpus, host.soft_memory
 
 
-@kernel
+@inline
 def covers(room: Room, need: Any) -> bool:
     return (room[0] >= need.gpus) & (room[1] >= need.cpus) & (room[2] >= need.memory)
 
 
-@kernel
+@inline
 def changed_by(s: State, room: Room, j: int, sign: int) -> Room:
     """`room` plus (1) or minus (-1) what a placed job takes on each of its hosts."""
     need = need_of(s, s.jobs[j].group, s.jobs[j].pool)
     return room[0] + sign * need.gpus, room[1] + sign * need.cpus, room[2] + sign * need.memory
 
 
-@kernel
+@inline
 def job_on(s: State, host: Any, index: int) -> int:
     return s.slots[host.first_slot + index].job
 
@@ -88,9 +98,9 @@ def _count(s: State, j: int, h: int, sign: int) -> None:
     gpus = sign * need_of(s, job.group, job.pool).gpus
     host.free, host.free_cpus, host.free_memory = changed_by(s, free_room(host), j, sign)
     pool.free += gpus
-    pool.moves += 1
+    s.world.unallocated_stale |= 1 << job.pool
     if job.job_class == UNALLOCATED:
         pool.unallocated -= gpus
     if job.job_class != UNALLOCATED or not s.world.preemption:
         host.soft, host.soft_cpus, host.soft_memory = changed_by(s, soft_room(host), j, sign)
-        pool.version += 1
+        touch(s, job.pool)

@@ -1,10 +1,10 @@
 """The log of what happened. The run's files are made from it, and usage expires along it."""
 
-from gpuyard.sim.compiling import kernel
+from gpuyard.sim.compiling import inline, kernel
 from gpuyard.sim.state import State
 
 
-@kernel
+@inline
 def write(s: State, kind: int, job: int, host: int, value: int) -> None:
     entry = s.log[s.world.log_count]
     entry.time, entry.kind, entry.job, entry.host, entry.value = s.world.now, kind, job, host, value

@@ -6,11 +6,12 @@ stopping: its own hold replaces that one, and it starts. WAIT lets time pass.
 """
 
 from gpuyard.sim.clock import advance
-from gpuyard.sim.compiling import kernel
+from gpuyard.sim.compiling import inline, kernel
+from gpuyard.sim.fitting import can_start, fits
 from gpuyard.sim.holds import hold_chosen_hosts, passes_hold, place_hold, ready_time
 from gpuyard.sim.hosts import need_of
 from gpuyard.sim.journal import write
-from gpuyard.sim.placement import assess, can_start, plan
+from gpuyard.sim.placement import plan
 from gpuyard.sim.records import (
     BY_EVICTION,
     BY_RANK,
@@ -28,13 +29,13 @@ Move = tuple[int, int, int, int]
 NO_MOVE = (WAIT, NONE, NONE, BY_RANK)
 
 
-@kernel
+@inline
 def can_take_over(s: State, j: int, p: int) -> bool:
     job = s.jobs[j]
-    return job.job_class != UNALLOCATED and assess(s, job.group, p).fits and not can_start(s, j, p)
+    return job.job_class != UNALLOCATED and fits(s, job.group, p) and not can_start(s, j, p)
 
 
-@kernel
+@inline
 def can_hold(s: State, j: int, p: int) -> bool:
     """A funded job gets at most one hold an instant, so that time always moves on."""
     job = s.jobs[j]
@@ -49,7 +50,7 @@ def can_hold(s: State, j: int, p: int) -> bool:
 
 @kernel
 def make_move(s: State, move: Move) -> None:
-    """Make a legal move. Ranks must be fresh if a funded job waits."""
+    """Make a legal move. Call `refresh` first."""
     verb, j, p, rule = move
     world = s.world
     if verb == WAIT:

@@ -1,17 +1,23 @@
 """Sorting without allocating: fill the first rows of `s.sortables`, then sort them in place."""
 
-from gpuyard.sim.compiling import kernel
+from gpuyard.sim.compiling import inline, kernel
 from gpuyard.sim.state import State
 
 
-@kernel
+@inline
 def put(s: State, at: int, key: int, tie: int, item: int) -> None:
     row = s.sortables[at]
     row.key, row.tie, row.item = key, tie, item
 
 
-@kernel
+@inline
 def sort(s: State, count: int) -> None:
+    if count > 1:
+        _sort(s, count)
+
+
+@kernel
+def _sort(s: State, count: int) -> None:
     """By key, tie and item. Shell's sort: an insertion sort for the usual handful of rows."""
     rows = s.sortables
     gap = 1

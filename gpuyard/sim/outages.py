@@ -4,7 +4,7 @@ from typing import Any
 
 from gpuyard.sim.compiling import kernel
 from gpuyard.sim.holds import release_hold
-from gpuyard.sim.hosts import job_on
+from gpuyard.sim.hosts import job_on, touch
 from gpuyard.sim.journal import write
 from gpuyard.sim.records import (
     BY_DRAIN,
@@ -26,7 +26,7 @@ def begin_outage(s: State, outage: Any) -> None:
     write(s, LOG_DRAIN if outage.drain else LOG_FAIL, NONE, outage.host, 0)
     if host.held:
         release_hold(s, host.pool)
-    s.pools[host.pool].version += 1
+    touch(s, host.pool)
     host.repair_after = max(host.repair_after, outage.repair_after)
     if host.job_count == 0:
         take_down(s, outage.host)
@@ -46,5 +46,5 @@ def repair(s: State, h: int) -> None:
     s.hosts[h].state = UP
     s.world.available += pool.gpus_per_host
     pool.free += pool.gpus_per_host
-    pool.version += 1
+    touch(s, s.hosts[h].pool)
     write(s, LOG_REPAIR, NONE, h, 0)

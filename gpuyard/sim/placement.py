@@ -1,4 +1,4 @@
-"""Where a waiting job can start now, and with which victims.
+"""On which hosts a waiting job starts, and with which victims.
 
 A plan is made in `s.chosen_hosts` and `s.victims`. Each host gets a price, lower being better:
 free GPUs by best fit, then hosts where only unallocated jobs leave, then the others.
@@ -6,7 +6,7 @@ free GPUs by best fit, then hosts where only unallocated jobs leave, then the ot
 
 from typing import Any
 
-from gpuyard.sim.compiling import kernel
+from gpuyard.sim.compiling import inline, kernel
 from gpuyard.sim.eviction import (
     can_clear,
     choose_victims,
@@ -22,27 +22,6 @@ from gpuyard.sim.usage import outranks
 
 FIELD = 20  # bits for each count of GPUs in a price
 EVICTING = 1 << (2 * FIELD)  # every price from here up has victims
-
-
-@kernel
-def assess(s: State, g: int, p: int) -> Any:
-    """A waiting group's need in a pool, with `fits` and `fits_beside_hold` up to date."""
-    pool, need, group = s.pools[p], need_of(s, g, p), s.groups[g]
-    version = pool.version + (pool.moves if group.job_class == UNALLOCATED else 0)
-    if need.fit_version != version and need.hosts > 0:
-        need.fit_version = version
-        if group.job_class == UNALLOCATED and pool.free < need.hosts * need.gpus:
-            need.fits = need.fits_beside_hold = False
-        else:
-            _count_hosts(s, group.head, p, need)
-    return need
-
-
-@kernel
-def can_start(s: State, j: int, p: int) -> bool:
-    """Whether a waiting job can start in a pool, as far as its hold allows."""
-    need = assess(s, s.jobs[j].group, p)
-    return need.fits_beside_hold or (need.fits and passes_hold(s, j, p))
 
 
 @kernel
@@ -63,7 +42,7 @@ def plan(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
 
     Returns the price of its dearest host.
     """
-    world, pool, need = s.world, s.pools[p], need_of(s, s.jobs[j].group, p)
+    world, need = s.world, need_of(s, s.jobs[j].group, p)
     world.mark += 1
     world.victim_count = 0
     if not anywhere:
@@ -74,12 +53,7 @@ def plan(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
     dearest, shared, stale = 0, False, True
     for index in range(need.hosts):
         if stale:
-            for h in range(pool.first_host, pool.end_host):
-                host = s.hosts[h]
-                if host.price != NONE and _usable(host, need, anywhere):
-                    gentle = covers(soft_room(host), need)
-                    if gentle or (soft < need.hosts and can_clear(s, j, host, need)):
-                        host.price = _price(s, j, host, need, rule)
+            _price_hosts(s, j, p, rule, anywhere, soft >= need.hosts)
         h = _cheapest(s, p)
         dearest = max(dearest, s.hosts[h].price)
         s.chosen_hosts[index], s.hosts[h].price = h, NONE
@@ -90,25 +64,7 @@ def plan(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
     return dearest
 
 
-@kernel
-def _count_hosts(s: State, j: int, p: int, need: Any) -> None:
-    pool = s.pools[p]
-    if pool.holder != NONE:
-        hold_deadline(s, p)
-    anywhere = beside = 0
-    for h in range(pool.first_host, pool.end_host):
-        host = s.hosts[h]
-        if host.soft + host.exposed < need.gpus or host.state != UP:
-            continue
-        if can_clear(s, j, host, need):
-            anywhere += 1
-            beside += is_spared(host, need)
-            if beside == need.hosts:
-                break
-    need.fits, need.fits_beside_hold = anywhere >= need.hosts, beside >= need.hosts
-
-
-@kernel
+@inline
 def _usable(host: Any, need: Any, anywhere: bool) -> bool:
     return host.state == UP and (anywhere or is_spared(host, need))
 
@@ -126,11 +82,32 @@ def _price_free_hosts(s: State, p: int, need: Any, anywhere: bool) -> tuple[int,
         if host.soft + host.exposed < need.gpus or not _usable(host, need, anywhere):
             continue
         soft += covers(soft_room(host), need)
+        if s.world.victim_count == 0 and host.free < need.gpus:
+            continue
         room = room_after_victims(s, host)
         if covers(room, need):
             host.price = ((room[0] - need.gpus) << FIELD) + max(0, host.soft - need.gpus)
             free += 1
     return free, soft
+
+
+@kernel
+def _price_hosts(s: State, j: int, p: int, rule: int, anywhere: bool, gentle: bool) -> None:
+    """Price the hosts not yet chosen. If `gentle`, only those that lose no funded job."""
+    need, lowest = need_of(s, s.jobs[j].group, p), NEVER
+    for h in range(s.pools[p].first_host, s.pools[p].end_host):
+        host = s.hosts[h]
+        if host.soft + (0 if gentle else host.exposed) < need.gpus:
+            continue
+        if host.price == NONE or not _usable(host, need, anywhere):
+            continue
+        if need.hosts == 1 and rule == BY_RANK:
+            missing, leftover = max(0, need.gpus - host.free), max(0, host.soft - need.gpus)
+            if EVICTING + (missing << FIELD) + leftover >= lowest:
+                continue  # it could not be cheaper whatever its victims
+        if covers(soft_room(host), need) or (not gentle and can_clear(s, j, host, need)):
+            host.price = _price(s, j, host, need, rule)
+            lowest = min(lowest, host.price)
 
 
 @kernel

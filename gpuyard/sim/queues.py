@@ -3,7 +3,7 @@
 Jobs are numbered in order of submit time and then row, so the lower number is the older job.
 """
 
-from gpuyard.sim.compiling import kernel
+from gpuyard.sim.compiling import inline, kernel
 from gpuyard.sim.records import NONE, WAITING
 from gpuyard.sim.state import State
 
@@ -23,7 +23,7 @@ def enqueue(s: State, j: int) -> None:
     _link(s, job.group, j, after)
     group.length += 1
     if group.length == 1:
-        group.shortest = j
+        group.shortest, group.unassessed = j, -1
         _activate(s, job.group)
     elif group.shortest != NONE and _shorter(s, j, group.shortest):
         group.shortest = j
@@ -61,7 +61,7 @@ def _shorter(s: State, j: int, other: int) -> bool:
     return (ours == 0, ours, j) < (theirs == 0, theirs, other)
 
 
-@kernel
+@inline
 def _link(s: State, g: int, before: int, after: int) -> None:
     if before == NONE:
         s.groups[g].head = after

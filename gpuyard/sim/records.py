@@ -58,7 +58,7 @@ def _record(**fields: Any) -> np.dtype:
     return np.dtype(list(fields.items()), align=True)
 
 
-INT, REAL, FLAG = np.int64, np.float64, np.bool_
+INT, SHORT, REAL, FLAG = np.int64, np.int32, np.float64, np.bool_
 
 WORLD = _record(
     # The scenario.
@@ -96,6 +96,9 @@ WORLD = _record(
     changes=INT,
     ranked_at=INT,
     mark=INT,
+    # A bit for each pool in which the room for funded, or unallocated, jobs may have changed.
+    funded_stale=INT,
+    unallocated_stale=INT,
     # Levels at this moment, in GPUs or jobs.
     available=INT,
     occupied=INT,
@@ -120,35 +123,36 @@ WORLD = _record(
     preemptions=INT,
 )
 
+# A job is three cache lines. The first has all that the search for victims and holds reads.
 JOB = _record(
-    group=INT,
-    team=INT,
-    priority=INT,
-    job_class=INT,
-    status=INT,
-    gpus=INT,  # asked for, in whole GPUs
-    submit=INT,
-    queued_since=INT,
-    protection=INT,  # 0 for an unallocated job
-    estimate=REAL,  # of the work that is left; 0 when unknown
-    next=INT,  # the queue of its group, oldest first
-    previous=INT,
-    hold_pool=INT,
-    held_at=INT,
-    mark=INT,
-    # Its stay.
-    pool=INT,
-    host=INT,  # the first; each slot names the next
-    width=INT,  # hosts
-    occupies=INT,  # GPUs
-    start=INT,
     protected_until=INT,
     estimated_end=INT,
+    start=INT,
+    priority=INT,
+    mark=INT,
+    team=SHORT,
+    group=SHORT,
+    occupies=SHORT,  # GPUs
+    width=SHORT,  # hosts
+    pool=np.int8,
+    job_class=np.int8,
+    status=np.int8,
+    hold_pool=np.int8,
     protected=FLAG,
     resumable=FLAG,
-    patience=INT,
-    # Its history.
+    # Waiting.
+    estimate=REAL,  # of the work that is left; 0 when unknown
+    protection=INT,  # 0 for an unallocated job
+    queued_since=INT,
+    held_at=INT,
     first_start=INT,
+    next=SHORT,  # the queue of its group, oldest first
+    previous=SHORT,
+    gpus=SHORT,  # asked for, in whole GPUs
+    host=SHORT,  # the first that it is on; each slot names the next
+    submit=INT,
+    # The rest.
+    patience=INT,
     ended_at=INT,
     preemptions=INT,
     worked=INT,  # seconds whose work was kept
@@ -156,29 +160,30 @@ JOB = _record(
     # The truth, which no feature or view may read.
     work=REAL,
     end=INT,
+    padding=INT,
 )
 
 HOST = _record(
-    state=INT,
-    free=INT,
+    free=SHORT,
+    soft=SHORT,  # what would be free without the unallocated jobs, where those can be evicted
+    exposed=SHORT,  # GPUs of funded jobs whose protection is over
+    first_slot=SHORT,
+    job_count=SHORT,
+    pool=np.int8,
+    state=np.int8,
+    held=FLAG,
+    price=INT,  # scratch for the plan being made
     free_cpus=INT,  # thousandths
     free_memory=INT,  # thousandths of a GB
-    # What would be free without the unallocated jobs, where those can be evicted.
-    soft=INT,
     soft_cpus=INT,
     soft_memory=INT,
-    exposed=INT,  # GPUs of funded jobs whose protection is over
-    first_slot=INT,
-    job_count=INT,
-    held=FLAG,
     # On a held host, what the holder will not need at its deadline.
     spare=INT,
     spare_cpus=INT,
     spare_memory=INT,
-    price=INT,  # scratch for the plan being made
-    pool=INT,
     repair_after=INT,
     repair_at=INT,
+    padding=(INT, 3),
 )
 
 POOL = _record(
@@ -192,8 +197,7 @@ POOL = _record(
     holder=INT,
     deadline=INT,
     held_at=INT,
-    version=INT,  # grows when the room for funded jobs may have changed
-    moves=INT,  # grows with every start and stop
+    version=INT,  # grows when the time at which a host can be cleared may have changed
     deadline_version=INT,
 )
 
@@ -230,7 +234,11 @@ GROUP = _record(
     tail=INT,
     shortest=INT,
     length=INT,
-    runnable=FLAG,
+    # A bit for each pool.
+    pools=INT,  # where it can ever run
+    fits=INT,  # if the hold were not there
+    fits_beside_hold=INT,
+    unassessed=INT,
     constrained=FLAG,
     gang=FLAG,
     size=REAL,
@@ -243,9 +251,6 @@ NEED = _record(
     gpus=INT,  # on each host
     cpus=INT,
     memory=INT,
-    fit_version=INT,
-    fits=FLAG,  # if the hold were not there
-    fits_beside_hold=FLAG,
     ready_version=INT,
     ready=INT,  # the deadline that a hold would have
 )
@@ -269,11 +274,11 @@ PLAN = _record(
     on_held_host=FLAG,
 )
 
-SLOT = _record(job=INT, next_host=INT)
+SLOT = _record(job=SHORT, next_host=SHORT)
 # A binary heap of (key, owner), and `place` read by owner: the jobs, then the hosts.
-TIMER = _record(key=INT, owner=INT, place=INT)
+TIMER = _record(key=INT, owner=SHORT, place=SHORT)
 OUTAGE = _record(at=INT, host=INT, repair_after=INT, drain=FLAG)
-ENTRY = _record(time=INT, value=INT, kind=np.int32, job=np.int32, host=np.int32)
+ENTRY = _record(time=INT, value=INT, kind=SHORT, job=SHORT, host=SHORT)
 SORTABLE = _record(key=INT, tie=INT, item=INT)
 OFFER = _record(verb=INT, job=INT, pool=INT, victims=INT, turn=INT, fair_share=FLAG, fifo=FLAG)
 

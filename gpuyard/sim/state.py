@@ -5,26 +5,29 @@ kernel receives the address of a directory of (address, length) pairs instead, a
 rebuilds an ordinary array from it, which the compiler reduces to one load.
 """
 
+import operator
 from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import types
+from numba.core import cgutils, types
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import (
     NativeValue,
     intrinsic,
+    lower_builtin,
     lower_getattr_generic,
     models,
     register_model,
     typeof_impl,
     unbox,
 )
-from numba.np.arrayobj import make_array, populate_array
+from numba.np.arrayobj import load_item, make_array, populate_array
 
 from gpuyard.sim.records import TABLES
 
+CACHE_LINE = 64
 WORD = ir.IntType(64)
 PLACES = {name: 2 * index for index, name in enumerate(TABLES)}
 
@@ -62,7 +65,11 @@ class State:
             self._attach("log", np.concatenate([self.log, np.zeros_like(self.log)]))
 
     def _attach(self, name: str, table: np.ndarray) -> None:
-        table = np.require(table, TABLES[name], ["C", "A", "W"])
+        """Keep a copy that starts on a cache line, as the layout of the records assumes."""
+        raw = np.empty(table.nbytes + CACHE_LINE, np.uint8)
+        raw = raw[-raw.ctypes.data % CACHE_LINE :][: table.nbytes]
+        raw[:] = table.view(np.uint8)
+        table = raw.view(TABLES[name])
         setattr(self, name, table)
         self._directory[PLACES[name] : PLACES[name] + 2] = table.ctypes.data, len(table)
 
@@ -86,8 +93,29 @@ def _unbox(kind: StateType, value: Any, c: Any) -> Any:
     return NativeValue(address)
 
 
+class TableType(types.Array):
+    """An array that is never indexed from its end, which saves a test on every access."""
+
+    def __init__(self, dtype: Any) -> None:
+        super().__init__(dtype, 1, "C", name=f"gpuyard.Table({dtype})")
+
+
+register_model(TableType)(models.ArrayModel)
+
+
+@lower_builtin(operator.getitem, TableType, types.Integer)
+def _row(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    kind = signature.args[0]
+    table = make_array(kind)(context, builder, arguments[0])
+    index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    row = cgutils.get_item_pointer(
+        context, builder, kind, table, [index], boundscheck=context.enable_boundscheck
+    )
+    return load_item(context, builder, kind, row)
+
+
 def _array_type(name: str) -> Any:
-    return types.Array(numba.from_dtype(TABLES[name]), 1, "C")
+    return TableType(numba.from_dtype(TABLES[name]))
 
 
 @infer_getattr

@@ -38,7 +38,7 @@ from gpuyard.sim.usage import charge
 @kernel
 def arrive(s: State, j: int) -> None:
     count_demand(s, j, 1)
-    if s.groups[s.jobs[j].group].runnable:
+    if s.groups[s.jobs[j].group].pools != 0:
         count_queued(s, j, 1)
         _wait(s, j)
     else:
@@ -187,7 +187,7 @@ def _end_protection(s: State, j: int) -> None:
     set_timer(s, j, job.end, JOB_PHASE)
     if not s.world.preemption:
         return
-    s.pools[job.pool].version += 1
+    s.world.funded_stale |= 1 << job.pool
     h, draining = job.host, False
     while h != NONE:
         s.hosts[h].exposed += job.occupies // job.width

@@ -1,6 +1,6 @@
 """What is due next. Each job and each host has at most one timer, in one heap."""
 
-from gpuyard.sim.compiling import kernel
+from gpuyard.sim.compiling import inline, kernel
 from gpuyard.sim.records import NEVER, NONE
 from gpuyard.sim.state import State
 
@@ -35,7 +35,7 @@ def next_timer(s: State) -> int:
     return s.timers[0].key // PHASES if s.world.timer_count else NEVER
 
 
-@kernel
+@inline
 def is_due(s: State, phase: int) -> bool:
     """Whether a timer is due now, up to and including `phase`."""
     return s.world.timer_count > 0 and s.timers[0].key <= s.world.now * PHASES + phase
@@ -69,7 +69,7 @@ def _settle(s: State, at: int, key: int, owner: int) -> None:
     _store(s, at, key, owner)
 
 
-@kernel
+@inline
 def _store(s: State, at: int, key: int, owner: int) -> None:
     s.timers[at].key, s.timers[at].owner = key, owner
     s.timers[owner].place = at

@@ -6,7 +6,8 @@ protected, each second that it is charged was already counted ahead, so the line
 
 import numpy as np
 
-from gpuyard.sim.compiling import kernel
+from gpuyard.sim.compiling import inline, kernel
+from gpuyard.sim.hosts import touch
 from gpuyard.sim.records import LOG_BEGIN, LOG_STOP, NONE
 from gpuyard.sim.state import State
 
@@ -23,19 +24,19 @@ def charge(s: State, team: int, gpu_seconds: int, rate: int, since: int) -> None
         s.world.ranked_at = NONE
 
 
-@kernel
+@inline
 def usage(s: State, branch: int) -> int:
     """In GPU-seconds. Call `refresh_ranks` first."""
     return s.branches[branch].usage_base + s.branches[branch].usage_rate * s.world.now
 
 
-@kernel
+@inline
 def entitlement(s: State, branch: int) -> float:
     """A branch's share of the GPU time in the window so far."""
     return s.branches[branch].share * (s.world.gpus * min(s.world.now, s.world.window))
 
 
-@kernel
+@inline
 def outranks(s: State, team: int, other: int) -> bool:
     """Whether `team` ranks strictly higher than `other` where their paths part."""
     branches = s.branches
@@ -70,7 +71,7 @@ def refresh_ranks(s: State) -> None:
             changed |= _rank_children(s, index)
     if changed:
         for pool in range(len(s.pools)):
-            s.pools[pool].version += 1
+            touch(s, pool)
 
 
 @kernel

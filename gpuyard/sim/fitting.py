@@ -1,0 +1,63 @@
+"""Whether a waiting job can start now. It is worked out for whole groups, where things changed."""
+
+from gpuyard.sim.compiling import inline, kernel
+from gpuyard.sim.eviction import can_clear
+from gpuyard.sim.holds import hold_deadline, is_spared, passes_hold
+from gpuyard.sim.hosts import need_of
+from gpuyard.sim.records import NONE, UNALLOCATED, UP
+from gpuyard.sim.state import State
+from gpuyard.sim.usage import refresh_ranks
+
+
+@kernel
+def refresh(s: State) -> None:
+    """Bring ranks and fits up to date. Every decision starts with this."""
+    world = s.world
+    if world.active_count > 0 and s.groups[s.groups[0].active].job_class != UNALLOCATED:
+        refresh_ranks(s)
+    for index in range(world.active_count):
+        g = s.groups[index].active
+        group = s.groups[g]
+        stale = world.unallocated_stale if group.job_class == UNALLOCATED else world.funded_stale
+        stale = (stale | group.unassessed) & group.pools
+        if stale:
+            group.unassessed = 0
+            group.fits &= ~stale
+            group.fits_beside_hold &= ~stale
+            for p in range(len(s.pools)):
+                if stale >> p & 1 and (group.job_class != UNALLOCATED or s.pools[p].free > 0):
+                    _assess(s, g, p)
+    world.funded_stale = world.unallocated_stale = 0
+
+
+@inline
+def fits(s: State, g: int, p: int) -> bool:
+    """Whether a group's jobs could start in a pool, if its hold were not there."""
+    return s.groups[g].fits >> p & 1 == 1
+
+
+@inline
+def can_start(s: State, j: int, p: int) -> bool:
+    """Whether a waiting job can start in a pool, as far as its hold allows."""
+    g = s.jobs[j].group
+    return fits(s, g, p) and (s.groups[g].fits_beside_hold >> p & 1 == 1 or passes_hold(s, j, p))
+
+
+@inline
+def _assess(s: State, g: int, p: int) -> None:
+    pool, group, need = s.pools[p], s.groups[g], need_of(s, g, p)
+    if group.job_class == UNALLOCATED and pool.free < need.hosts * need.gpus:
+        return
+    anywhere = beside = 0
+    for h in range(pool.first_host, pool.end_host):
+        host = s.hosts[h]
+        most = host.free if group.job_class == UNALLOCATED else host.soft + host.exposed
+        if most >= need.gpus and host.state == UP and can_clear(s, group.head, host, need):
+            if pool.holder != NONE:
+                hold_deadline(s, p)
+            anywhere += 1
+            beside += is_spared(host, need)
+            if beside == need.hosts:
+                break
+    group.fits |= (anywhere >= need.hosts) << p
+    group.fits_beside_hold |= (beside >= need.hosts) << p
