@@ -1,7 +1,8 @@
 """The one exception that gpuyard raises for a mistake in what it was given."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 class InputError(ValueError):
@@ -15,3 +16,15 @@ def suggest(word: str, choices: Iterable[str]) -> str:
         return f"did you mean {names[close[0]]!r}?"
     listed = list(names.values())
     return "choose from " + ", ".join(listed[:30]) + (", ..." if len(listed) > 30 else "")
+
+
+@contextlib.contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import into the command that mends it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"this needs {error.name}, from the {extra} extra; "
+            f"in gpuyard's folder, run: pip install '.[{extra}]'"
+        ) from None

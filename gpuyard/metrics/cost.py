@@ -51,30 +51,29 @@ def mean_measures(runs: Sequence[Outcome]) -> Measures:
     return means
 
 
-# measure: (factor, margin). The limit is fair share's mean x factor + margin.
-FLOORS = {
-    "owed_delivered": (1, -0.02),
-    "occupancy": (1, -0.02),
-    "work_done": (0.98, 0),
-    "worst_team": (1, -0.05),
+# How far below fair share's mean a measure may be: (as a fraction of it, plus this much).
+SHORTFALLS = {
+    "owed_delivered": (0, 0.02),
+    "occupancy": (0, 0.02),
+    "work_done": (0.02, 0),
+    "worst_team": (0, 0.05),
 }
-WAIT_FACTORS = {"wait_p90": 1.25, "wait_max": 2}
+# How much longer a wait may be, as a fraction of fair share's. One tick comes on top.
+DELAYS = {"wait_p90": 0.25, "wait_max": 1.0}
 
 
-def gate_limits(reference: Measures, tick: int) -> dict[str, float]:
-    terms = FLOORS | {key: (factor, tick) for key, factor in WAIT_FACTORS.items()}
-    return {
-        key: value * factor + margin
-        for key, (factor, margin) in terms.items()
-        if (value := reference[key]) is not None
-    }
+def gate_excess(means: Measures, reference: Measures, tick: int) -> dict[str, float]:
+    """How far past each gate a policy is, in units of the gate's allowance. 0 or less passes."""
+    allowances = SHORTFALLS | {key: (fraction, tick) for key, fraction in DELAYS.items()}
+    excess = {}
+    for key, (fraction, margin) in allowances.items():
+        ours, theirs = means[key], reference[key]
+        if ours is not None and theirs is not None:
+            worse = theirs - ours if key in SHORTFALLS else ours - theirs
+            excess[key] = round(worse / max(theirs * fraction + margin, 1e-12) - 1, 9)
+    return excess
 
 
 def failed_gates(means: Measures, reference: Measures, tick: int) -> list[str]:
     """The measures on which a policy falls too far behind fair share to be ranked."""
-    return [
-        key
-        for key, limit in gate_limits(reference, tick).items()
-        if (value := means[key]) is not None
-        and (limit - value if key in FLOORS else value - limit) > 1e-12
-    ]
+    return [key for key, excess in gate_excess(means, reference, tick).items() if excess > 0]

@@ -107,6 +107,7 @@ def _jobs(run: Run) -> Measures:
         "wait_mean": _mean(waits[funded]),
         "wait_max": int(world["longest_wait"]) if waited else None,
         "large_wait_p90": _percentile(waits[funded & gangs], 90),
+        "rejected": int((jobs["status"] == records.REJECTED).sum()),
         "mean_jct": _mean(completion),
         "bounded_slowdown": _mean(np.maximum(1, slowdown)),
     }

@@ -38,6 +38,7 @@ class Generate(Model):
     unallocated_sizes: Sizes = {1: 45, 2: 17, 4: 14, 8: 24}
     duration_median: Span = 90 * MINUTE
     duration_sigma: Spread = 1.3
+    estimated: Fraction = 1.0
     estimate_bias: float = Field(default=0.3, ge=-4, le=4)
     estimate_sigma: Spread = 0.7
     min_runtimes: tuple[Span, ...] = (HOUR, 2 * HOUR, 4 * HOUR, 8 * HOUR)
@@ -149,6 +150,7 @@ class Generator:
             self._durations(rng.standard_normal(count), gpus > self.host),
         )
         error = rng.lognormal(settings.estimate_bias, settings.estimate_sigma, count)
+        estimate = np.ceil(np.minimum(duration * error, 365 * DAY))
         asked = rng.choice(settings.min_runtimes, count)
         sizes = np.array([pool.gpus for pool in self.pools])
         pool = rng.choice(len(sizes), count, p=sizes / self.gpus)
@@ -166,10 +168,13 @@ class Generator:
                 "team": teams.gather(team),
                 "user": users.gather(team * USERS_PER_TEAM + rng.integers(USERS_PER_TEAM, size=count)),
                 "min_runtime": np.select([funded, debug], [asked, LONGEST_DEBUG], 0),
-                "estimate": np.ceil(np.minimum(duration * error, 365 * DAY)),
                 "priority": funded & (rng.random(count) < settings.high_priority),
                 "kind": pl.Series(["batch", "debug"]).gather(debug.astype(int)),
                 "gpu_types": types.gather(np.where(tied, pool, len(sizes))),
                 "patience": pl.Series(np.where(spare, settings.patience, np.nan), nan_to_null=True),
+                "estimate": pl.Series(
+                    np.where(rng.random(count) < settings.estimated, estimate, np.nan),
+                    nan_to_null=True,
+                ),
             }
         )

@@ -1,0 +1,3 @@
+from gpuyard.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""PyTorch networks. They need the `train` extra."""

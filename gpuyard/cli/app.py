@@ -1,0 +1,41 @@
+"""The commands, and the one place where an error becomes a message."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from gpuyard import InputError, __version__
+from gpuyard.cli import demo, evaluate, import_log, listing, simulate, train
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command("demo")(demo.command)
+app.command("simulate")(simulate.command)
+app.command("train")(train.command)
+app.command("eval")(evaluate.command)
+app.command("import")(import_log.command)
+app.command("list")(listing.command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"gpuyard {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Schedule shared GPU clusters with reinforcement learning. Start with `gpuyard demo`."""
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        app(prog_name="gpuyard")
+    except InputError as error:
+        sys.exit(f"error: {error}")

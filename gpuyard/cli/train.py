@@ -1,0 +1,96 @@
+"""`gpuyard train`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gpuyard.cli.arguments import SCENARIO, Out, Ray, Threads
+from gpuyard.cli.display import progress_bar, say
+from gpuyard.errors import InputError
+
+
+def _option(text: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, show_default=False)
+
+
+def command(
+    out: Out,
+    scenarios: Annotated[
+        list[str] | None, typer.Argument(metavar="SCENARIO...", help=SCENARIO)
+    ] = None,
+    algo: Annotated[str | None, _option("ppo (the default), imitate, es or maskable-ppo.")] = None,
+    steps: Annotated[int | None, _option("Stop after this many decisions.")] = None,
+    minutes: Annotated[float | None, _option("Stop after this long; 5 with no --steps.")] = None,
+    seed: Annotated[int | None, _option("0 by default.")] = None,
+    seeds: Annotated[str | None, _option("A run for each, in DIR/seed-N.", metavar="A:B")] = None,
+    init: Annotated[str | None, _option("A learned policy to fine-tune.", metavar="P")] = None,
+    teacher: Annotated[str | None, _option("The policy to imitate.", metavar="P")] = None,
+    drop_feature: Annotated[list[str] | None, _option("Train without this feature.")] = None,
+    variants: Annotated[int | None, _option("Add this many randomised scenarios.")] = None,
+    config: Annotated[Path | None, _option("A YAML file of options; flags override it.")] = None,
+    option: Annotated[
+        list[str] | None, _option("Any option of that file.", metavar="KEY=VALUE")
+    ] = None,
+    resume: Annotated[bool, _option("Carry on from the checkpoint in DIR.", "--resume")] = False,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    threads: Threads = None,
+    ray: Ray = None,
+) -> None:
+    """Train a policy, and keep the best on the validation seeds as DIR/policy.safetensors."""
+    from gpuyard.eval.seeds import parse_seeds
+
+    flags = {
+        "algo": algo,
+        "steps": steps,
+        "minutes": minutes,
+        "seed": seed,
+        "init": init,
+        "teacher": teacher,
+        "drop_features": drop_feature,
+        "variants": variants,
+    }
+    options = dict(map(_key_and_value, option or ()))
+    options |= {name: value for name, value in flags.items() if value is not None}
+    options |= {"config": config, "resume": resume, "device": device, "threads": threads, "ray": ray}
+    if seeds is None:
+        run(scenarios or [], out, options)
+    elif seed is not None:
+        raise InputError("give --seed or --seeds, not both")
+    else:
+        for each in parse_seeds(seeds):
+            run(scenarios or [], out / f"seed-{each}", options | {"seed": each})
+
+
+def run(scenarios: list[str], out: Path, options: dict[str, Any]) -> Path:
+    from gpuyard.training.running import Status, train
+
+    def report(status: Status) -> None:
+        costs = f"validation cost {status.cost:.2f}, kept {status.best_cost:.2f}"
+        update(status.fraction, f"{status.steps / 1e6:.1f}M steps; {costs}")
+
+    try:
+        with progress_bar("Training") as update:
+            path = train(scenarios, out=out, progress=report, **options)
+    except (KeyboardInterrupt, SystemExit):
+        say(f"Stopped. To carry on: gpuyard train --resume --out {out}")
+        raise
+    say(f"The policy is {path}; for curves: tensorboard --logdir {out}")
+    return path
+
+
+def _key_and_value(text: str) -> tuple[str, Any]:
+    import yaml
+
+    from gpuyard.errors import suggest
+    from gpuyard.training.options import Options
+
+    key, equals, value = text.partition("=")
+    if key not in Options.model_fields:
+        raise InputError(f"--option {text}: unknown key; {suggest(key, Options.model_fields)}")
+    try:
+        if equals:
+            return key, yaml.safe_load(value)
+    except yaml.YAMLError:
+        pass
+    raise InputError(f"--option {text}: write KEY=VALUE, with the value as in YAML")

@@ -1,0 +1,1 @@
+"""Running policies, comparing them, and reporting the result."""

@@ -1,0 +1,23 @@
+"""The three sets of seeds, which never overlap, and the `A:B` way to write a range of them."""
+
+import re
+from collections.abc import Sequence
+
+from gpuyard.errors import InputError
+
+TEST_SEEDS = range(1_000_000, 1_000_020)
+VALIDATION_SEEDS = range(2_000_000, 2_000_020)
+MAX_SEEDS = 10_000
+
+
+def parse_seeds(seeds: str | Sequence[int]) -> Sequence[int]:
+    """`A:B` excludes B. A single number is that seed."""
+    if isinstance(seeds, str):
+        if not (match := re.fullmatch(r"(\d{1,15})(?::(\d{1,15}))?", seeds.strip())):
+            raise InputError(f"seeds: {seeds!r} is not a range; write A:B, as in 0:20")
+        seeds = range(int(match[1]), int(match[2] or int(match[1]) + 1))
+    if not 0 < len(seeds) <= MAX_SEEDS:
+        raise InputError(f"seeds: {len(seeds):,} given (A:B excludes B); give 1 to {MAX_SEEDS:,}")
+    if min(seeds) < 0 or len(set(seeds)) < len(seeds):
+        raise InputError("seeds: none may be negative, or given twice")
+    return seeds

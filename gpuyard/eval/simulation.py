@@ -1,0 +1,66 @@
+"""One policy on one scenario, and the files that record the run."""
+
+import os
+from importlib.metadata import version
+from pathlib import Path
+
+from gpuyard import __version__
+from gpuyard.errors import InputError
+from gpuyard.files import as_json, prepare, write_all
+from gpuyard.metrics import Measures, Outcome, measure, outcome_of
+from gpuyard.policies import Policy, PolicyLike, load_policy
+from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
+from gpuyard.scenarios.tables import to_csv
+from gpuyard.sim.run import Run
+
+FORMAT = 1
+FILES = ("run.json", "metrics.json", "events.csv", "outcomes.csv", "runs.csv", "job_table.csv")
+
+
+def versions() -> dict[str, str]:
+    return {"gpuyard": __version__} | {name: version(name) for name in ("numpy", "numba")}
+
+
+def play(scenario: Scenario, policy: Policy, seed: int) -> Outcome:
+    run = Run.start(scenario, seed)
+    policy.play(run)
+    return outcome_of(run)
+
+
+def simulate(
+    scenario: ScenarioLike,
+    policy: PolicyLike = "fair-share",
+    *,
+    seed: int = 0,
+    out: str | os.PathLike[str] | None = None,
+) -> Measures:
+    """Play one run and return its measures. With `out`, write its record in that folder."""
+    if seed < 0:
+        raise InputError(f"seed: {seed} is negative")
+    loaded, player = load_scenario(scenario), load_policy(policy)
+    inputs = loaded.inputs + player.inputs
+    if out is not None:
+        prepare(Path(out), FILES, inputs)
+    run = Run.start(loaded, seed)
+    player.play(run)
+    measures = measure(run)
+    if out is not None:
+        write_all(Path(out), run_files(run, player.name, measures), inputs)
+    return measures
+
+
+def run_files(run: Run, policy: str, measures: Measures) -> dict[str, str]:
+    spec = run.scenario.spec.model_dump(mode="json", exclude={"workload": {"jobs"}})
+    description = {
+        "format": FORMAT,
+        "versions": versions(),
+        "scenario": run.scenario.name,
+        "policy": policy,
+        "seed": run.seed,
+        "estimates": run.scenario.spec.rules.estimates,
+        "end": int(run.state.world["now"]),
+        "spec": spec | {"workload": spec["workload"] | {"jobs": "job_table.csv"}},
+    }
+    tables = (run.events(), run.outcomes(), run.stays(), run.jobs)
+    contents = (as_json(description), as_json(measures), *map(to_csv, tables))
+    return dict(zip(FILES, contents, strict=True))

@@ -1,0 +1,106 @@
+"""Results in words: what each measure means, how it is shown, and the verdict on a policy."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from gpuyard.scenarios.durations import spoken
+
+Entry = dict[str, Any]
+
+
+class Term(NamedTuple):
+    label: str
+    show: Callable[[float], str]
+    meaning: str
+    ai2: str = ""
+
+
+percent, count, times = "{:.1%}".format, "{:,.0f}".format, "{:.2f}".format
+
+TERMS = {
+    "owed_delivered": Term(
+        "Owed time delivered",
+        percent,
+        "A team is owed GPU time while it has funded jobs, up to its share. This is how much of "
+        "that it got, settled week by week.",
+        "98%",
+    ),
+    "teams_at_95": Term(
+        "Teams served", percent, "Teams that got at least 95% of what they were owed.", "13 of 15"
+    ),
+    "worst_team": Term("Worst team", percent, "The least that any team got of its due.", "90%"),
+    "demand_ratio": Term("Demand", times, "GPUs asked for, running or queued, per GPU.", "2-3"),
+    "occupancy": Term("Occupancy", percent, "GPU time with a job on it.", "98%"),
+    "unallocated_share": Term(
+        "Unallocated",
+        percent,
+        "Occupied time that went to jobs which no budget pays for, and which can be evicted at "
+        "any moment. All other jobs are funded.",
+        "18%",
+    ),
+    "debug_wait_p90": Term(
+        "Debug wait, p90", spoken, "Nine in ten debug jobs started within this time.", "30 s"
+    ),
+    "wait_p50": Term("Wait, median", spoken, "Half of funded jobs started within this.", "24 s"),
+    "wait_p90": Term("Wait, p90", spoken, "Nine in ten funded jobs started within this.", "1.8 h"),
+    "large_wait_p90": Term(
+        "Large jobs' wait, p90",
+        spoken,
+        "The same for gangs (jobs on several hosts) of an eighth of the largest pool or more.",
+    ),
+    "wait_max": Term("Longest wait", spoken, "A funded job's longest single stay in the queue."),
+    "goodput": Term("Goodput", percent, "GPU time whose work was kept: not idle, starting or lost."),
+    "work_done": Term("Work done", count, "Funded work that was kept, in GPU-hours at speed 1."),
+    "preemptions": Term("Evictions", count, "Times that a job was stopped to make room."),
+    "lost_gpu_hours": Term("Lost GPU-hours", count, "Work done again after a job was stopped."),
+}
+EXACT = "Policies were given each job's true duration (estimates: exact)."
+PARTS = {
+    "owed": "Owed time not delivered",
+    "waste": "GPU time wasted",
+    "debug_queue": "Debug jobs' queueing",
+    "small_queue": "Small jobs' queueing",
+    "large_queue": "Large jobs' queueing",
+}
+
+
+def shown(key: str, value: float | None) -> str:
+    return "-" if value is None else TERMS[key].show(value)
+
+
+def by_scenario(results: dict[str, Any]) -> Iterator[list[Entry]]:
+    """Each scenario's entries, fair share's first."""
+    for reference in results["reference"]:
+        yield [reference] + [
+            entry
+            for entry in results["results"]
+            if entry["scenario"] == reference["scenario"] and entry["policy"] != reference["policy"]
+        ]
+
+
+def has_interval(entry: Entry) -> bool:
+    low, high = entry["cost_interval"]
+    return high > low
+
+
+def caveats(reference: Entry) -> list[str]:
+    notes = []
+    if reference["estimates"] == "exact":
+        notes.append(EXACT)
+    if not reference["generated"]:
+        notes.append("The jobs are one fixed table, so no interval covers how workloads vary.")
+    elif (seeds := len(reference["per_seed"])) < 10:
+        notes.append(f"Intervals are too narrow with so few seeds ({seeds}); 20 is the default.")
+    return notes
+
+
+def verdict(entry: Entry) -> str:
+    name, cost, (low, high) = entry["policy"], entry["cost"], entry["cost_interval"]
+    if failed := entry["failed_gates"]:
+        gates = "; ".join(TERMS[key].label.lower() for key in failed)
+        return f"{name} costs {cost:.2f}, but is not ranked: it is too far behind on {gates}."
+    if high < 1:
+        return f"{name} beats fair share: it costs {1 - cost:.0%} less, and passes every gate."
+    if low > 1:
+        return f"{name} loses to fair share: it costs {cost - 1:.0%} more."
+    return f"{name} ties with fair share: its cost of {cost:.2f} cannot be told from 1."

@@ -1,0 +1,1 @@
+"""Real job logs, turned into scenarios."""

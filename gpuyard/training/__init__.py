@@ -1,0 +1,1 @@
+"""Learners, and what they share: curricula, rollouts, validation, checkpoints and logs."""

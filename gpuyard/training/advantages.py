@@ -1,0 +1,31 @@
+"""Generalised advantages, discounted by simulated time and not by step.
+
+Decisions come in bursts at one instant and then not for an hour, while consequences follow the
+clock. Each loss has its own head, since some show their consequences sooner than others.
+"""
+
+import numpy as np
+
+from gpuyard.sim.compiling import entry
+
+
+@entry
+def accumulate(errors: np.ndarray, decays: np.ndarray) -> None:
+    """In place, errors[t] += decays[t] x errors[t + 1], from the end back."""
+    for step in range(len(errors) - 2, -1, -1):
+        for head in range(errors.shape[1]):
+            errors[step, head] += decays[step, head] * errors[step + 1, head]
+
+
+def advantages(
+    rewards: np.ndarray,
+    values: np.ndarray,
+    hours: np.ndarray,
+    discount_hours: float,
+    credit_hours: np.ndarray,
+) -> np.ndarray:
+    """Steps x heads. `values` has one more row, for the state after the last step."""
+    discount = np.exp(-hours / discount_hours)[:, None]
+    errors = rewards + discount * values[1:] - values[:-1]
+    accumulate(errors, discount * np.exp(-hours[:, None] / credit_hours))
+    return errors

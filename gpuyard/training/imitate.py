@@ -1,0 +1,83 @@
+"""`imitate`: learn a teacher's moves on the states that the learner itself reaches (DAgger)."""
+
+import numpy as np
+import torch
+
+from gpuyard.agents.devices import pick_device
+from gpuyard.agents.networks import Actor
+from gpuyard.envs import stepping
+from gpuyard.envs.episode import Episode
+from gpuyard.policies import load_policy
+from gpuyard.policies.policy import Scorer
+from gpuyard.policies.scoring import Weights
+from gpuyard.training.batches import Batch
+from gpuyard.training.learner import Arrays, Setting
+from gpuyard.training.rollouts import Lanes
+from gpuyard.training.torch_state import export_state, import_state
+
+LANES, STEPS, REMEMBERED = 4, 1024, 8
+EPOCHS, MINIBATCH, LEARNING_RATE = 2, 256, 5e-3
+
+
+def new_actor(setting: Setting) -> Actor:
+    """The actor that a run starts from, on its device."""
+    options, init = setting.options, setting.init
+    torch.manual_seed(options.seed)
+    actor = Actor((init and len(init.output)) or options.width, options.drop_features)
+    if init is not None:
+        actor.load(init)
+    return actor.to(pick_device(setting.device))
+
+
+class Imitation:
+    def __init__(self, setting: Setting, actor: Actor | None = None) -> None:
+        self.setting = setting
+        self.teacher = load_policy(setting.options.teacher)
+        self.actor = actor or new_actor(setting)
+        self.optimiser = torch.optim.Adam(self.actor.parameters(), LEARNING_RATE)
+        self.lanes = Lanes(setting.lessons)
+        self.memory: list[list[np.ndarray]] = []
+
+    def update(self, number: int, progress: float) -> tuple[int, dict[str, float]]:
+        rng = self.setting.rng(number)
+        # An untrained learner reaches no state worth learning, so the teacher drives at first.
+        *examples, agreed = self._gather(None if number == 0 else self.weights(), rng)
+        self.memory = [*self.memory[1 - REMEMBERED :], examples]
+        rows, counts, cluster, can_wait, labels = map(np.concatenate, zip(*self.memory, strict=True))
+        batch = Batch(rows, counts, cluster, can_wait, labels, self.actor.linear.device)
+        self.optimiser.param_groups[0]["lr"] = LEARNING_RATE * (1 - 0.9 * progress)
+        for _ in range(EPOCHS):
+            for minibatch in batch.minibatches(MINIBATCH, rng):
+                loss = -minibatch.log_probabilities(self.actor).mean()
+                self.optimiser.zero_grad()
+                loss.backward()
+                self.optimiser.step()
+        return len(agreed), {"imitation_loss": loss.item(), "agreement": float(agreed.mean())}
+
+    def weights(self) -> Weights:
+        return self.actor.weights()
+
+    def state(self) -> Arrays:
+        return export_state(self.actor, self.optimiser)
+
+    def restore(self, state: Arrays) -> None:
+        import_state(self.actor, self.optimiser, state)
+
+    def _gather(self, driver: Weights | None, rng: np.random.Generator) -> list[np.ndarray]:
+        """Rows, counts, cluster rows, can_wait, the teacher's actions, and where both agreed."""
+        rows, steps = [], []
+        learner = Scorer("learner", driver) if driver else None
+        for lane in range(LANES):
+            episode = Episode(self.lanes.run_in(lane, rng)[1], stepping.PLACES)
+            for _ in range(STEPS):
+                seen = episode.observation
+                mask, label = seen["action_mask"], self.teacher(seen, episode.view)
+                if not (0 <= label < len(mask) and mask[label]):
+                    label = int(mask.argmax())  # as the environment falls back
+                action = learner(seen) if learner else label
+                rows.append(seen["candidates"][: mask[1:].sum()].copy())
+                steps.append((len(rows[-1]), seen["cluster"], mask[0] > 0, label, action == label))
+                episode.step(action)
+                if episode.status & stepping.DONE:
+                    break
+        return [np.concatenate(rows), *map(np.array, zip(*steps, strict=True))]

@@ -1,0 +1,86 @@
+"""Everything that decides what a training run learns. It is saved with the run."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from gpuyard.errors import InputError, suggest
+from gpuyard.scenarios.documents import Document, Model, read_document
+from gpuyard.sim.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
+from gpuyard.sim.records import LOSSES
+
+FORMAT = 1
+DEFAULT_MINUTES = 5
+BUDGET = {"steps", "minutes"}
+
+
+class Options(Model):
+    """The descriptions are the table in docs/training.md."""
+
+    scenarios: tuple[str, ...] = Field((), description="the scenarios to train and validate on")
+    algo: Literal["ppo", "imitate", "es", "maskable-ppo"] = Field("ppo", description="the learner")
+    steps: int | None = Field(None, ge=1, description="stop after this many decisions")
+    minutes: float | None = Field(None, gt=0, description="stop after this long; 5 with no `steps`")
+    seed: int = Field(0, ge=0, lt=2**32, description="seeds the weights, the jobs and exploration")
+    init: str | None = Field(None, description="a learned policy to start from")
+    teacher: str = Field("fair-share", description="the policy that is imitated")
+    drop_features: tuple[str, ...] = Field((), description="features that the policy may not use")
+    variants: int = Field(0, ge=0, le=1000, description="randomised copies of the scenarios to add")
+    weights: dict[str, float] = Field({}, description="the weight of each loss; 1 where not given")
+    validation_seeds: int = Field(10, ge=1, le=20, description="seeds in each validation")
+    width: int = Field(32, ge=0, le=1024, description="of the actor's two layers; 0 is linear")
+    envs: int = Field(16, ge=1, le=4096, description="environments that run side by side")
+    rollout: int = Field(2048, ge=16, le=65536, description="decisions of each, for one update")
+    minibatch: int = Field(2048, ge=16, description="decisions in one gradient step")
+    learning_rate: float = Field(3e-3, gt=0, description="Adam's, which decays to a tenth")
+    imitation: bool = Field(True, description="whether PPO starts by imitating the teacher")
+    discount_hours: float = Field(48, gt=0, description="PPO's horizon, in simulated time")
+    credit_hours: float = Field(0.4, gt=0, description="how long PPO credits a move for the queues")
+    age_penalty: float = Field(0.02, ge=0, description="in PPO, the price of the longest wait")
+    mixed_precision: bool = Field(False, description="bfloat16 in PPO's actor updates")
+    population: int = Field(16, ge=4, le=4096, description="scores in a generation of `es`")
+    episodes: int = Field(2, ge=1, le=1000, description="episodes that `es` plays with each score")
+    sigma: float = Field(0.7, gt=0, description="the first step size of `es`")
+
+    @field_validator("drop_features")
+    @classmethod
+    def _known_features(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        known = CANDIDATE_FEATURES | CLUSTER_FEATURES
+        for name in names:
+            if name not in known:
+                raise ValueError(f"no feature is called {name!r}; {suggest(name, known)}")
+        return names
+
+    @field_validator("weights")
+    @classmethod
+    def _known_losses(cls, weights: dict[str, float]) -> dict[str, float]:
+        for name in weights:
+            if name not in LOSSES:
+                raise ValueError(f"no loss is called {name!r}; {suggest(name, LOSSES)}")
+        return weights
+
+    def progress(self, steps: int, seconds: float) -> float:
+        """The fraction of the budget that is spent."""
+        minutes = self.minutes or (None if self.steps else DEFAULT_MINUTES)
+        return max(steps / self.steps if self.steps else 0, seconds / 60 / minutes if minutes else 0)
+
+
+def gather_options(given: dict[str, Any], config: Path | None, saved: Options | None) -> Options:
+    """`given` over the file `config` over the `saved` options of a run that resumes."""
+    values: dict[str, Any] = {}
+    if config is not None:
+        document = read_document(config)
+        if isinstance(document.data, dict) and document.data.pop("format", FORMAT) != FORMAT:
+            raise document.error(("format",), f"this version of gpuyard reads format {FORMAT} only")
+        values = document.validate(Options).model_dump(exclude_unset=True)
+    if given.keys() & BUDGET:
+        values |= dict.fromkeys(BUDGET)
+    options = Document("options", values | given).validate(Options)
+    if saved is None:
+        return options
+    for name in sorted(options.model_fields_set - BUDGET):
+        if (asked := getattr(options, name)) != (was := getattr(saved, name)):
+            raise InputError(f"{name}: the run to resume has {was!r}, not {asked!r}")
+    budget = options if options.steps or options.minutes else saved
+    return saved.model_copy(update={name: getattr(budget, name) for name in BUDGET})

@@ -1,0 +1,156 @@
+"""`ppo`: masked PPO over packed candidates, starting from an imitation of fair share."""
+
+import copy
+
+import numpy as np
+import torch
+from torch import nn
+
+from gpuyard.agents.devices import precision, upload
+from gpuyard.agents.networks import critic_network
+from gpuyard.envs.stepping import TIME
+from gpuyard.policies.scoring import Weights
+from gpuyard.scenarios.durations import HOUR
+from gpuyard.sim.features import CLUSTER_FEATURES, CLUSTER_ROW
+from gpuyard.sim.records import LOSSES
+from gpuyard.training.advantages import advantages
+from gpuyard.training.batches import Batch
+from gpuyard.training.imitate import Imitation, new_actor
+from gpuyard.training.learner import Arrays, Setting
+from gpuyard.training.outlook import OUTLOOK
+from gpuyard.training.rollouts import Lanes, Rollout
+from gpuyard.training.torch_state import export_state, import_state
+
+HEADS = len(LOSSES) + 1  # the last is the penalty on the longest wait
+# Of `credit_hours`, for each head: the owed, waste and debug losses follow a move at once.
+CREDIT = np.array([0.25, 0.25, 0.25, 1, 1, 1])
+TARGET_HOURS = 2.0
+CLIP, MAX_GRADIENT, AVERAGING = 0.2, 0.5, 0.9
+IMITATION_ROUNDS, AFTER_IMITATION = 2, 0.35
+CRITIC_ONLY_UPDATES = 3
+LONGEST_WAIT = list(CLUSTER_FEATURES).index("longest_wait")
+
+
+class PPO:
+    def __init__(self, setting: Setting) -> None:
+        self.setting, self.options = setting, setting.options
+        self.actor = new_actor(setting)
+        self.device = self.actor.linear.device
+        self.critic = critic_network(CLUSTER_ROW + OUTLOOK + len(LOSSES), HEADS).to(self.device)
+        # What is deployed is a moving average of the actor, which is steadier than the actor.
+        self.average = copy.deepcopy(self.actor).requires_grad_(False)
+        self.networks = nn.ModuleList([self.actor, self.critic, self.average])
+        self.optimiser = torch.optim.Adam(
+            [{"params": self.actor.parameters()}, {"params": self.critic.parameters()}], eps=1e-6
+        )
+        self.lanes = Lanes(setting.lessons)
+
+    def update(self, number: int, progress: float) -> tuple[int, dict[str, float]]:
+        if number == 0 and self.setting.init is None and self.options.imitation:
+            return self._imitate()
+        rng = self.setting.rng(number)
+        rollouts = [rollout for rollout in self._collect(rng) if len(rollout.stretch.counts)]
+        if not rollouts:
+            return 1, {}
+        inputs, advantage, targets = self._estimate(rollouts)
+        stretches = [rollout.stretch for rollout in rollouts]
+        rows, counts, can_wait, actions, old = (
+            np.concatenate([stretch[field] for stretch in stretches]) for field in range(5)
+        )
+        cluster = np.concatenate([stretch.cluster[:-1] for stretch in stretches])
+        batch = Batch(rows, counts, cluster, can_wait, actions, self.device)
+        data = [upload(array, self.device) for array in (old, advantage, inputs, targets)]
+        for group in self.optimiser.param_groups:
+            group["lr"] = self.options.learning_rate * (1 - 0.9 * progress)
+        losses = self.learn(batch, data, rng, train_actor=number > CRITIC_ONLY_UPDATES)
+        cost = sum(-self._rewards(rollout)[:, : len(LOSSES)].sum() for rollout in rollouts)
+        hours = sum(np.ptp(stretch.totals[:, TIME]) for stretch in stretches) / HOUR
+        return len(batch), {
+            "value_loss": losses[0].item(),
+            "kl": losses[1].item(),
+            "entropy": -float(old.mean()),
+            "sampled_cost": cost / max(hours, 1e-9),
+        }
+
+    def learn(
+        self, batch: Batch, data: list[torch.Tensor], rng: np.random.Generator, train_actor: bool
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """One epoch. Returns the last minibatch's value loss and change of policy."""
+        change = torch.zeros((), device=self.device)
+        for minibatch in batch.minibatches(self.options.minibatch, rng):
+            old, advantage, inputs, targets = (x.index_select(0, minibatch.picked) for x in data)
+            loss = value_loss = nn.functional.huber_loss(self.critic(inputs), targets)
+            if train_actor:
+                with precision(self.device, self.options.mixed_precision):
+                    shift = minibatch.log_probabilities(self.actor) - old
+                ratio = shift.exp()
+                gain = torch.minimum(ratio * advantage, ratio.clamp(1 - CLIP, 1 + CLIP) * advantage)
+                loss, change = loss - gain.mean(), (ratio - 1 - shift).mean().detach()
+            self.optimiser.zero_grad()
+            loss.backward()
+            for network in (self.actor, self.critic) if train_actor else (self.critic,):
+                nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT)
+            self.optimiser.step()
+        with torch.no_grad():
+            for average, now in zip(self.average.parameters(), self.actor.parameters(), strict=True):
+                average.lerp_(now, 1 - AVERAGING)
+        return value_loss.detach(), change
+
+    def weights(self) -> Weights:
+        return self.average.weights()
+
+    def state(self) -> Arrays:
+        return export_state(self.networks, self.optimiser)
+
+    def restore(self, state: Arrays) -> None:
+        import_state(self.networks, self.optimiser, state)
+
+    def _imitate(self) -> tuple[int, dict[str, float]]:
+        imitation = Imitation(self.setting, self.actor)
+        rounds = [imitation.update(number, 0) for number in range(IMITATION_ROUNDS)]
+        self.actor.sharpen(AFTER_IMITATION)
+        self.average.load_state_dict(self.actor.state_dict())
+        return sum(steps for steps, _ in rounds), rounds[-1][1]
+
+    def _collect(self, rng: np.random.Generator) -> list[Rollout]:
+        weights, seeds = self.actor.weights(), rng.integers(2**62, size=self.options.envs).tolist()
+        tasks = ((lane, weights, self.options.rollout, seed) for lane, seed in enumerate(seeds))
+        return list(self.setting.workers.map(self.lanes.collect, tasks))
+
+    def _rewards(self, rollout: Rollout) -> np.ndarray:
+        stretch, growth = rollout.stretch, np.diff(rollout.stretch.totals, axis=0)
+        squashed = np.minimum(stretch.cluster[1:, LONGEST_WAIT], 0.95)
+        days_waited = squashed / (1 - squashed)
+        penalty = self.options.age_penalty * days_waited * growth[:, TIME] / HOUR
+        prices = self.setting.lessons[rollout.lesson].prices
+        return -np.column_stack([growth[:, :TIME] * prices, penalty])
+
+    def _critic_inputs(self, rollout: Rollout) -> np.ndarray:
+        """The critic is also told the lesson's prices, which set the scale of its rewards."""
+        stretch, lesson = rollout.stretch, self.setting.lessons[rollout.lesson]
+        usual = np.array([0.05, 0.015, 2, 0.5, 0.001])
+        prices = np.log((lesson.prices / usual) * lesson.scenario.spec.gpus / 256 + 0.05) / 2
+        prices = np.broadcast_to(prices, (len(stretch.cluster), len(prices)))
+        return np.concatenate([4 * stretch.cluster - 1, 2 * stretch.outlook - 1, prices], 1, dtype=np.float32)
+
+    def _estimate(self, rollouts: list[Rollout]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For every decision: the critic's inputs, the advantage, and the critic's targets."""
+        discount, credit = self.options.discount_hours, self.options.credit_hours * CREDIT
+        scale = discount / len(LOSSES)  # a head's value is about this under fair share
+        inputs = [self._critic_inputs(rollout) for rollout in rollouts]
+        with torch.no_grad():
+            predicted = self.critic(upload(np.concatenate(inputs), self.device)).cpu().numpy()
+        ends = np.cumsum([len(rows) for rows in inputs])
+        gains, targets = [], []
+        for rollout, values in zip(rollouts, np.split(predicted * scale, ends), strict=False):
+            values[-1] *= not rollout.terminated
+            rewards, hours = self._rewards(rollout), np.diff(rollout.stretch.totals[:, TIME]) / HOUR
+            gain = advantages(rewards, values, hours, discount, credit).sum(axis=1)
+            gains.append((gain - gain.mean()) / (gain.std() + 1e-8))
+            later = advantages(rewards, values, hours, discount, np.full(HEADS, TARGET_HOURS))
+            targets.append((values[:-1] + later) / scale)
+        return (
+            np.concatenate([rows[:-1] for rows in inputs]),
+            np.concatenate(gains, dtype=np.float32),
+            np.concatenate(targets, dtype=np.float32),
+        )

@@ -1,0 +1,65 @@
+"""How a policy does on the validation seeds, acting as it will when deployed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuyard.envs.rewards import fair_share_outcome
+from gpuyard.eval.seeds import VALIDATION_SEEDS
+from gpuyard.eval.simulation import play
+from gpuyard.eval.workers import Workers
+from gpuyard.metrics import Measures, Outcome, cost_parts, mean_measures
+from gpuyard.metrics.cost import gate_excess
+from gpuyard.policies.policy import Scorer
+from gpuyard.policies.scoring import Weights
+from gpuyard.scenarios import Scenario
+from gpuyard.sim.records import LOSSES
+
+DECISIONS_PER_JOB = 2  # roughly; it only sets how often to validate
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One scenario's result. `regret` is 0 unless a gate fails or a part is above fair share's."""
+
+    parts: np.ndarray
+    cost: float
+    measures: Measures
+    regret: float
+
+
+class Validator:
+    def __init__(
+        self, scenarios: Sequence[Scenario], seeds: int, weights: dict[str, float], workers: Workers
+    ) -> None:
+        self.scenarios, self._workers = scenarios, workers
+        self._weights = np.array([weights.get(name, 1.0) for name in LOSSES])
+        self._tasks = [
+            (scenario, seed)
+            for scenario in scenarios
+            for seed in VALIDATION_SEEDS[: seeds if scenario.is_generated else 1]
+        ]
+        self._reference = self._split(list(workers.map(fair_share_outcome, self._tasks)))
+        self.fair_share = [mean_measures(runs) for runs in self._reference]
+        jobs = {scenario: len(scenario.jobs(VALIDATION_SEEDS[0])) for scenario in scenarios}
+        self.steps = DECISIONS_PER_JOB * sum(jobs[scenario] for scenario, _ in self._tasks)
+
+    def judge(self, weights: Weights) -> list[Verdict]:
+        policy = Scorer("candidate", weights)
+        tasks = ((scenario, policy, seed) for scenario, seed in self._tasks)
+        verdicts = []
+        for index, runs in enumerate(self._split(list(self._workers.map(play, tasks)))):
+            parts, means = cost_parts(runs, self._reference[index]), mean_measures(runs)
+            counted = self._weights * ~np.isnan(parts)
+            cost = float(np.nansum(parts * counted) / (counted.sum() or 1))
+            tick = self.scenarios[index].spec.rules.tick
+            excess = gate_excess(means, self.fair_share[index], tick).values()
+            regret = sum(0.3 + min(over, 1) for over in excess if over > 0)
+            regret += np.nansum(np.maximum(parts - 1, 0) * (counted > 0)) / 2
+            verdicts.append(Verdict(parts, cost, means, float(regret)))
+        return verdicts
+
+    def _split(self, runs: list[Outcome]) -> list[list[Outcome]]:
+        pairs = list(zip(self._tasks, runs, strict=True))
+        return [[run for (of, _), run in pairs if of is scenario] for scenario in self.scenarios]
