@@ -3,6 +3,7 @@
 "Half at x" marks an unbounded amount a, shown as a / (|a| + x).
 """
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -17,38 +18,46 @@ from gpuyard.sim.usage import entitlement, usage
 
 HOUR, DAY, WEEK = 3_600.0, 86_400.0, 604_800.0
 
-CANDIDATE_FEATURES = {
+# A section is 0 for the moves that it does not describe, so that a linear score can weigh, say,
+# size one way for a funded start and another way for a hold.
+MOVE = {
     "starts_funded": "1 if it starts a funded job",
     "starts_unallocated": "1 if it starts an unallocated job",
     "holds": "1 if it holds hosts",
     "fair_share_pick": "1 if this is the move that fair share would make",
     "fifo_pick": "1 if this is the move that FIFO would make",
-    "debug": "1 for a funded debug job",
-    "large": "1 for any other funded job of 8 GPUs or more",
+}
+FUNDED_JOB = {
+    "debug": "1 for a debug job",
+    "large": "1 for any other job of 8 GPUs or more",
     "gang": "1 if the job takes several hosts",
     "size": "log2 of the job's GPUs, half at 8 GPUs",
     "pool_fraction": "the job's GPUs / the pool's",
     "wait": "this stay in the queue, half at 30 min",
-    "long_wait": "the same for a funded job, half at 1 day",
-    "estimate": "its estimate of the work left, half at 2 h; 1 if unknown",
+    "long_wait": "the same, half at 1 day",
+    "estimate": "its estimate of the work left, half at 2 h; 0.5 if unknown",
+    "no_estimate": "1 if it has no estimate",
     "protection": "its protected time, half at 2 h",
     "priority": "its priority, half at 1",
     "requeued": "1 if it has run before",
-    "resumable": "1 if it survives an eviction",
+    "fragile": "1 if it would not survive an eviction",
     "constrained": "1 if some pool cannot run it",
     "overtakes": "1 if an older job of its group waits",
     "backlog": "the other jobs waiting in its group, half at 4",
     "team_rank": "the fraction of teams that rank ahead of its team",
     "team_usage": "its team's usage / share, half at 1",
     "team_running": "its team's running GPUs / share, half at 1",
-    "team_shortfall": "owed less delivered this week, half at 2 h of the team's share",
-    "slowness": "for a funded job, 1 - the pool's speed / the best speed",
-    "slowness_x_work": "slowness x the job's estimated work, half at 16 GPU-hours",
+    "team_shortfall": "owed less delivered this week, half at 6 h of the team's share",
+    "team_at_risk": "the job's GPUs that its team is owed now, half at 8, x how little it is ahead",
+}
+FUNDED_START = {
+    "slowness": "1 - the pool's speed / the best speed",
+    "slowness_x_size": "slowness x size",
+    "slowness_x_estimate": "slowness x estimate",
     "leftover": "the fraction of its host left free",
     "soft_leftover": "the fraction of its host left free or with unallocated jobs",
-    "breaks_host": "1 if it takes part of an empty host",
-    "breaks_soft_host": "1 if a funded job takes part of a host that had no funded job",
-    "on_held_host": "1 if it starts on a host held for another job",
+    "breaks_soft_host": "1 if it takes part of a host that had no funded job",
+    "outlasts_host": "how much longer it should run than its host's funded jobs, half at 4 h",
     "evicted_unallocated": "unallocated GPUs evicted, half at the job's own GPUs",
     "evicted_funded": "funded GPUs evicted, half at the job's own GPUs",
     "largest_victim": "the GPUs of the largest funded victim, half at 8",
@@ -56,13 +65,39 @@ CANDIDATE_FEATURES = {
     "victim_shortfall": "the largest shortfall of a victim's team, half at 6 min of the cluster",
     "lost_work": "GPU time that the victims throw away, half at 1 GPU-hour",
     "lost_per_gpu": "the same for each of the job's GPUs, half at 15 min",
-    "hold_time": "for a hold, the time to its deadline, half at 2 h",
-    "hold_size": "for a hold, `size`",
-    "ends_hold": "1 if it replaces another job's hold",
-    "holder_size": "where it ends or uses another job's hold: that job's `size`",
-    "holder_wait": "likewise, that job's stay in the queue, half at 12 h",
-    "holder_near": "likewise, 1 - the time to that hold's deadline, half at 1 h",
+    "backfills": "where it uses GPUs held for another job: that job's GPUs, half at 16",
+    "takes_over": "1 if it ends another job's hold in order to start",
+    "taken_size": "then, that job's GPUs, half at 16",
+    "taken_cleared": "then, taken_size x the fraction of the held GPUs clear of funded jobs",
 }
+UNALLOCATED_START = {
+    "spare_size": "log2 of the job's GPUs, half at 8 GPUs",
+    "spare_wait": "this stay in the queue, half at 30 min",
+    "spare_estimate": "its estimate, half at 2 h; 0.5 if unknown",
+    "spare_slowness": "1 - the pool's speed / the best speed",
+    "spare_leftover": "the fraction of its host left free",
+    "spare_on_held": "on held GPUs: 1 - the time to the hold's deadline, half at 1 h",
+}
+NEW_HOLD = {
+    "hold_size": "the job's GPUs, half at 16",
+    "hold_time": "the time to its deadline, half at 4 h",
+    "hold_cleared": "the fraction of the GPUs to hold that are clear of funded jobs",
+    "hold_slowness": "1 - the pool's speed / the best speed",
+    "replaces": "1 if it replaces another job's hold",
+    "replaced_size": "then, that job's GPUs, half at 16",
+    "replaced_wait": "then, that job's stay in the queue, half at 1 day",
+    "replaced_time": "then, the time to that hold's deadline, half at 4 h",
+    "replaced_cleared": "then, the fraction of its GPUs that are clear of funded jobs",
+    "replaced_rank": "then, the fraction of teams that rank ahead of that job's team",
+}
+SECTIONS = {
+    "every move": MOVE,
+    "a funded job": FUNDED_JOB,
+    "a funded start": FUNDED_START,
+    "an unallocated start": UNALLOCATED_START,
+    "a hold": NEW_HOLD,
+}
+CANDIDATE_FEATURES = {name: text for section in SECTIONS.values() for name, text in section.items()}
 CLUSTER_FEATURES = {
     "free": "the fraction of GPUs that are free, half at 0.05",
     "unallocated": "the fraction of GPUs under unallocated jobs",
@@ -86,9 +121,7 @@ CLUSTER_FEATURES = {
     "speed_spread": "1 - the mean speed of a GPU / the best speed",
 }
 ROW, CLUSTER_ROW = len(CANDIDATE_FEATURES), len(CLUSTER_FEATURES)
-TEAM_AT, PLACE_AT, PLAN_AT, HOLD_AT = (
-    list(CANDIDATE_FEATURES).index(name) for name in ("team_rank", "slowness", "leftover", "hold_time")
-)
+JOB_AT, START_AT, SPARE_AT, HOLD_AT, _ = itertools.accumulate(map(len, SECTIONS.values()))
 
 
 @kernel
@@ -96,93 +129,129 @@ def describe(s: State, rows: np.ndarray, cluster: np.ndarray) -> None:
     """Write a row for each offer, and the cluster's row."""
     for at in range(s.world.offer_count):
         offer, row = s.offers[at], rows[at]
-        for column in range(TEAM_AT, ROW):
+        for column in range(ROW):
             row[column] = 0.0
-        _describe_job(s, offer, row)
-        if s.jobs[offer.job].job_class != UNALLOCATED:
-            _describe_funded(s, offer, row)
-        _describe_place(s, offer, row)
+        funded = s.jobs[offer.job].job_class != UNALLOCATED
+        row[2 if offer.verb == HOLD else 0 if funded else 1] = 1.0
+        row[3], row[4] = offer.fair_share, offer.fifo
+        if not funded:
+            _describe_spare(s, offer, row[SPARE_AT:])
+            continue
+        _describe_job(s, offer, row[JOB_AT:])
+        if offer.verb == HOLD:
+            _describe_hold(s, offer, row[HOLD_AT:])
+        else:
+            _describe_start(s, offer, row[START_AT:])
     _describe_cluster(s, cluster)
 
 
 @inline
-def _half(amount: float, at: float) -> float:
+def _half(amount: float, at: float) -> Any:
     return np.float32(amount) / (np.float32(abs(amount)) + np.float32(at))
 
 
 @inline
+def _estimate(job: Any) -> float:
+    return job.estimate if job.estimate > 0 else 2 * HOUR
+
+
+@inline
+def _slowness(s: State, p: int) -> float:
+    return 1 - s.pools[p].speed / s.world.top_speed
+
+
+@inline
+def _time_to(s: State, deadline: int) -> float:
+    return float(max(0, deadline - s.world.now))
+
+
+@inline
 def _describe_job(s: State, offer: Any, row: np.ndarray) -> None:
-    job = s.jobs[offer.job]
-    group = s.groups[job.group]
-    funded, wait = job.job_class != UNALLOCATED, float(s.world.now - job.queued_since)
-    row[0] = funded and offer.verb != HOLD
-    row[1] = not funded
-    row[2] = offer.verb == HOLD
-    row[3] = offer.fair_share
-    row[4] = offer.fifo
-    row[5] = job.job_class == DEBUG
-    row[6] = job.job_class == LARGE
-    row[7] = need_of(s, job.group, offer.pool).hosts > 1
-    row[8] = _half(group.size, 3.0)
-    row[9] = job.gpus / s.pools[offer.pool].gpus
-    row[10] = _half(wait, HOUR / 2)
-    row[11] = _half(wait, DAY) * funded
-    row[12] = _half(job.estimate, 2 * HOUR) if job.estimate > 0 else 1.0
-    row[13] = _half(float(job.protection), 2 * HOUR)
-    row[14] = _half(float(job.priority), 1.0)
-    row[15] = job.first_start != NONE
-    row[16] = job.resumable
-    row[17] = group.constrained
-    row[18] = offer.job != group.head
-    row[19] = _half(group.length - 1.0, 4.0)
-
-
-@inline
-def _describe_funded(s: State, offer: Any, row: np.ndarray) -> None:
     world, job = s.world, s.jobs[offer.job]
-    team = s.branches[job.team]
-    share = max(team.share * world.gpus, 1e-6)
-    row[TEAM_AT] = team.rank / world.teams
-    row[TEAM_AT + 1] = _half(float(usage(s, job.team)), max(entitlement(s, job.team), 1e-6))
-    row[TEAM_AT + 2] = _half(float(team.running), share)
-    row[TEAM_AT + 3] = _half(team.week_owed - team.week_delivered, share * 2 * HOUR)
-    slowness = 1 - s.pools[offer.pool].speed / world.top_speed
-    work = job.gpus * (job.estimate if job.estimate > 0 else 2 * HOUR)
-    row[PLACE_AT] = slowness
-    row[PLACE_AT + 1] = slowness * _half(work, 16 * HOUR)
+    group, team = s.groups[job.group], s.branches[job.team]
+    wait, share = float(world.now - job.queued_since), max(team.share * world.gpus, 1e-6)
+    shortfall = _half(team.week_owed - team.week_delivered, share * 6 * HOUR)
+    row[0] = job.job_class == DEBUG
+    row[1] = job.job_class == LARGE
+    row[2] = need_of(s, job.group, offer.pool).hosts > 1
+    row[3] = _half(group.size, 3.0)
+    row[4] = job.gpus / s.pools[offer.pool].gpus
+    row[5] = _half(wait, HOUR / 2)
+    row[6] = _half(wait, DAY)
+    row[7] = _half(_estimate(job), 2 * HOUR)
+    row[8] = job.estimate == 0
+    row[9] = _half(float(job.protection), 2 * HOUR)
+    row[10] = _half(float(job.priority), 1.0)
+    row[11] = job.first_start != NONE
+    row[12] = not job.resumable
+    row[13] = group.constrained
+    row[14] = offer.job != group.head
+    row[15] = _half(group.length - 1.0, 4.0)
+    row[16] = team.rank / world.teams
+    row[17] = _half(float(usage(s, job.team)), max(entitlement(s, job.team), 1e-6))
+    row[18] = _half(float(team.running), share)
+    row[19] = shortfall
+    owed = min(float(job.gpus), max(0.0, share - team.running))
+    row[20] = _half(owed, 8.0) * min(1.0, 1 + shortfall)
 
 
 @inline
-def _describe_place(s: State, offer: Any, row: np.ndarray) -> None:
+def _describe_start(s: State, offer: Any, row: np.ndarray) -> None:
     world, job, pool = s.world, s.jobs[offer.job], s.pools[offer.pool]
-    others_hold = pool.holder != NONE and pool.holder != offer.job
-    if offer.verb == HOLD:
-        delay = max(0, ready_time(s, offer.job, offer.pool) - world.now)
-        row[HOLD_AT] = _half(float(delay), 2 * HOUR)
-        row[HOLD_AT + 1] = _half(s.groups[job.group].size, 3.0)
-    else:
-        plan = summary(s, offer.verb, offer.job, offer.pool, offer.victims)
-        others_hold &= plan.on_held_host
-        row[PLAN_AT] = plan.leftover / pool.gpus_per_host
-        row[PLAN_AT + 1] = plan.soft_leftover / pool.gpus_per_host
-        row[PLAN_AT + 2] = plan.breaks_host
-        row[PLAN_AT + 3] = plan.breaks_soft_host and job.job_class != UNALLOCATED
-        row[PLAN_AT + 4] = others_hold
-        if plan.victims > 0:
-            row[PLAN_AT + 5] = _half(float(plan.evicted_unallocated), float(job.gpus))
-            row[PLAN_AT + 6] = _half(float(plan.evicted_funded), float(job.gpus))
-            row[PLAN_AT + 7] = _half(float(plan.largest_victim), 8.0)
-            row[PLAN_AT + 8] = plan.victim_outranks
-            row[PLAN_AT + 9] = _half(plan.victim_shortfall, world.gpus * HOUR / 10)
-            row[PLAN_AT + 10] = _half(plan.lost, HOUR)
-            row[PLAN_AT + 11] = _half(plan.lost, job.gpus * HOUR / 4)
-    if others_hold:
+    plan = summary(s, offer.verb, offer.job, offer.pool, offer.victims)
+    end = world.now + _estimate(job) / pool.speed
+    row[0] = _slowness(s, offer.pool)
+    row[1] = row[0] * _half(s.groups[job.group].size, 3.0)
+    row[2] = row[0] * _half(_estimate(job), 2 * HOUR)
+    row[3] = plan.leftover / pool.gpus_per_host
+    row[4] = plan.soft_leftover / pool.gpus_per_host
+    row[5] = plan.breaks_soft_host
+    row[6] = _half(max(0.0, end - plan.busy_until), 4 * HOUR)
+    if plan.victims > 0:
+        row[7] = _half(float(plan.evicted_unallocated), float(job.gpus))
+        row[8] = _half(float(plan.evicted_funded), float(job.gpus))
+        row[9] = _half(float(plan.largest_victim), 8.0)
+        row[10] = plan.victim_outranks
+        row[11] = _half(plan.victim_shortfall, world.gpus * HOUR / 10)
+        row[12] = _half(plan.lost, HOUR)
+        row[13] = _half(plan.lost, job.gpus * HOUR / 4)
+    if plan.on_held_host and pool.holder != offer.job:
+        size = _half(float(s.jobs[pool.holder].gpus), 16.0)
+        if offer.verb == TAKE_OVER:
+            hold_deadline(s, offer.pool)
+            row[15], row[16], row[17] = 1.0, size, size * pool.cleared
+        else:
+            row[14] = size
+
+
+@inline
+def _describe_spare(s: State, offer: Any, row: np.ndarray) -> None:
+    job = s.jobs[offer.job]
+    plan = summary(s, offer.verb, offer.job, offer.pool, offer.victims)
+    row[0] = _half(s.groups[job.group].size, 3.0)
+    row[1] = _half(float(s.world.now - job.queued_since), HOUR / 2)
+    row[2] = _half(_estimate(job), 2 * HOUR)
+    row[3] = _slowness(s, offer.pool)
+    row[4] = plan.leftover / s.pools[offer.pool].gpus_per_host
+    if plan.on_held_host:
+        row[5] = 1 - _half(_time_to(s, hold_deadline(s, offer.pool)), HOUR)
+
+
+@inline
+def _describe_hold(s: State, offer: Any, row: np.ndarray) -> None:
+    job, pool = s.jobs[offer.job], s.pools[offer.pool]
+    row[0] = _half(float(job.gpus), 16.0)
+    row[1] = _half(_time_to(s, ready_time(s, offer.job, offer.pool)), 4 * HOUR)
+    row[2] = need_of(s, job.group, offer.pool).cleared
+    row[3] = _slowness(s, offer.pool)
+    if pool.holder != NONE:
         holder = s.jobs[pool.holder]
-        delay = max(0, hold_deadline(s, offer.pool) - world.now)
-        row[HOLD_AT + 2] = offer.verb in (HOLD, TAKE_OVER)
-        row[HOLD_AT + 3] = _half(s.groups[holder.group].size, 3.0)
-        row[HOLD_AT + 4] = _half(float(world.now - holder.queued_since), 12 * HOUR)
-        row[HOLD_AT + 5] = 1 - _half(float(delay), HOUR)
+        row[4] = 1.0
+        row[5] = _half(float(holder.gpus), 16.0)
+        row[6] = _half(float(s.world.now - holder.queued_since), DAY)
+        row[7] = _half(_time_to(s, hold_deadline(s, offer.pool)), 4 * HOUR)
+        row[8] = pool.cleared
+        row[9] = s.branches[holder.team].rank / s.world.teams
 
 
 @kernel

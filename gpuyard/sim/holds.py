@@ -40,14 +40,16 @@ def _work_out_hold(s: State, p: int) -> None:
     pool = s.pools[p]
     pool.deadline_version = pool.version
     need = need_of(s, s.jobs[pool.holder].group, p)
-    pool.deadline = 0
+    pool.deadline, pool.cleared = 0, 0.0
     for h in range(pool.first_host, pool.end_host):
         if s.hosts[h].held:
-            pool.deadline = max(pool.deadline, _ready_time(s, pool.holder, s.hosts[h], need))
+            ready = _ready_time(s, pool.holder, s.hosts[h], need, NEVER)
+            pool.deadline = max(pool.deadline, ready)
     for h in range(pool.first_host, pool.end_host):
         host = s.hosts[h]
         if not host.held:
             continue
+        pool.cleared += _cleared(host, need)
         room = soft_room(host)
         for index in range(host.job_count):
             other = job_on(s, host, index)
@@ -87,6 +89,9 @@ def ready_time(s: State, j: int, p: int) -> int:
     if need.ready_version != s.pools[p].version:
         need.ready_version = s.pools[p].version
         need.ready = _choose_hosts(s, j, p)
+        need.cleared = 0.0
+        for index in range(0 if need.ready == NONE else need.hosts):
+            need.cleared += _cleared(s.hosts[s.chosen_hosts[index]], need)
     return need.ready
 
 
@@ -125,6 +130,11 @@ def release_hold(s: State, p: int) -> None:
         s.hosts[h].held = False
 
 
+@inline
+def _cleared(host: Any, need: Any) -> float:
+    return min(host.soft, need.gpus) / (need.gpus * need.hosts)
+
+
 @kernel
 def _hold_changed(s: State, p: int) -> None:
     s.pools[p].deadline_version = NONE
@@ -136,22 +146,29 @@ def _hold_changed(s: State, p: int) -> None:
 def _clear_time(s: State, holder: int, other: int) -> int:
     """When a placed job is out of the holder's way: 0 for one that can always be evicted."""
     job = s.jobs[other]
+    if job.job_class == UNALLOCATED and s.world.preemption:
+        return 0
     if job.protected_until < job.estimated_end and has_claim(s, holder, other):
         return job.protected_until
     return job.estimated_end
 
 
 @inline
-def _ready_time(s: State, j: int, host: Any, need: Any) -> int:
-    """When enough of a host's jobs are out of the way."""
+def _ready_time(s: State, j: int, host: Any, need: Any, limit: int) -> int:
+    """When enough of a host's jobs are out of the way; NEVER if that is after `limit`."""
     room = soft_room(host)
     if covers(room, need):
         return 0
     count = latest = 0
+    room_in_time = s.pools[host.pool].gpus_per_host
     for index in range(host.job_count):
         other = job_on(s, host, index)
         clear = _clear_time(s, j, other)
-        if clear > 0:
+        if clear > limit:
+            room_in_time -= need_of(s, s.jobs[other].group, host.pool).gpus
+            if room_in_time < need.gpus:
+                return NEVER
+        elif clear > 0:
             put(s, count, clear, 0, other)
             count, latest = count + 1, max(latest, clear)
     if need.gpus == s.pools[host.pool].gpus_per_host:
@@ -168,22 +185,21 @@ def _ready_time(s: State, j: int, host: Any, need: Any) -> int:
 def _choose_hosts(s: State, j: int, p: int) -> int:
     """Put a hold's hosts in `s.chosen_hosts`, and return its deadline. Ties go to the emptier."""
     pool, need = s.pools[p], need_of(s, s.jobs[j].group, p)
-    for h in range(pool.first_host, pool.end_host):
-        if s.hosts[h].state == UP:
-            s.hosts[h].price = _ready_time(s, j, s.hosts[h], need)
-    count = 0
+    count, latest = 0, NEVER
     for h in range(pool.first_host, pool.end_host):
         host = s.hosts[h]
         if host.state != UP:
             continue
-        put(s, count, host.price, -host.soft, h)
-        if need.hosts > 1 or count == 0:
-            count += 1
-        elif (host.price, -host.soft) < (s.sortables[0].key, s.sortables[0].tie):
-            put(s, 0, host.price, -host.soft, h)
-    if count < need.hosts:
-        return NONE
-    sort(s, count)
-    for index in range(need.hosts):
-        s.chosen_hosts[index] = s.sortables[index].item
-    return s.sortables[need.hosts - 1].key
+        host.price = _ready_time(s, j, host, need, latest)
+        at = count
+        while at > 0:
+            other = s.hosts[s.chosen_hosts[at - 1]]
+            if (other.price, -other.soft) <= (host.price, -host.soft):
+                break
+            s.chosen_hosts[at] = s.chosen_hosts[at - 1]
+            at -= 1
+        s.chosen_hosts[at] = h
+        count = min(count + 1, need.hosts)
+        if count == need.hosts:
+            latest = s.hosts[s.chosen_hosts[count - 1]].price
+    return latest if count == need.hosts else NONE

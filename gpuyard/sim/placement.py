@@ -15,7 +15,7 @@ from gpuyard.sim.eviction import (
     wasted_by_evicting,
 )
 from gpuyard.sim.holds import hold_deadline, is_spared, passes_hold
-from gpuyard.sim.hosts import covers, free_room, need_of, soft_room
+from gpuyard.sim.hosts import covers, job_on, need_of, soft_room
 from gpuyard.sim.records import BY_RANK, NEVER, NONE, TAKE_OVER, UNALLOCATED, UP
 from gpuyard.sim.state import State
 from gpuyard.sim.usage import outranks
@@ -204,5 +204,9 @@ def _summarise(s: State, j: int, p: int, row: Any) -> None:
     host = s.hosts[s.chosen_hosts[0]]
     row.leftover = room_after_victims(s, host)[0] - need.gpus
     row.soft_leftover = max(row.leftover, host.soft - need.gpus)
-    row.breaks_host = free_room(host)[0] == whole and need.gpus < whole
+    row.busy_until = s.world.now
+    for index in range(host.job_count):
+        other = s.jobs[job_on(s, host, index)]
+        if other.job_class != UNALLOCATED and other.mark != s.world.mark:
+            row.busy_until = max(row.busy_until, other.estimated_end)
     row.breaks_soft_host = host.soft == whole and need.gpus < whole

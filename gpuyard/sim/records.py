@@ -196,6 +196,7 @@ POOL = _record(
     unallocated=INT,
     holder=INT,
     deadline=INT,
+    cleared=REAL,  # the fraction of the held GPUs that no funded job is on
     held_at=INT,
     version=INT,  # grows when the time at which a host can be cleared may have changed
     deadline_version=INT,
@@ -253,6 +254,7 @@ NEED = _record(
     memory=INT,
     ready_version=INT,
     ready=INT,  # the deadline that a hold would have
+    cleared=REAL,
 )
 
 # The summary of a placement.
@@ -269,7 +271,7 @@ PLAN = _record(
     lost=REAL,
     leftover=INT,
     soft_leftover=INT,
-    breaks_host=FLAG,
+    busy_until=INT,  # when the funded jobs that stay on its first host should have ended
     breaks_soft_host=FLAG,
     on_held_host=FLAG,
 )

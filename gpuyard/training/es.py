@@ -25,9 +25,25 @@ from gpuyard.training.learner import Arrays, Setting
 with warnings.catch_warnings(action="ignore"):  # it asks for matplotlib, to plot
     import cma
 
-# Start whatever can start, and lean to fair share's move.
-FIRST_GUESS = {"starts_funded": 2, "starts_unallocated": 1, "holds": -1, "fair_share_pick": 1.5}
-EPISODE = 14 * DAY
+# A person's first try: start whatever can start, debug jobs and gangs first, and keep large holds.
+FIRST_GUESS = {
+    "starts_funded": 10,
+    "starts_unallocated": 5,
+    "debug": 8,
+    "size": 4,
+    "pool_fraction": 8,
+    "team_at_risk": 3,
+    "team_running": -2,
+    "slowness_x_size": -4,
+    "lost_work": -2,
+    "evicted_funded": -2,
+    "takes_over": -3,
+    "taken_size": -4,
+    "hold_size": 8,
+    "replaces": -5,
+    "replaced_size": -12,
+}
+EPISODE = 21 * DAY
 GATE_PRICE = 0.1
 AVERAGING = 0.8
 
@@ -102,8 +118,7 @@ def _play_scores(lesson: Lesson, seed: int, scores: np.ndarray) -> np.ndarray:
     for linear, run in zip(scores, runs, strict=False):
         Scorer("member", Weights.of_linear(linear)).play(run)
         fitness = lesson.prices @ run.losses() / hours + _gate_penalty(run, limits)
-        # The logarithm keeps one hard episode from outvoting the others.
-        rows.append((np.log(fitness + 1e-9), run.state.world["decisions"]))
+        rows.append((fitness, run.state.world["decisions"]))
     return np.array(rows)
 
 

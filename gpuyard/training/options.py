@@ -39,9 +39,9 @@ class Options(Model):
     credit_hours: float = Field(0.4, gt=0, description="how long PPO credits a move for the queues")
     age_penalty: float = Field(0.02, ge=0, description="in PPO, the price of the longest wait")
     mixed_precision: bool = Field(False, description="bfloat16 in PPO's actor updates")
-    population: int = Field(16, ge=4, le=4096, description="scores in a generation of `es`")
-    episodes: int = Field(2, ge=1, le=1000, description="episodes that `es` plays with each score")
-    sigma: float = Field(0.7, gt=0, description="the first step size of `es`")
+    population: int = Field(24, ge=4, le=4096, description="scores in a generation of `es`")
+    episodes: int = Field(1, ge=1, le=1000, description="episodes that `es` plays with each score")
+    sigma: float = Field(1.5, gt=0, description="the first step size of `es`")
 
     @field_validator("drop_features")
     @classmethod

@@ -7,11 +7,12 @@ import numpy as np
 
 from gpuyard.sim.compiling import kernel
 from gpuyard.sim.eviction import wasted_by_evicting
+from gpuyard.sim.holds import hold_deadline
 from gpuyard.sim.hosts import job_on
 from gpuyard.sim.records import DEBUG, LARGE, NEVER, NONE, SMALL, UNALLOCATED
 from gpuyard.sim.state import State
 
-OUTLOOK = 12
+OUTLOOK = 16
 HOUR = 3_600.0
 
 
@@ -36,15 +37,20 @@ def write_outlook(s: State, out: np.ndarray) -> None:
             protected += gpus * min(left, max(0, job.protected_until - world.now))
             latest = max(latest, left)
         blocked += latest
-    gang_gpus = groups = held = 0.0
+    gang_gpus = groups = widest = held = cleared = soon = 0.0
     for index in range(world.active_count):
         group = s.groups[s.groups[index].active]
         groups += group.job_class != UNALLOCATED
-        gang_gpus += group.gang * group.length * s.jobs[group.head].gpus
+        if group.gang:
+            gang_gpus += group.length * s.jobs[group.head].gpus
+            widest += group.length * s.jobs[group.head].gpus ** 2
     for p in range(len(s.pools)):
         pool = s.pools[p]
         if pool.holder != NONE and s.jobs[pool.holder].job_class == LARGE:
-            held += s.jobs[pool.holder].gpus / (1 + max(0, pool.deadline - world.now) / HOUR)
+            gpus, hours = s.jobs[pool.holder].gpus, max(0, hold_deadline(s, p) - world.now) / HOUR
+            held += gpus
+            cleared += gpus * pool.cleared**2
+            soon += gpus / (1 + hours / 4)
     gpus = world.gpus
     out[0] = protected / (gpus * HOUR)
     out[1] = committed / (gpus * 4 * HOUR)
@@ -53,8 +59,12 @@ def write_outlook(s: State, out: np.ndarray) -> None:
     out[4] = blocked / (len(s.hosts) * 4 * HOUR)
     out[5] = np.log1p(gang_gpus / gpus)
     out[6] = np.log1p(groups) / 2
-    out[7] = held / (gpus / 8)
+    out[7] = held / (gpus / 2)
     out[8] = min(world.queued_gpus[LARGE] / gpus, 8.0) / 2
     out[9] = np.log1p(world.queued_jobs[SMALL]) / 2
     out[10] = np.log1p(world.queued_jobs[DEBUG]) / 2
     out[11] = np.log2(gpus / 256) / 2
+    out[12] = cleared / (gpus / 4)
+    out[13] = soon / (gpus / 4)
+    out[14] = min(widest / (gpus * 64), 8.0) / 2
+    out[15] = np.log1p(4 * widest / (gpus * 64)) / 2
