@@ -13,7 +13,6 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from gpuyard.envs.spaces import Observation
 from gpuyard.envs.vector import ClusterVectorEnv
-from gpuyard.scenarios import ScenarioLike
 
 
 def _flat_space(space: Any) -> spaces.Dict:
@@ -44,7 +43,7 @@ class SB3VecEnv(VecEnv):
 
     render_mode = None
 
-    def __init__(self, num_envs: int, scenario: ScenarioLike = "ai2-256", **options: Any) -> None:
+    def __init__(self, num_envs: int, scenario: Any = "ai2-256", **options: Any) -> None:
         self.batch = ClusterVectorEnv(num_envs, scenario, **options)
         space = _flat_space(self.batch.single_observation_space)
         super().__init__(num_envs, space, self.batch.single_action_space)

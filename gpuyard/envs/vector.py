@@ -1,5 +1,6 @@
 """A batch of environments, stepped in one compiled call."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ from gpuyard.envs.cluster import TRAINING_SEEDS, ClusterEnv
 from gpuyard.envs.rewards import prices
 from gpuyard.envs.spaces import Observation, default_space
 from gpuyard.metrics import measure
-from gpuyard.scenarios import ScenarioLike, load_scenario
+from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
 from gpuyard.sim.features import CLUSTER_ROW, ROW
 from gpuyard.sim.records import LOSSES
 from gpuyard.sim.run import Run
@@ -27,15 +28,21 @@ def make_vector(num_envs: int = 1, scenario: ScenarioLike = "ai2-256", **options
     """The native batch, unless an option needs Python to run for each environment."""
     options = {name: value for name, value in options.items() if value is not None}
     if any(name in options for name in PER_ENV_OPTIONS):
-        loaded = load_scenario(scenario)
-        return SyncVectorEnv([lambda: ClusterEnv(loaded, **options)] * num_envs)
+        scenarios = _in_turn(scenario, num_envs)
+        return SyncVectorEnv([functools.partial(ClusterEnv, each, **options) for each in scenarios])
     return ClusterVectorEnv(num_envs, scenario, **options)
+
+
+def _in_turn(given: Any, count: int) -> list[Scenario]:
+    loaded = [load_scenario(each) for each in (given if isinstance(given, list) else [given])]
+    return [loaded[index % len(loaded)] for index in range(count)]
 
 
 class ClusterVectorEnv(VectorEnv):
     """`num_envs` copies of `ClusterEnv`, step for step, as `SyncVectorEnv` would give them.
 
     An environment that has ended resets on the next step. `reset` takes the option `reset_mask`.
+    Given a list of scenarios, the environments take them in turn.
     """
 
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}  # noqa: RUF012
@@ -43,19 +50,20 @@ class ClusterVectorEnv(VectorEnv):
     def __init__(
         self,
         num_envs: int = 1,
-        scenario: ScenarioLike = "ai2-256",
+        scenario: ScenarioLike | list[ScenarioLike] = "ai2-256",
         *,
         max_candidates: int = stepping.PLACES,
         weights: Mapping[str, float] | None = None,
         strict: bool = False,
     ) -> None:
         self.num_envs, self._places, self._strict = num_envs, max_candidates, strict
-        self.scenario = load_scenario(scenario)
+        self.scenarios = _in_turn(scenario, num_envs)
+        self._has_horizon = np.array([each.spec.horizon is not None for each in self.scenarios])
         self.single_observation_space = default_space(max_candidates)
         self.single_action_space = spaces.Discrete(1 + max_candidates)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
-        self._gains = -np.append(prices(self.scenario, weights), 0)
+        self._gains = -np.array([[*prices(each, weights), 0] for each in self.scenarios])
         self._generators = [seeding.np_random()[0] for _ in range(num_envs)]
         self._runs: dict[int, Run] = {}
         self._addresses = np.zeros(num_envs, np.int64)
@@ -98,7 +106,7 @@ class ClusterVectorEnv(VectorEnv):
             totals[index] = self._totals[index] = 0
         growth, self._totals = totals - self._totals, totals
         info = self._info(growth, status)
-        ended, never = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, bool)
+        ended = np.zeros(self.num_envs, bool)
         for index in np.flatnonzero(status & stepping.DONE).tolist() if status.any() else ():
             if index not in fresh:
                 ended[index] = True
@@ -106,8 +114,8 @@ class ClusterVectorEnv(VectorEnv):
                 measures = measure(self._runs[index]).items()
                 metrics = {key: np.nan if value is None else float(value) for key, value in measures}
                 info = self._add_info(info, {"metrics": metrics}, index)
-        endings = (ended, never) if self.scenario.spec.horizon is None else (never, ended)
-        return observation, growth @ self._gains, *endings, info
+        rewards, truncated = np.vecdot(growth, self._gains), ended & self._has_horizon
+        return observation, rewards, ended ^ truncated, truncated, info
 
     def action_masks(self) -> np.ndarray:
         return self._mask.astype(bool)
@@ -117,7 +125,7 @@ class ClusterVectorEnv(VectorEnv):
             seed = int(self._generators[index].integers(TRAINING_SEEDS))
         else:
             self._generators[index] = seeding.np_random(seed)[0]
-        self._runs[index] = Run.start(self.scenario, seed)
+        self._runs[index] = Run.start(self.scenarios[index], seed)
         self._addresses[index] = self._runs[index].state.address
 
     def _call(self, actions: np.ndarray) -> tuple[Observation, np.ndarray, np.ndarray]:

@@ -58,6 +58,7 @@ def run_files(run: Run, policy: str, measures: Measures) -> dict[str, str]:
         "policy": policy,
         "seed": run.seed,
         "estimates": run.scenario.spec.rules.estimates,
+        "teams": [branch.name for branch in run.scenario.branches if branch.is_team],
         "end": int(run.state.world["now"]),
         "spec": spec | {"workload": spec["workload"] | {"jobs": "job_table.csv"}},
     }

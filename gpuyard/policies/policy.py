@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuyard.baselines import play_baseline
+from gpuyard.baselines import baseline_action, play_baseline
 from gpuyard.envs import stepping
 from gpuyard.envs.episode import Episode
 from gpuyard.envs.spaces import Observation
@@ -41,8 +41,7 @@ class Policy:
 @dataclass(eq=False)
 class Baseline(Policy):
     def __call__(self, observation: Observation, view: View) -> int:
-        picks = np.flatnonzero(view.candidates[self.name.replace("-", "_")])
-        return int(picks[0]) + 1 if len(picks) else 0
+        return baseline_action(view._state, self.name)
 
     def play(self, run: Run) -> None:
         play_baseline(run, self.name)

@@ -31,6 +31,8 @@ def count_queued(s: State, j: int, sign: int) -> None:
     world, job = s.world, s.jobs[j]
     world.queued_jobs[job.job_class] += sign
     world.queued_gpus[job.job_class] += sign * job.gpus
+    if job.job_class == LARGE:
+        world.large_queued[int(s.groups[job.group].gang)] += sign
     if sign > 0:
         job.queued_since = world.now
     if job.job_class != UNALLOCATED:
@@ -89,6 +91,8 @@ def _accrue(s: State, seconds: float) -> None:
     world.queued_time[DEBUG] += world.queued_jobs[DEBUG] * seconds
     world.queued_time[SMALL] += world.queued_jobs[SMALL] * seconds
     world.queued_time[LARGE] += world.queued_gpus[LARGE] * seconds
+    for gang in range(2):
+        world.large_queued_time[gang] += world.large_queued[gang] * seconds
     shortfall = 0.0
     available = world.available
     for index in range(1, len(s.branches)):

@@ -105,6 +105,7 @@ WORLD = _record(
     occupied_unallocated=INT,
     demand=INT,
     funded_queued=INT,
+    large_queued=(INT, 2),  # large jobs on one host, and large gangs
     queued_jobs=(INT, len(CLASSES)),
     queued_gpus=(INT, len(CLASSES)),
     # Sums over the measured time, in GPU-seconds or seconds.
@@ -117,6 +118,7 @@ WORLD = _record(
     lost_time=REAL,
     work_done=REAL,
     queued_time=(REAL, 3),
+    large_queued_time=(REAL, 2),
     closed_shortfall=REAL,
     open_shortfall=REAL,
     longest_wait=INT,

@@ -13,6 +13,7 @@ from gpuyard.scenarios import Scenario, load_scenario
 from gpuyard.scenarios.durations import DAY, HOUR
 from gpuyard.scenarios.generator import Generator
 
+VARIANT_GPUS = (64, 640)
 GPU_TYPES = (("H100", 1.0), ("B200", 1.6), ("B300", 2.0))
 
 
@@ -22,6 +23,7 @@ class Lesson:
 
     scenario: Scenario
     prices: np.ndarray
+    odds: float  # of being drawn
 
     def shortened(self, warmup: int, horizon: int | None = None) -> Scenario:
         """The scenario with another warm-up and, if its jobs are generated, an earlier end."""
@@ -43,14 +45,21 @@ def build_curriculum(
     rng = np.random.default_rng([seed, 2])
     generated = [scenario for scenario in scenarios if scenario.is_generated]
     varied = [vary(generated[index % len(generated)], rng) for index in range(variants)]
-    return list(workers.map(_lesson, ((each, weights) for each in [*scenarios, *varied])))
+    # The given scenarios together get as much practice as their variants together.
+    tasks = [(each, weights, 1 / len(some)) for some in (scenarios, varied) for each in some]
+    return list(workers.map(_lesson, tasks))
+
+
+def draw_lesson(lessons: Sequence[Lesson], rng: np.random.Generator) -> int:
+    odds = np.array([lesson.odds for lesson in lessons])
+    return int(rng.choice(len(odds), p=odds / odds.sum()))
 
 
 def vary(scenario: Scenario, rng: np.random.Generator) -> Scenario:
     """A generated scenario with another size, GPU mix, budget tree, load and kind of job."""
     spec = scenario.spec.model_dump(exclude={"events"})
     per_host = scenario.spec.cluster[0].gpus_per_host
-    hosts = max(4, round(scenario.spec.gpus / per_host * 2 ** rng.uniform(-1, 0.7)))
+    hosts = 2 ** rng.uniform(*np.log2(VARIANT_GPUS)) / per_host
     types = rng.permutation(len(GPU_TYPES))[: rng.integers(1, len(GPU_TYPES) + 1)]
     spec["cluster"] = [
         {
@@ -67,6 +76,7 @@ def vary(scenario: Scenario, rng: np.random.Generator) -> Scenario:
     settings["funded_load"] *= rng.uniform(0.9, 1.08)
     settings["burstiness"] = rng.uniform(0.2, 0.7)
     settings["duration_median"] *= 2 ** rng.uniform(-1, 1)
+    settings["duration_sigma"] = rng.uniform(1, 1.8)
     settings["debug_per_gpu_day"] *= 2 ** rng.uniform(-1, 1)
     # Some clusters look like a plain job log: no spare work, no useful estimates, one protection.
     if rng.random() < 0.3:
@@ -92,7 +102,7 @@ def _budgets(rng: np.random.Generator) -> dict[str, Any]:
     }
 
 
-def _lesson(scenario: Scenario, weights: Mapping[str, float]) -> Lesson:
+def _lesson(scenario: Scenario, weights: Mapping[str, float], odds: float) -> Lesson:
     end = scenario.spec.horizon or int(scenario.jobs()["submit"].to_numpy().max()) + DAY
     hours = max(end - scenario.spec.warmup, HOUR) / HOUR
-    return Lesson(scenario, prices(scenario, weights) * hours)
+    return Lesson(scenario, prices(scenario, weights) * hours, odds)

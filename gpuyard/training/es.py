@@ -19,31 +19,39 @@ from gpuyard.policies.scoring import Weights
 from gpuyard.scenarios.durations import DAY, HOUR
 from gpuyard.sim.features import CANDIDATE_FEATURES
 from gpuyard.sim.run import Run
-from gpuyard.training.curriculum import Lesson
+from gpuyard.training.curriculum import Lesson, draw_lesson
 from gpuyard.training.learner import Arrays, Setting
 
 with warnings.catch_warnings(action="ignore"):  # it asks for matplotlib, to plot
     import cma
 
-# A person's first try: start whatever can start, debug jobs and gangs first, and keep large holds.
+# Round weights that short searches agree on: start whatever can start, with debug jobs, gangs and
+# teams at risk first; put large jobs on fast GPUs; evict cheaply; keep large holds.
 FIRST_GUESS = {
-    "starts_funded": 10,
+    "starts_funded": 12,
     "starts_unallocated": 5,
-    "debug": 8,
-    "size": 4,
-    "pool_fraction": 8,
-    "team_at_risk": 3,
-    "team_running": -2,
-    "slowness_x_size": -4,
-    "lost_work": -2,
-    "evicted_funded": -2,
-    "takes_over": -3,
+    "holds": 2,
+    "debug": 9,
+    "large": -3,
+    "size": 3,
+    "pool_fraction": 10,
+    "wait": 3,
+    "team_at_risk": 9,
+    "team_shortfall": 3,
+    "team_running": -3,
+    "slowness_x_size": -9,
+    "lost_work": -5,
+    "evicted_funded": -4,
+    "takes_over": -1,
     "taken_size": -4,
-    "hold_size": 8,
+    "spare_size": 3,
+    "hold_size": 9,
+    "hold_time": -3,
     "replaces": -5,
     "replaced_size": -12,
 }
-EPISODE = 21 * DAY
+# An episode is three weeks, or less on a large cluster, whose losses average out sooner.
+LONGEST_EPISODE, SHORTEST_EPISODE, GPU_TIME = 21 * DAY, 10 * DAY, 8_000 * DAY
 GATE_PRICE = 0.1
 AVERAGING = 0.8
 
@@ -73,13 +81,15 @@ class Evolution:
         population, rng = self.search.ask(), self.setting.rng(number)
         scores = np.array([self._widen(member) for member in population])
         episodes = [
-            (lessons[(number * options.episodes + index) % len(lessons)], int(seed))
-            for index, seed in enumerate(rng.integers(TRAINING_SEEDS, size=options.episodes))
+            (lessons[draw_lesson(lessons, rng)], int(seed))
+            for seed in rng.integers(TRAINING_SEEDS, size=options.episodes)
         ]
         shares = np.array_split(scores, min(self.setting.workers.count, len(scores)))
         tasks = [(lesson, seed, share) for lesson, seed in episodes for share in shares]
         played = np.concatenate(list(self.setting.workers.map(_play_scores, tasks)))
-        fitness = played[:, 0].reshape(len(episodes), -1).mean(axis=0)
+        costs = played[:, 0].reshape(len(episodes), -1)
+        # An episode on which every score does badly must not outvote the others.
+        fitness = (costs / np.maximum(1, np.median(costs, axis=1, keepdims=True))).mean(axis=0)
         self._tell(population, fitness)
         figures = {"median_fitness": float(np.median(fitness)), "sigma": float(self.search.sigma)}
         return max(1, int(played[:, 1].sum())), figures
@@ -109,17 +119,22 @@ class Evolution:
 
 def _play_scores(lesson: Lesson, seed: int, scores: np.ndarray) -> np.ndarray:
     """A row for each score: its fitness on one episode, and the decisions that it took."""
-    fresh = Run.start(lesson.shortened(0, EPISODE), seed)
-    runs = (dataclasses.replace(fresh, state=copy.deepcopy(fresh.state)) for _ in range(10**9))
-    reference = next(runs)
+    length = min(max(GPU_TIME // lesson.scenario.spec.gpus, SHORTEST_EPISODE), LONGEST_EPISODE)
+    fresh = Run.start(lesson.shortened(0, length), seed)
+    reference = _copy(fresh)
     play_baseline(reference, "fair-share")
     limits, hours = measure(reference), max(reference.state.world["now"], 1) / HOUR
     rows = []
-    for linear, run in zip(scores, runs, strict=False):
+    for linear in scores:
+        run = _copy(fresh)
         Scorer("member", Weights.of_linear(linear)).play(run)
         fitness = lesson.prices @ run.losses() / hours + _gate_penalty(run, limits)
         rows.append((fitness, run.state.world["decisions"]))
     return np.array(rows)
+
+
+def _copy(run: Run) -> Run:
+    return dataclasses.replace(run, state=copy.copy(run.state))
 
 
 def _gate_penalty(run: Run, reference: Measures) -> float:

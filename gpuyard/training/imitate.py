@@ -29,6 +29,14 @@ def new_actor(setting: Setting) -> Actor:
     return actor.to(pick_device(setting.device))
 
 
+def warm_up(setting: Setting, actor: Actor, sharpness: float) -> tuple[int, dict[str, float]]:
+    """Imitate briefly, as the first update of another learner."""
+    imitation = Imitation(setting, actor)
+    first, second = (imitation.update(number, 0) for number in range(2))
+    actor.sharpen(sharpness)
+    return first[0] + second[0], second[1]
+
+
 class Imitation:
     def __init__(self, setting: Setting, actor: Actor | None = None) -> None:
         self.setting = setting

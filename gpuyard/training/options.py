@@ -33,11 +33,14 @@ class Options(Model):
     envs: int = Field(16, ge=1, le=4096, description="environments that run side by side")
     rollout: int = Field(2048, ge=16, le=65536, description="decisions of each, for one update")
     minibatch: int = Field(2048, ge=16, description="decisions in one gradient step")
-    learning_rate: float = Field(3e-3, gt=0, description="Adam's, which decays to a tenth")
+    learning_rate: float = Field(6e-3, gt=0, description="Adam's, which decays to a tenth")
     imitation: bool = Field(True, description="whether PPO starts by imitating the teacher")
-    discount_hours: float = Field(48, gt=0, description="PPO's horizon, in simulated time")
-    credit_hours: float = Field(0.4, gt=0, description="how long PPO credits a move for the queues")
-    age_penalty: float = Field(0.02, ge=0, description="in PPO, the price of the longest wait")
+    discount_hours: float = Field(12, gt=0, description="PPO's horizon, in simulated time")
+    credit_hours: float = Field(2, gt=0, description="how long PPO credits a move for the queues")
+    wait_penalty: float = Field(1, ge=0, description="scales PPO's extra price on gated waits")
+    inference: Literal["auto", "engine", "device"] = Field(
+        "auto", description="where PPO's rollouts are scored; `auto` is the device if it is a GPU"
+    )
     mixed_precision: bool = Field(False, description="bfloat16 in PPO's actor updates")
     population: int = Field(24, ge=4, le=4096, description="scores in a generation of `es`")
     episodes: int = Field(1, ge=1, le=1000, description="episodes that `es` plays with each score")

@@ -12,7 +12,7 @@ from gpuyard.sim.hosts import job_on
 from gpuyard.sim.records import DEBUG, LARGE, NEVER, NONE, SMALL, UNALLOCATED
 from gpuyard.sim.state import State
 
-OUTLOOK = 16
+OUTLOOK = 18
 HOUR = 3_600.0
 
 
@@ -68,3 +68,5 @@ def write_outlook(s: State, out: np.ndarray) -> None:
     out[13] = soon / (gpus / 4)
     out[14] = min(widest / (gpus * 64), 8.0) / 2
     out[15] = np.log1p(4 * widest / (gpus * 64)) / 2
+    out[16] = np.log1p(world.large_queued[0]) / 2
+    out[17] = np.log1p(world.large_queued[1]) / 2

@@ -9,25 +9,32 @@ from torch import nn
 from gpuyard.agents.devices import precision, upload
 from gpuyard.agents.networks import critic_network
 from gpuyard.envs.stepping import TIME
+from gpuyard.eval.workers import RayWorkers
 from gpuyard.policies.scoring import Weights
 from gpuyard.scenarios.durations import HOUR
 from gpuyard.sim.features import CLUSTER_FEATURES, CLUSTER_ROW
 from gpuyard.sim.records import LOSSES
 from gpuyard.training.advantages import advantages
 from gpuyard.training.batches import Batch
-from gpuyard.training.imitate import Imitation, new_actor
+from gpuyard.training.device_rollouts import collect_on_device
+from gpuyard.training.imitate import new_actor, warm_up
 from gpuyard.training.learner import Arrays, Setting
 from gpuyard.training.outlook import OUTLOOK
-from gpuyard.training.rollouts import Lanes, Rollout
+from gpuyard.training.rollouts import GANG_WAIT, HOST_JOB_WAIT, Lanes, Rollout
 from gpuyard.training.torch_state import export_state, import_state
 
-HEADS = len(LOSSES) + 1  # the last is the penalty on the longest wait
+# The cost counts large jobs by their GPUs, so it would let the smallest of them wait, and the gates
+# do not. Two more heads, in training only, price that: a large job on one host as this much of a
+# small job; and a gang as this many more GPUs, plus each day of the longest wait.
+HOST_JOB_PRICE, GANG_GPUS, AGE_PRICE = 0.2, 20, 0.02
+HEADS = len(LOSSES) + 2
 # Of `credit_hours`, for each head: the owed, waste and debug losses follow a move at once.
-CREDIT = np.array([0.25, 0.25, 0.25, 1, 1, 1])
+CREDIT = np.array([0.5, 0.25, 0.25, 0.25, 1, 0.25, 1])
 TARGET_HOURS = 2.0
 CLIP, MAX_GRADIENT, AVERAGING = 0.2, 0.5, 0.9
-IMITATION_ROUNDS, AFTER_IMITATION = 2, 0.35
+AFTER_IMITATION = 0.25  # scales the imitated scores, so that sampling explores
 CRITIC_ONLY_UPDATES = 3
+ANCHOR = 0.0
 LONGEST_WAIT = list(CLUSTER_FEATURES).index("longest_wait")
 
 
@@ -44,6 +51,11 @@ class PPO:
             [{"params": self.actor.parameters()}, {"params": self.critic.parameters()}], eps=1e-6
         )
         self.lanes = Lanes(setting.lessons)
+        # Ray's workers have their own environments, and so score them in the engine.
+        wanted = self.options.inference
+        self.infer_on_device = not isinstance(setting.workers, RayWorkers) and (
+            wanted == "device" or (wanted == "auto" and self.device.type != "cpu")
+        )
 
     def update(self, number: int, progress: float) -> tuple[int, dict[str, float]]:
         if number == 0 and self.setting.init is None and self.options.imitation:
@@ -62,7 +74,7 @@ class PPO:
         data = [upload(array, self.device) for array in (old, advantage, inputs, targets)]
         for group in self.optimiser.param_groups:
             group["lr"] = self.options.learning_rate * (1 - 0.9 * progress)
-        losses = self.learn(batch, data, rng, train_actor=number > CRITIC_ONLY_UPDATES)
+        losses = self.learn(batch, data, rng, train_actor=number > CRITIC_ONLY_UPDATES, progress=progress)
         cost = sum(-self._rewards(rollout)[:, : len(LOSSES)].sum() for rollout in rollouts)
         hours = sum(np.ptp(stretch.totals[:, TIME]) for stretch in stretches) / HOUR
         return len(batch), {
@@ -73,7 +85,7 @@ class PPO:
         }
 
     def learn(
-        self, batch: Batch, data: list[torch.Tensor], rng: np.random.Generator, train_actor: bool
+        self, batch: Batch, data: list[torch.Tensor], rng: np.random.Generator, train_actor: bool, progress: float
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """One epoch. Returns the last minibatch's value loss and change of policy."""
         change = torch.zeros((), device=self.device)
@@ -86,6 +98,7 @@ class PPO:
                 ratio = shift.exp()
                 gain = torch.minimum(ratio * advantage, ratio.clamp(1 - CLIP, 1 + CLIP) * advantage)
                 loss, change = loss - gain.mean(), (ratio - 1 - shift).mean().detach()
+                loss = loss + ANCHOR * progress * (-old - (-old).mean()).mul(ratio).mean()
             self.optimiser.zero_grad()
             loss.backward()
             for network in (self.actor, self.critic) if train_actor else (self.critic,):
@@ -106,13 +119,13 @@ class PPO:
         import_state(self.networks, self.optimiser, state)
 
     def _imitate(self) -> tuple[int, dict[str, float]]:
-        imitation = Imitation(self.setting, self.actor)
-        rounds = [imitation.update(number, 0) for number in range(IMITATION_ROUNDS)]
-        self.actor.sharpen(AFTER_IMITATION)
+        result = warm_up(self.setting, self.actor, AFTER_IMITATION)
         self.average.load_state_dict(self.actor.state_dict())
-        return sum(steps for steps, _ in rounds), rounds[-1][1]
+        return result
 
     def _collect(self, rng: np.random.Generator) -> list[Rollout]:
+        if self.infer_on_device:
+            return collect_on_device(self.lanes, self.actor, self.setting, rng)
         weights, seeds = self.actor.weights(), rng.integers(2**62, size=self.options.envs).tolist()
         tasks = ((lane, weights, self.options.rollout, seed) for lane, seed in enumerate(seeds))
         return list(self.setting.workers.map(self.lanes.collect, tasks))
@@ -121,9 +134,12 @@ class PPO:
         stretch, growth = rollout.stretch, np.diff(rollout.stretch.totals, axis=0)
         squashed = np.minimum(stretch.cluster[1:, LONGEST_WAIT], 0.95)
         days_waited = squashed / (1 - squashed)
-        penalty = self.options.age_penalty * days_waited * growth[:, TIME] / HOUR
         prices = self.setting.lessons[rollout.lesson].prices
-        return -np.column_stack([growth[:, :TIME] * prices, penalty])
+        small, large = prices[-2:]
+        brief = HOST_JOB_PRICE * small * growth[:, HOST_JOB_WAIT]
+        long = GANG_GPUS * large * growth[:, GANG_WAIT] + AGE_PRICE * days_waited * growth[:, TIME]
+        penalties = self.options.wait_penalty * np.column_stack([brief, long]) / HOUR
+        return -np.column_stack([growth[:, :TIME] * prices, penalties])
 
     def _critic_inputs(self, rollout: Rollout) -> np.ndarray:
         """The critic is also told the lesson's prices, which set the scale of its rewards."""

@@ -16,9 +16,11 @@ from gpuyard.sim.features import CLUSTER_ROW, ROW, describe
 from gpuyard.sim.journal import log_is_full
 from gpuyard.sim.run import Run
 from gpuyard.sim.state import State
-from gpuyard.training.curriculum import Lesson
+from gpuyard.training.curriculum import Lesson, draw_lesson
 from gpuyard.training.outlook import OUTLOOK, write_outlook
 
+# After the losses and the time, totals have the seconds queued by large jobs, each counting once.
+HOST_JOB_WAIT, GANG_WAIT, TOTALS = range(TIME + 1, TIME + 4)
 ROWS_PER_STEP = 48  # room for candidates; a stretch with more ends early
 
 
@@ -45,7 +47,7 @@ class Stretch(NamedTuple):
             np.zeros(steps, np.float32),
             np.zeros((steps + 1, CLUSTER_ROW), np.float32),
             np.zeros((steps + 1, OUTLOOK), np.float32),
-            np.zeros((steps + 1, TIME + 1)),
+            np.zeros((steps + 1, TOTALS)),
         )
 
     def cut(self, steps: int) -> "Stretch":
@@ -77,7 +79,7 @@ class Lanes:
     def run_in(self, lane: int, rng: np.random.Generator) -> tuple[int, Run]:
         """A lane's lesson and run. First episodes are cut short, to spread the lanes over time."""
         if lane not in self.runs or self.runs[lane][1].state.world["done"]:
-            number = int(rng.integers(len(self.lessons)))
+            number = draw_lesson(self.lessons, rng)
             horizon = None if lane in self.runs else int(rng.uniform(2, 35) * DAY)
             scenario = self.lessons[number].shortened(0, horizon)
             self.runs[lane] = number, Run.start(scenario, int(rng.integers(TRAINING_SEEDS)))
@@ -108,18 +110,22 @@ def _lanes_here(lessons: list[Lesson], name: str) -> Lanes:
 
 
 @kernel
-def record_state(s: State, out: Stretch, step: int, first_row: int) -> None:
-    describe(s, out.rows[first_row:], out.cluster[step])
-    write_outlook(s, out.outlook[step])
-    read_losses(s, out.totals[step])
-    out.totals[step, TIME] = s.world.now
+def record_state(
+    s: State, rows: np.ndarray, cluster: np.ndarray, outlook: np.ndarray, totals: np.ndarray
+) -> None:
+    describe(s, rows, cluster)
+    write_outlook(s, outlook)
+    read_losses(s, totals)
+    totals[TIME] = s.world.now
+    totals[HOST_JOB_WAIT] = s.world.large_queued_time[0]
+    totals[GANG_WAIT] = s.world.large_queued_time[1]
 
 
 @entry
 def _collect(s: State, weights: Weights, scratch: Scratch, chances: np.ndarray, out: Stretch) -> int:
     world, step, used = s.world, 0, 0
     reach_decision(s, PLACES)
-    record_state(s, out, step, used)
+    record_state(s, out.rows[used:], out.cluster[step], out.outlook[step], out.totals[step])
     while step < len(chances) and used + 2 * PLACES <= len(out.rows):
         if world.done or log_is_full(s):
             break
@@ -129,5 +135,5 @@ def _collect(s: State, weights: Weights, scratch: Scratch, chances: np.ndarray, 
         out.counts[step], out.can_wait[step], out.actions[step] = count, world.can_wait, action
         act(s, action, PLACES)
         step, used = step + 1, used + count
-        record_state(s, out, step, used)
+        record_state(s, out.rows[used:], out.cluster[step], out.outlook[step], out.totals[step])
     return step

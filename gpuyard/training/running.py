@@ -31,7 +31,7 @@ LEARNERS = {
     "maskable-ppo": "maskable_ppo:MaskablePPOLearner",
 }
 # Decisions trained for each one validated, and the most validations that a run needs.
-TRAINING_PER_VALIDATION, MOST_VALIDATIONS, FEWEST_VALIDATIONS = 3, 200, 4
+TRAINING_PER_VALIDATION, MOST_VALIDATIONS, FEWEST_VALIDATIONS = 5, 200, 4
 
 
 class Status(NamedTuple):

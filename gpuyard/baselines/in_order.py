@@ -1,0 +1,97 @@
+"""What the two fair shares have in common: jobs in an order, each of which starts if it can, and
+otherwise takes a pool's hold unless a job ahead of it has that. `plus` picks the order.
+"""
+
+from gpuyard.baselines.best_fit import best_start
+from gpuyard.sim.compiling import inline, kernel
+from gpuyard.sim.fitting import can_start
+from gpuyard.sim.holds import ready_time
+from gpuyard.sim.moves import Move, can_hold, can_take_over
+from gpuyard.sim.placement import summary
+from gpuyard.sim.records import BY_RANK, DEBUG, HOLD, NEVER, NONE, TAKE_OVER, UNALLOCATED, WAIT
+from gpuyard.sim.state import State
+
+# Under `fair-share-plus`, the time in which a gang rises past every team.
+AGEING_S = 24 * 3_600
+
+
+@inline
+def ahead(s: State, j: int, other: int, plus: bool) -> bool:
+    """For two funded jobs."""
+    ours, theirs = s.jobs[j], s.jobs[other]
+    if plus and _standing(s, j) != _standing(s, other):
+        return _standing(s, j) < _standing(s, other)
+    if ours.team == theirs.team:
+        return (-ours.priority, j) < (-theirs.priority, other)
+    return (s.branches[ours.team].rank, j) < (s.branches[theirs.team].rank, other)
+
+
+@kernel
+def fill(s: State) -> int:
+    """The oldest unallocated job that can start, or NONE."""
+    first = NONE
+    for index in range(s.world.active_count - 1, -1, -1):
+        g = s.groups[index].active
+        if s.groups[g].job_class != UNALLOCATED:
+            break
+        j = first_with_a_move(s, g, False) if s.groups[g].fits else NONE
+        if j != NONE and (first == NONE or j < first):
+            first = j
+    return first
+
+
+@kernel
+def _standing(s: State, j: int) -> tuple[bool, float]:
+    job = s.jobs[j]
+    gained = s.groups[job.group].gang * s.world.teams * (s.world.now - job.submit) / AGEING_S
+    return job.job_class != DEBUG, s.branches[job.team].rank - gained
+
+
+@inline
+def _may_claim(s: State, j: int, p: int, plus: bool) -> bool:
+    """Whether a pool's hold is free, or belongs to a job behind this one."""
+    holder = s.pools[p].holder
+    return holder == NONE or ahead(s, j, holder, plus)
+
+
+@kernel
+def first_with_a_move(s: State, g: int, plus: bool) -> int:
+    """The oldest job of a group that can start or claim a hold, or NONE."""
+    fits = s.groups[g].fits != 0
+    claiming = s.groups[g].job_class != UNALLOCATED
+    j = s.groups[g].head
+    while j != NONE and (fits or claiming):
+        job = s.jobs[j]
+        for p in range(len(s.pools)):
+            if fits and can_start(s, j, p):
+                return j
+            if claiming and _may_claim(s, j, p, plus):
+                if job.hold_pool == NONE and can_hold(s, j, p):
+                    return j
+                if fits and can_take_over(s, j, p):
+                    return j
+        # If this job could claim nothing, neither can those behind it. They may still backfill.
+        claiming &= job.hold_pool != NONE or job.held_at == s.world.now
+        j = job.next
+    return NONE
+
+
+@kernel
+def move_of(s: State, j: int, plus: bool) -> Move:
+    move, _ = best_start(s, j)
+    if move[0] != WAIT:
+        return move
+    best = (NEVER, NEVER, NEVER, 0.0)
+    for p in range(len(s.pools)):
+        if not _may_claim(s, j, p, plus):
+            continue
+        if can_take_over(s, j, p):
+            verb, terms = TAKE_OVER, (0, 0, summary(s, TAKE_OVER, j, p, BY_RANK).price)
+        elif s.jobs[j].hold_pool == NONE and can_hold(s, j, p):
+            # It does not need another job's hold while a pool has none.
+            verb, terms = HOLD, (1, int(s.pools[p].holder != NONE), ready_time(s, j, p))
+        else:
+            continue
+        if (terms[0], terms[1], terms[2], -s.pools[p].speed) < best:
+            move, best = (verb, j, p, BY_RANK), (terms[0], terms[1], terms[2], -s.pools[p].speed)
+    return move

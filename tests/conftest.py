@@ -1,0 +1,28 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Tests run side by side on tiny tables, where each library's own threads only get in the way.
+os.environ.setdefault("POLARS_MAX_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+settings.register_profile(
+    "quick",
+    max_examples=int(os.environ.get("EXAMPLES", "100")),
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+pytest.register_assert_rewrite("tests.checker")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """CI has the job logs and the servers, so a skip there is a fault. It has no GPU."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("cuda"):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
+    return report

@@ -1,0 +1,129 @@
+"""A wrong scenario gets one message with the file, the place and the cause."""
+
+import pytest
+
+from gpuyard import InputError, load_scenario
+from gpuyard.scenarios import builtin_names
+
+GOOD = """\
+format: 1
+cluster:
+  - {name: main, gpu: H100, hosts: 2, gpus_per_host: 8}
+budgets:
+  vision: 60
+  nlp: {share: 40, children: {pretrain: 75, evals: 25}}
+rules:
+  window: 7d
+workload:
+  jobs: jobs.csv
+warmup: 0s
+horizon: null
+events:
+  - {at: 2h, fail: main/0, repair_after: 4h}
+"""
+JOBS = "id,submit,duration,gpus,team\na,0,1h,8,vision\nb,5,90s,1,nlp/evals\n"
+
+
+def load(folder, text=GOOD, jobs=JOBS):
+    (folder / "s.yaml").write_text(text)
+    (folder / "jobs.csv").write_text(jobs)
+    return load_scenario(folder / "s.yaml")
+
+
+def test_shares_multiply_down_the_tree_and_defaults_are_filled_in(tmp_path):
+    scenario = load(tmp_path)
+    shares = {branch.name: branch.share for branch in scenario.branches if branch.is_team}
+    assert shares == pytest.approx({"vision": 0.6, "nlp/pretrain": 0.3, "nlp/evals": 0.1})
+    columns = ("duration", "min_runtime", "resumable", "kind", "estimate")
+    assert scenario.jobs().select(columns).row(1) == (90, 8 * 3600, True, "batch", None)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("window:", "windw:", "line 8: rules.windw: unknown key; did you mean 'window'"),
+        ("H100", "H1000", r"line 3: cluster\[0\]: unknown GPU type 'H1000'.*did you mean 'H100'"),
+        ("7d", "-7d", "line 8: rules.window: '-7d' is negative"),
+        ("7d", "soon", "line 8: rules.window: 'soon' is not a duration"),
+        ("7d", "0", "line 8: rules.window: should be greater than 0"),
+        ("7d", "2020-13-45", "line 8: rules.window: cannot read"),
+        ("7d", "!!python/name:os.system ''", "line 8: not valid YAML"),
+        ("hosts: 2", "hosts: 0", r"line 3: cluster\[0\].hosts: should be greater than or equal"),
+        ("hosts: 2", "hosts: 999999", "line 2: cluster: more than the limit of 1,000,000 GPUs"),
+        ("jobs.csv", "gone.csv", "line 10: workload.jobs: no such file: .*gone.csv"),
+        ("format: 1", "format: 2", "line 1: format: .* reads format 1 only"),
+        ("format: 1\n", "", "format: this key is required"),
+        (", repair_after: 4h", "", r"line 14: events\[0\].repair_after: this key is required"),
+        ("main/0", "main/2", r"line 14: events\[0\]: no host is called 'main/2'"),
+        ("vision: 60", "vision: -1", "line 5: budgets.vision.share: should be greater than"),
+        ("vision: 60", "vision: .nan", "line 5: budgets.vision.share: should be a finite"),
+        ("vision: 60", "vision: 1\n  vision: 2", "line 6: budgets.vision: this key is given twice"),
+        ("0s\nhorizon: null", "2d\nhorizon: 1d", "line 11: warmup: .* leaves nothing to measure"),
+        ("jobs: jobs.csv", "generate: {}", "line 12: horizon: a generated workload needs a"),
+        ("rules:", "rules: [", "line .*: not valid YAML"),
+        (GOOD, "", "the top level: expected keys with values"),
+        (GOOD, "[" * 5000, "nested deeper than the limit"),
+    ],
+    ids=lambda value: value[:25],
+)
+def test_a_mistake_in_the_scenario(tmp_path, old, new, message):
+    with pytest.raises(InputError, match=f"s.yaml.*{message}") as caught:
+        load(tmp_path, GOOD.replace(old, new))
+    assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("b,5", "a,5", "line 3: id: 'a' is a duplicate"),
+        ("b,5", "b,-5", "line 3: submit: '-5' is negative"),
+        ("b,5", "\n\nb,2024-01-02", "line 5: submit: '2024-01-02' is not a time"),
+        ("90s", "", "line 3: duration: a value is required"),
+        ("90s", "0", "line 3: duration: '0' must be more than 0"),
+        ("90s", "nan", "line 3: duration: 'nan' is not a time"),
+        ("90s", "1e30", "line 3: duration: '1e30' is past the limit"),
+        ("90s", '"1,500"', "line 3: duration: '1,500' could be a decimal or thousands"),
+        (",8,", ",1.5,", "line 2: gpus: '1.5' must be whole, or less than 1"),
+        (",8,", ",many,", "line 2: gpus: 'many' is not a number"),
+        ("nlp/evals", "nlp", "line 3: team: 'nlp' is not a team in the budgets"),
+        ("vision", "vision,more", "line 2: more cells than the header's 5"),
+        ("vision", '"vision', "line 2: a quotation mark is not closed"),
+        ("gpus,", "cards,", "no column 'gpus'"),
+        ("team", "team,min_runtim", "unknown column 'min_runtim'; did you mean 'min_runtime'"),
+        ("team", "team,ID", "two columns are called 'id'"),
+        ("team\na,0,1h,8,vision", "team,gpu_types\na,0,1h,8,vision,H10O", "line 2: gpu_types"),
+        ("team\na,0,1h,8,vision", "team,kind\na,0,1h,8,vision,odd", "line 2: kind: 'odd' is not"),
+        (JOBS, "", "the file is empty"),
+        (JOBS, "id,submit,duration,gpus\n", "0 jobs"),
+    ],
+    ids=lambda value: value[:25],
+)
+def test_a_mistake_in_the_jobs(tmp_path, old, new, message):
+    with pytest.raises(InputError, match=f"jobs.csv.*{message}"):
+        load(tmp_path, jobs=JOBS.replace(old, new))
+
+
+def test_yaml_aliases_cannot_blow_up(tmp_path):
+    lines = ["a0: &a0 [1, 1, 1, 1, 1, 1, 1, 1]"]
+    lines += [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 8)}]" for n in range(1, 12)]
+    with pytest.raises(InputError, match="more than the limit of 200,000 values"):
+        load(tmp_path, "\n".join(lines))
+
+
+def test_team_names_stay_as_written(tmp_path):
+    text = GOOD.replace("vision: 60", "no: 60\n  007: 1")
+    scenario = load(tmp_path, text, JOBS.replace("vision", "no").replace("nlp/evals", "007"))
+    assert scenario.jobs()["team"].to_list() == ["no", "007"]
+
+
+def test_a_misspelt_built_in_name_gets_a_suggestion():
+    with pytest.raises(InputError, match="did you mean 'ai2-256'"):
+        load_scenario("ai2-265")
+
+
+@pytest.mark.parametrize("name", builtin_names())
+def test_a_built_in_scenario_has_the_gpus_in_its_name_and_15_teams(name):
+    scenario = load_scenario(name)
+    assert scenario.spec.gpus == int(name.split("-")[1])
+    assert sum(branch.is_team for branch in scenario.branches) == 15
+    assert (scenario.spec.rules.startup, scenario.spec.rules.checkpoint_every) == (60, 1800)

@@ -1,0 +1,89 @@
+"""Importing logs: small invented ones, and the real ones where they are at hand."""
+
+import polars as pl
+import pytest
+
+import gpuyard
+from tests.building import trace
+
+VENUS = """\
+u_id,user,gpu_num,cpu_num,node_num,interval,run_time,wall_time,new_status
+0,7,0,1,1,10,50,0,Pass
+1,7,16,1,2,10,3600,0,Pass
+2,8,0,1,1,100,5,0,Pass
+3,8,4,1,1,20,1800,0,Killed
+4,8,4,1,1,1,0,0,Failed
+"""
+
+
+def test_every_row_is_kept_or_dropped_with_a_reason(tmp_path):
+    """The intervals of dropped rows still count towards later submit times."""
+    (tmp_path / "log.csv").write_text(VENUS)
+    done = gpuyard.import_log(tmp_path / "log.csv", tmp_path)
+    assert (done.rows, done.jobs, done.dropped) == (5, 2, {"no GPUs": 2, "no run time": 1})
+    assert (done.gpu_hours, done.gpus) == (18, 24)
+    jobs = gpuyard.load_scenario(done.scenario).jobs().select("id", "submit", "team", "estimate")
+    assert jobs.rows() == [("1", 0, "user7", None), ("3", 120, "user8", None)]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("a,b\n1,2\n", {}, "log.csv: not a log that can be imported"),
+        (VENUS, {"format": "philly"}, "philly, also needs the columns wait_time, submit_time"),
+        (VENUS, {"format": "filly"}, "did you mean 'philly'"),
+        (VENUS.replace("1800", "long"), {}, "log.csv, line 5: run_time: 'long' is not a number"),
+        (VENUS.replace("3,8,4", "1,8,4"), {}, "log.csv, line 5: u_id: '1' is a duplicate"),
+        (VENUS, {"gpus": 20}, "20 is no multiple of 8"),
+        (VENUS, {"gpus": 0}, "gpus: 0 is not from 1"),
+        (VENUS, {"gpus_per_host": 0}, "gpus-per-host: 0 is less than 1"),
+        (VENUS.splitlines()[0], {}, "no row is a job"),
+    ],
+)
+def test_a_wrong_log_or_option_writes_nothing(tmp_path, text, options, message):
+    (tmp_path / "log.csv").write_text(text)
+    with pytest.raises(gpuyard.InputError, match=message):
+        gpuyard.import_log(tmp_path / "log.csv", tmp_path / "out", **options)
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_log_is_never_overwritten(tmp_path):
+    (tmp_path / "jobs.csv").write_text(VENUS)
+    with pytest.raises(gpuyard.InputError, match="is an input"):
+        gpuyard.import_log(tmp_path / "jobs.csv", tmp_path)
+    assert (tmp_path / "jobs.csv").read_text() == VENUS
+
+
+@pytest.mark.parametrize(
+    ("name", "jobs", "gpu_hours", "teams"),
+    [
+        ("helios/helios_data_training.csv", 10_796, 358_607.77, 95),
+        ("helios/helios_venus_2vc_sept.csv", 1_867, 118_317.81, 2),
+        ("helios/helios_trace.csv", 125_303, 2_423_406.545, 1),
+        ("philly/philly_df_schedule.csv", 151_816, 3_238_876.19, 1),
+    ],
+)
+def test_a_real_log_has_its_known_totals(tmp_path, name, jobs, gpu_hours, teams):
+    done = gpuyard.import_log(trace(name), tmp_path)
+    table = gpuyard.load_scenario(done.scenario).jobs()
+    assert (len(table), table["team"].n_unique()) == (jobs, teams)
+    assert (table["gpus"] * table["duration"]).sum() / 3600 == pytest.approx(gpu_hours, abs=0.006)
+    assert table["estimate"].is_null().all()
+
+
+def test_fifo_gives_every_reference_wait_of_the_philly_log(tmp_path):
+    log = trace("philly/philly_df_schedule.csv")
+    done = gpuyard.import_log(log, tmp_path, gpus=2490, preemption=False)
+    measures = gpuyard.simulate(done.scenario, "fifo", out=tmp_path)
+    outcomes = pl.read_csv(tmp_path / "outcomes.csv").sort("id")
+    waits = (outcomes["first_start"] - outcomes["submit"]).to_list()
+    assert len(waits) == 151_816
+    assert waits == pl.read_csv(log)["wait_time"].to_list()
+    assert measures["wait_mean"] == pytest.approx(738.871, abs=5e-4)
+
+
+def test_an_agent_trains_and_is_scored_on_the_venus_log(tmp_path):
+    done = gpuyard.import_log(trace("helios/helios_data_training.csv"), tmp_path, gpus=704)
+    policy = gpuyard.train(done.scenario, out=tmp_path / "agent", steps=20_000, envs=2)
+    fifo, agent = gpuyard.evaluate(done.scenario, ["fifo", policy])["results"]
+    assert agent["cost"] <= 1.05 < fifo["cost"]

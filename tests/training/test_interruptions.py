@@ -1,0 +1,49 @@
+"""A run that is interrupted, terminated or killed carries on from its last update."""
+
+import signal
+import subprocess
+import time
+
+import pytest
+import yaml
+
+import gpuyard
+from gpuyard.training.checkpoints import Folder
+from tests.building import generated
+from tests.command import GPUYARD, gpuyard_in
+
+QUICK = "--option envs=2 --option rollout=128 --option validation_seeds=1"
+
+
+@pytest.mark.parametrize(
+    ("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
+)
+def test_a_stopped_run_resumes_with_every_finished_update(tmp_path, number, status):
+    (tmp_path / "s.yaml").write_text(yaml.safe_dump(generated()))
+    folder = Folder(tmp_path / "run")
+    with subprocess.Popen(
+        [GPUYARD, *f"train s.yaml --minutes 5 --out run {QUICK}".split()],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        # A test runner in the background passes on an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        seen = 0
+        while seen < 6 and process.poll() is None:
+            time.sleep(0.05)
+            seen = folder.load_checkpoint()[1].updates if folder.has_checkpoint() else 0
+        process.send_signal(number)
+        assert b"Traceback" not in process.communicate()[1]
+    assert process.returncode == status
+    stopped = folder.load_checkpoint()[1]
+    assert stopped.updates >= seen
+    assert gpuyard.load_policy(folder.policy).training["steps"] > 0
+    gpuyard_in(tmp_path, f"train --resume --steps {stopped.steps + 1} --out run")
+    assert folder.load_checkpoint()[1].updates == stopped.updates + 1
+
+
+def test_several_seeds_train_into_their_own_folders(tmp_path):
+    (tmp_path / "s.yaml").write_text(yaml.safe_dump(generated()))
+    gpuyard_in(tmp_path, f"train s.yaml --algo es --steps 1 --seeds 3:5 --out runs {QUICK}")
+    trained = [gpuyard.load_policy(tmp_path / f"runs/seed-{n}") for n in (3, 4)]
+    assert [policy.training["seed"] for policy in trained] == [3, 4]

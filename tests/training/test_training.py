@@ -1,0 +1,160 @@
+"""Every learner behind one loop: what it writes, what it learns, and how it resumes."""
+
+import csv
+
+import numpy as np
+import pytest
+import yaml
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import gpuyard
+from gpuyard.eval.seeds import VALIDATION_SEEDS
+from gpuyard.policies.scoring import Weights
+from gpuyard.policies.storage import save_policy
+from gpuyard.sim.run import Run
+from gpuyard.training.advantages import advantages
+from gpuyard.training.checkpoints import Folder
+from gpuyard.training.curriculum import vary
+from tests.building import funded, generated, scenario
+
+SMALL = gpuyard.load_scenario(generated())
+QUICK = {"envs": 2, "rollout": 128, "minibatch": 128, "population": 4, "validation_seeds": 2}
+FEATURES = list(gpuyard.CANDIDATE_FEATURES)
+ALGOS = ["ppo", "imitate", "es", "maskable-ppo"]
+
+
+def train(out, where=SMALL, **options):
+    return gpuyard.load_policy(gpuyard.train(where, out=out, device="cpu", **QUICK | options))
+
+
+@pytest.mark.parametrize("algo", ALGOS)
+def test_every_learner_writes_a_policy_without_the_dropped_features_and_resumes(tmp_path, algo):
+    policy = train(tmp_path, algo=algo, steps=8_000, drop_features=["size", "week"])
+    assert policy.training["method"] == algo
+    assert policy.weights.linear.any() and policy.weights.linear[FEATURES.index("size")] == 0
+    assert not policy.weights.candidate[FEATURES.index("size")].any()
+    assert not policy.weights.cluster[list(gpuyard.CLUSTER_FEATURES).index("week")].any()
+    _, before, first = Folder(tmp_path).load_checkpoint()
+    gpuyard.train(SMALL, out=tmp_path, resume=True, steps=before.steps + 1500)
+    _, after, second = Folder(tmp_path).load_checkpoint()
+    assert after.updates > before.updates and after.curve[0] == before.curve[0]
+    assert any(not np.array_equal(first[name], second[name]) for name in first)
+
+
+def test_es_resumed_is_es_never_stopped(tmp_path):
+    train(tmp_path / "whole", algo="es", steps=20_000)
+    train(tmp_path / "parts", algo="es", steps=8_000, threads=1)
+    gpuyard.train(SMALL, out=tmp_path / "parts", resume=True, steps=20_000)
+    whole, parts = (Folder(tmp_path / name).load_checkpoint()[2] for name in ("whole", "parts"))
+    np.testing.assert_equal(whole, parts)
+    assert "team_at_risk" in (tmp_path / "whole/weights.txt").read_text()
+
+
+@pytest.mark.parametrize("inference", ["engine", "device"])
+def test_ppo_learns_to_start_short_jobs_first(tmp_path, inference):
+    """Bursts of jobs on one GPU, longest first. Fair share takes them in that order."""
+    jobs = [
+        funded(1, minutes * 60, submit=f"{4 * burst}h", estimate=minutes * 60)
+        for burst in range(30)
+        for minutes in (120, 30, 5, 5)
+    ]
+    one_gpu = scenario(jobs, cluster=[{"name": "p", "gpu": "H100", "hosts": 1, "gpus_per_host": 1}])
+    train(tmp_path, one_gpu, steps=30_000, learning_rate=0.02, inference=inference)
+    (entry,) = gpuyard.evaluate(one_gpu, tmp_path)["results"]
+    assert entry["cost_parts"]["small_queue"] < 0.5
+
+
+def test_imitation_learns_a_teacher_that_is_any_function(tmp_path, monkeypatch):
+    (tmp_path / "teachers.py").write_text(
+        "def last(obs, view):\n"
+        "    return int((obs['candidates'][:, :2].sum(1) * 9 + obs['candidates'][:, 2]).argmax()) + 1"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    train(tmp_path / "run", algo="imitate", teacher="teachers:last", steps=15_000)
+    board = EventAccumulator(str(tmp_path / "run/tensorboard/agent")).Reload()
+    losses = [event.value for event in board.Scalars("train/imitation_loss")]
+    assert board.Scalars("train/agreement")[-1].value > 0.8
+    assert losses[-1] < losses[0]
+
+
+def test_the_kept_policy_is_the_best_as_deployed_and_the_board_shows_fair_share(tmp_path):
+    policy = train(tmp_path, algo="es", steps=30_000)
+    curve = list(csv.DictReader((tmp_path / "curve.csv").read_text().splitlines()))
+    best = min(curve, key=lambda row: float(row["score"]))
+    (entry,) = gpuyard.evaluate(SMALL, policy, seeds=VALIDATION_SEEDS[:2])["results"]
+    assert len(curve) > 2
+    assert entry["cost"] == pytest.approx(float(best["cost"]))
+    agent, line = (
+        EventAccumulator(str(tmp_path / "tensorboard" / name)).Reload()
+        for name in ("agent", "fair-share")
+    )
+    for tag in ("cost", "cost_owed", "cost_large_queue", "owed_delivered", "debug_wait_p90"):
+        assert len(agent.Scalars(f"scenario/{tag}")) == len(curve)
+    assert {event.value for event in line.Scalars("scenario/cost")} == {1}
+
+
+@pytest.mark.parametrize("algo", ALGOS)
+def test_training_never_plays_a_test_seed(tmp_path, monkeypatch, algo):
+    seen, start = set(), Run.start
+    monkeypatch.setattr(Run, "start", lambda where, seed: seen.add(seed) or start(where, seed))
+    train(tmp_path, algo=algo, steps=9_000)
+    reserved = {*VALIDATION_SEEDS, *range(3_000_000, 3_000_004)}
+    assert 0 <= min(seen) and max(seen - reserved) < 500_000
+
+
+@pytest.mark.parametrize("algo", ["ppo", "es"])
+def test_init_starts_from_a_linear_score(tmp_path, algo):
+    linear = np.linspace(50, 100, len(FEATURES))
+    save_policy(tmp_path / "first.safetensors", Weights.of_linear(linear), {})
+    policy = train(tmp_path / "run", algo=algo, steps=1, init=str(tmp_path / "first.safetensors"))
+    assert np.corrcoef(policy.weights.linear, linear)[0, 1] > 0.99
+
+
+def test_the_saved_options_repeat_the_run_and_flags_override_them(tmp_path):
+    (tmp_path / "s.yaml").write_text(yaml.safe_dump(generated()))
+    train(tmp_path / "a", tmp_path / "s.yaml", steps=9_000, seed=4)
+    for name, flags in (("b", {}), ("c", {"seed": 5})):
+        gpuyard.train(out=tmp_path / name, config=tmp_path / "a/options.yaml", device="cpu", **flags)
+    a, b, c = (Folder(tmp_path / name).load_checkpoint()[2]["network/0.linear"] for name in "abc")
+    assert a.tolist() == b.tolist() != c.tolist()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"algo": "dqn"}, "algo: should be 'ppo'"),
+        ({"drop_features": ["sise"]}, "did you mean 'size'"),
+        ({"init": "fifo"}, "not a learned policy"),
+        ({"steps": 0}, "steps: should be greater than or equal to 1"),
+        ({"device": "cuda:99"}, "PyTorch cannot use 'cuda:99'"),
+        ({"weights": {"owed": -1}}, "weights.owed: should be greater than or equal to 0"),
+    ],
+)
+def test_a_wrong_option_is_refused_before_anything_is_written(tmp_path, options, message):
+    with pytest.raises(gpuyard.InputError, match=message):
+        gpuyard.train(SMALL, out=tmp_path / "run", **options)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_run_is_not_overwritten_or_resumed_as_another(tmp_path):
+    train(tmp_path, algo="es", steps=1)
+    with pytest.raises(gpuyard.InputError, match="has a run already"):
+        train(tmp_path, algo="es", steps=1)
+    with pytest.raises(gpuyard.InputError, match="algo: the run to resume has 'es', not 'ppo'"):
+        train(tmp_path, algo="ppo", resume=True)
+
+
+def test_variants_differ_in_size_mix_load_and_budgets():
+    rng = np.random.default_rng(0)
+    specs = [vary(gpuyard.load_scenario("ai2-256"), rng).spec for _ in range(20)]
+    assert max(spec.gpus for spec in specs) > 4 * min(spec.gpus for spec in specs)
+    assert {len(spec.cluster) for spec in specs} == {1, 2, 3}
+    assert len({spec.workload.generate.funded_load for spec in specs}) == 20
+    assert len({len(spec.budgets) for spec in specs}) > 4
+
+
+def test_advantages_discount_by_time_and_bootstrap_from_the_last_state():
+    """No time passes in the first step, and one half-life in the second."""
+    rewards, values = np.array([[1.0], [2.0]]), np.array([[0.0], [0.0], [8.0]])
+    found = advantages(rewards, values, np.array([0, np.log(2)]), 1, np.array([1.0]))
+    np.testing.assert_allclose(found, [[1 + 2 + 4], [2 + 4]])
