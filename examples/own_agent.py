@@ -47,7 +47,9 @@ def reward(view: gpuyard.View) -> float:
 
 
 def make_network() -> torch.nn.Module:
-    return torch.nn.Sequential(torch.nn.Linear(FEATURES, 16), torch.nn.Tanh(), torch.nn.Linear(16, 1))
+    return torch.nn.Sequential(
+        torch.nn.Linear(FEATURES, 16), torch.nn.Tanh(), torch.nn.Linear(16, 1)
+    )
 
 
 def logits(network: torch.nn.Module, rows: np.ndarray, mask: np.ndarray) -> torch.Tensor:

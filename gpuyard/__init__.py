@@ -13,7 +13,9 @@ from gpuyard.errors import InputError
 if TYPE_CHECKING:
     from gpuyard.envs import Candidate, View
     from gpuyard.eval.comparison import evaluate
+    from gpuyard.eval.explain import explain_job, explain_policy
     from gpuyard.eval.simulation import simulate
+    from gpuyard.export.onnx_model import export_onnx
     from gpuyard.policies import load_policy
     from gpuyard.scenarios import load_scenario
     from gpuyard.sim.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
@@ -28,6 +30,9 @@ __all__ = [
     "InputError",
     "View",
     "evaluate",
+    "explain_job",
+    "explain_policy",
+    "export_onnx",
     "import_log",
     "load_policy",
     "load_scenario",
@@ -40,6 +45,9 @@ _HOMES = {
     "Candidate": "envs",
     "View": "envs",
     "evaluate": "eval.comparison",
+    "explain_job": "eval.explain",
+    "explain_policy": "eval.explain",
+    "export_onnx": "export.onnx_model",
     "import_log": "traces.importing",
     "load_policy": "policies",
     "load_scenario": "scenarios",

@@ -19,6 +19,15 @@ class Decisions(NamedTuple):
     can_wait: Tensor
 
 
+def log_softmax(scores: Tensor, decisions: Decisions) -> tuple[Tensor, Tensor]:
+    """The log probabilities of waiting in each decision, and of each candidate."""
+    owner, wait = decisions.owner, torch.where(decisions.can_wait, 0.0, -1e9)
+    top = wait.scatter_reduce(0, owner, scores.detach(), "amax")
+    spread = (scores - top.index_select(0, owner)).exp()
+    total = top + (wait - top).exp().index_add(0, owner, spread).log()
+    return wait - total, scores - total.index_select(0, owner)
+
+
 class Actor(nn.Module):
     """The network of `policies.scoring`, parameter for parameter. Dropped features weigh 0."""
 
@@ -38,7 +47,10 @@ class Actor(nn.Module):
             self.register_parameter(name, nn.Parameter(torch.from_numpy(array)))
         for matrix in (self.candidate, self.cluster, self.hidden) if width else ():
             nn.init.orthogonal_(matrix)
-        for name, features in (("kept_rows", CANDIDATE_FEATURES), ("kept_cluster", CLUSTER_FEATURES)):
+        for name, features in (
+            ("kept_rows", CANDIDATE_FEATURES),
+            ("kept_cluster", CLUSTER_FEATURES),
+        ):
             kept = torch.tensor([float(feature not in dropped) for feature in features])
             self.register_buffer(name, kept, persistent=False)
 
@@ -51,15 +63,6 @@ class Actor(nn.Module):
         ).relu_()
         second = torch.addmm(self.second_bias, first, self.hidden).relu_()
         return (second @ self.output).float() + (rows @ (self.linear * self.kept_rows)).float()
-
-    def log_probabilities(self, decisions: Decisions) -> tuple[Tensor, Tensor]:
-        """Of waiting in each decision, and of each candidate: a softmax within each decision."""
-        scores, owner = self(decisions), decisions.owner
-        wait = torch.where(decisions.can_wait, 0.0, -1e9)
-        top = wait.scatter_reduce(0, owner, scores.detach(), "amax")
-        spread = (scores - top.index_select(0, owner)).exp()
-        total = top + (wait - top).exp().index_add(0, owner, spread).log()
-        return wait - total, scores - total.index_select(0, owner)
 
     def weights(self) -> Weights:
         """A copy on the CPU, for the compiled scorer and the policy file."""

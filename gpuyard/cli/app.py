@@ -7,7 +7,17 @@ from typing import Annotated
 import typer
 
 from gpuyard import InputError, __version__
-from gpuyard.cli import demo, evaluate, import_log, listing, simulate, train
+from gpuyard.cli import (
+    demo,
+    evaluate,
+    explain,
+    export,
+    import_log,
+    leaderboard,
+    listing,
+    simulate,
+    train,
+)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("demo")(demo.command)
@@ -15,6 +25,9 @@ app.command("simulate")(simulate.command)
 app.command("train")(train.command)
 app.command("eval")(evaluate.command)
 app.command("import")(import_log.command)
+app.command("explain")(explain.command)
+app.add_typer(leaderboard.app, name="leaderboard")
+app.command("export")(export.command)
 app.command("list")(listing.command)
 
 

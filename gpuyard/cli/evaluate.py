@@ -36,18 +36,9 @@ def command(
 def _show(results: dict[str, Any]) -> None:
     from gpuyard.eval import wording
 
-    def number(value: float | None) -> str:
-        return "-" if value is None else f"{value:.2f}"
-
     for entries in wording.by_scenario(results):
         rows = [
-            ["Cost (lower is better)", *(number(entry["cost"]) for entry in entries)],
-            ["  95% interval", *("{:.2f}-{:.2f}".format(*e["cost_interval"]) for e in entries)],
-            *(
-                [f"  {label}", *(number(entry["cost_parts"][key]) for entry in entries)]
-                for key, label in wording.PARTS.items()
-            ),
-            ["Gates", *("passed" if entry["passes_gates"] else "failed" for entry in entries)],
+            *wording.cost_rows(entries),
             *(
                 [term.label, *(wording.shown(key, entry["metrics"][key]) for entry in entries)]
                 for key, term in wording.TERMS.items()

@@ -28,5 +28,5 @@ def command(
     if loaded.spec.rules.estimates == "exact":
         say(EXACT)
     if measures["rejected"]:
-        say(f"Jobs rejected, since they could never run: {measures['rejected']}. outcomes.csv says why.")
+        say(f"Jobs that could never run: {measures['rejected']}. outcomes.csv says why.")
     say(f"The record is in {out}")

@@ -52,7 +52,13 @@ def command(
     }
     options = dict(map(_key_and_value, option or ()))
     options |= {name: value for name, value in flags.items() if value is not None}
-    options |= {"config": config, "resume": resume, "device": device, "threads": threads, "ray": ray}
+    options |= {
+        "config": config,
+        "resume": resume,
+        "device": device,
+        "threads": threads,
+        "ray": ray,
+    }
     if seeds is None:
         run(scenarios or [], out, options)
     elif seed is not None:

@@ -45,7 +45,7 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
     candidates that break a rule are left out.
     """
 
-    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 10}  # noqa: RUF012
+    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 10}
 
     def __init__(
         self,

@@ -12,6 +12,7 @@ from gpuyard.errors import InputError
 from gpuyard.sim.features import CLUSTER_ROW, ROW
 from gpuyard.sim.records import VERBS, VICTIM_RULES
 from gpuyard.sim.run import Run
+from gpuyard.sim.state import State
 
 Proposer = Callable[[View], Iterable[Any]]
 
@@ -43,14 +44,19 @@ class Episode:
         self.status |= masked
 
     def _observe(self, action: int) -> None:
-        rows = np.zeros((self.places, ROW), np.float32)
-        cluster = np.empty(CLUSTER_ROW, np.float32)
-        mask = np.zeros(1 + self.places, np.int8)
-        self.totals = np.empty(stepping.TIME + 1)
-        self.status = stepping.step(self.run.state, action, rows, cluster, mask, self.totals)
-        self.observation: Observation = {"candidates": rows, "cluster": cluster, "action_mask": mask}
-        if self.status & stepping.FULL_LOG:
-            self.run.state.grow_log()
+        self.observation, self.totals, self.status = observe(self.run.state, action, self.places)
+
+
+def observe(state: State, action: int, places: int) -> tuple[Observation, np.ndarray, int]:
+    """Take an action. Returns a fresh observation, the totals so far, and the status bits."""
+    rows = np.zeros((places, ROW), np.float32)
+    cluster = np.empty(CLUSTER_ROW, np.float32)
+    mask = np.zeros(1 + places, np.int8)
+    totals = np.empty(stepping.TIME + 1)
+    status = stepping.step(state, action, rows, cluster, mask, totals)
+    if status & stepping.FULL_LOG:
+        state.grow_log()
+    return {"candidates": rows, "cluster": cluster, "action_mask": mask}, totals, status
 
 
 def _code(move: Any) -> tuple[int, int, int, int]:

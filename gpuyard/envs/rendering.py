@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from gpuyard.envs.view import View
+from gpuyard.scenarios.durations import moment
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 KINDS = {
@@ -56,9 +57,8 @@ def picture(view: View) -> np.ndarray:
 def _heading(view: View) -> str:
     jobs = view.jobs
     waiting = jobs[jobs.status == "waiting"]
-    days, seconds = divmod(view.now, 86_400)
     return (
-        f"day {days}, {seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}  "
+        f"{moment(view.now)}  "
         f"{len(jobs) - len(waiting)} jobs placed; {waiting.funded.sum()} funded "
         f"and {(~waiting.funded).sum()} unallocated waiting"
     )

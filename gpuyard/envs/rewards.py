@@ -24,7 +24,7 @@ def fair_share_outcome(scenario: Scenario, seed: int) -> Outcome:
 
 
 def divisors(scenario: Scenario) -> np.ndarray:
-    """Fair share's mean loss plus its floor, on the reserved seeds. NaN for a class with no jobs."""
+    """Fair share's mean loss plus its floor, on the reserved seeds. NaN for an empty class."""
     if scenario not in _known:
         seeds = DIVISOR_SEEDS if scenario.is_generated else DIVISOR_SEEDS[:1]
         runs = [fair_share_outcome(scenario, seed) for seed in seeds]

@@ -45,7 +45,7 @@ class ClusterVectorEnv(VectorEnv):
     Given a list of scenarios, the environments take them in turn.
     """
 
-    metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}  # noqa: RUF012
+    metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}
 
     def __init__(
         self,
@@ -112,7 +112,9 @@ class ClusterVectorEnv(VectorEnv):
                 ended[index] = True
                 self._ended.append(index)
                 measures = measure(self._runs[index]).items()
-                metrics = {key: np.nan if value is None else float(value) for key, value in measures}
+                metrics = {
+                    key: np.nan if value is None else float(value) for key, value in measures
+                }
                 info = self._add_info(info, {"metrics": metrics}, index)
         rewards, truncated = np.vecdot(growth, self._gains), ended & self._has_horizon
         return observation, rewards, ended ^ truncated, truncated, info

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpuyard.errors import InputError
-from gpuyard.eval.report import render_report
+from gpuyard.eval.report.details import Detail, play_in_detail
 from gpuyard.eval.seeds import TEST_SEEDS, parse_seeds
 from gpuyard.eval.simulation import play, versions
 from gpuyard.eval.statistics import interval, resampled_costs
@@ -42,6 +42,9 @@ def evaluate(
     `report.html` there. `progress` is told the runs that are done, and their total.
     """
     loaded = [load_scenario(scenario) for scenario in as_list(scenarios)]
+    names = [scenario.name for scenario in loaded]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"scenarios: two are called {twice[0]!r}")
     players, seeds = _players(policies), parse_seeds(seeds)
     inputs = [path for each in [*loaded, *players.values()] for path in each.inputs]
     if out is not None:
@@ -51,11 +54,17 @@ def evaluate(
     results: dict[str, Any] = {"format": FORMAT, "versions": versions(), "seeds": list(seeds)}
     results |= {"results": [], "reference": []}
     done = 0
+    details: list[dict[str, Detail]] = []
     with open_workers(threads, ray) as workers:
         for scenario in loaded:
             runs: dict[str, list[Outcome]] = {name: [] for name in everyone}
+            details.append({})
             for name, policy in everyone.items():
-                for outcome in play_seeds(scenario, policy, seeds, workers):
+                for outcome, detail in _play_seeds(
+                    scenario, policy, seeds, workers, out is not None
+                ):
+                    if detail is not None:
+                        details[-1][name] = detail
                     runs[name].append(outcome)
                     done += 1
                     if progress is not None:
@@ -64,7 +73,9 @@ def evaluate(
             results["results"] += [entries[name] for name in players]
             results["reference"].append(entries[REFERENCE])
     if out is not None:
-        contents = (as_json(results), render_report(results))
+        from gpuyard.eval.report.page import render_report  # Matplotlib is slow to import
+
+        contents = (as_json(results), render_report(results, loaded, details))
         write_all(Path(out), dict(zip(FILES, contents, strict=True)), inputs)
     return results
 
@@ -73,15 +84,34 @@ def as_list(given: Any) -> list[Any]:
     return list(given) if isinstance(given, list | tuple) else [given]
 
 
-def play_seeds(
-    scenario: Scenario, policy: Policy, seeds: Sequence[int], workers: Workers
-) -> Iterator[Outcome]:
-    if policy.repeatable and not scenario.is_generated:
-        once = play(scenario, policy, seeds[0])
-        return (dataclasses.replace(once, seed=seed) for seed in seeds)
-    if not policy.compiled:
-        return (play(scenario, policy, seed) for seed in seeds)
-    return workers.map(play, ((scenario, policy, seed) for seed in seeds))
+def _play_seeds(
+    scenario: Scenario, policy: Policy, seeds: Sequence[int], workers: Workers, in_detail: bool
+) -> Iterator[tuple[Outcome, Detail | None]]:
+    """Each seed's outcome. With `in_detail`, the first comes with what the report draws."""
+    alike = policy.repeatable and not scenario.is_generated
+    tasks = [(scenario, policy, seed, in_detail and seed == seeds[0]) for seed in seeds]
+    for outcome, detail in workers.map_policy(policy, _play, tasks[:1] if alike else tasks):
+        yield outcome, detail
+    for seed in seeds[1:] if alike else ():
+        yield dataclasses.replace(outcome, seed=seed), None
+
+
+def _play(
+    scenario: Scenario, policy: Policy, seed: int, in_detail: bool
+) -> tuple[Outcome, Detail | None]:
+    return (
+        play_in_detail(scenario, policy, seed)
+        if in_detail
+        else (play(scenario, policy, seed), None)
+    )
+
+
+def _mean_teams(runs: list[Outcome]) -> dict[str, dict[str, float]]:
+    means = np.mean([list(run.teams.values()) for run in runs], axis=0).tolist()
+    return {
+        team: dict(zip(("owed", "settled", "delivered"), hours, strict=True))
+        for team, hours in zip(runs[0].teams, means, strict=True)
+    }
 
 
 def _players(policies: Any) -> dict[str, Policy]:
@@ -114,13 +144,16 @@ def _entries(scenario: Scenario, runs: dict[str, list[Outcome]]) -> dict[str, di
             "policy": name,
             "cost": cost(own, reference),
             "cost_interval": interval(samples[name]),
-            "cost_parts": {k: None if np.isnan(v) else v for k, v in zip(LOSSES, parts, strict=True)},
+            "cost_parts": {
+                k: None if np.isnan(v) else v for k, v in zip(LOSSES, parts, strict=True)
+            },
             "versus": {
                 other: interval(samples[name] - samples[other]) for other in runs if other != name
             },
             "passes_gates": not failed,
             "failed_gates": failed,
             "metrics": means,
+            "teams": _mean_teams(own),
             "per_seed": [
                 {"seed": run.seed, "cost": cost([run], [base]), "metrics": run.measures}
                 for run, base in zip(own, reference, strict=True)

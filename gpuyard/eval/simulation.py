@@ -9,12 +9,16 @@ from gpuyard.errors import InputError
 from gpuyard.files import as_json, prepare, write_all
 from gpuyard.metrics import Measures, Outcome, measure, outcome_of
 from gpuyard.policies import Policy, PolicyLike, load_policy
+from gpuyard.policies.policy import is_learned
+from gpuyard.policies.storage import policy_bytes
 from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
 from gpuyard.scenarios.tables import to_csv
 from gpuyard.sim.run import Run
 
 FORMAT = 1
-FILES = ("run.json", "metrics.json", "events.csv", "outcomes.csv", "runs.csv", "job_table.csv")
+TABLES = ("events.csv", "outcomes.csv", "runs.csv", "moves.csv", "job_table.csv")
+PLAYED_POLICY = "played_policy.safetensors"
+FILES = ("run.json", "metrics.json", *TABLES, PLAYED_POLICY)
 
 
 def versions() -> dict[str, str]:
@@ -45,23 +49,27 @@ def simulate(
     player.play(run)
     measures = measure(run)
     if out is not None:
-        write_all(Path(out), run_files(run, player.name, measures), inputs)
+        write_all(Path(out), run_files(run, player, measures), inputs)
     return measures
 
 
-def run_files(run: Run, policy: str, measures: Measures) -> dict[str, str]:
+def run_files(run: Run, policy: Policy, measures: Measures) -> dict[str, str | bytes]:
     spec = run.scenario.spec.model_dump(mode="json", exclude={"workload": {"jobs"}})
     description = {
         "format": FORMAT,
         "versions": versions(),
         "scenario": run.scenario.name,
-        "policy": policy,
+        "policy": policy.name,
+        "learned": is_learned(policy),
         "seed": run.seed,
         "estimates": run.scenario.spec.rules.estimates,
         "teams": [branch.name for branch in run.scenario.branches if branch.is_team],
         "end": int(run.state.world["now"]),
-        "spec": spec | {"workload": spec["workload"] | {"jobs": "job_table.csv"}},
+        "spec": spec | {"workload": {"jobs": "job_table.csv"}},
+        "generate": spec["workload"]["generate"],
     }
-    tables = (run.events(), run.outcomes(), run.stays(), run.jobs)
-    contents = (as_json(description), as_json(measures), *map(to_csv, tables))
-    return dict(zip(FILES, contents, strict=True))
+    tables = (run.events(), run.outcomes(), run.stays(), run.moves(), run.jobs)
+    files: dict[str, str | bytes] = dict(zip(TABLES, map(to_csv, tables), strict=True))
+    if is_learned(policy):
+        files[PLAYED_POLICY] = policy_bytes(policy.weights, policy.training)
+    return files | {"metrics.json": as_json(measures), "run.json": as_json(description)}

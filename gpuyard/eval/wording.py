@@ -49,7 +49,9 @@ TERMS = {
         "The same for gangs (jobs on several hosts) of an eighth of the largest pool or more.",
     ),
     "wait_max": Term("Longest wait", spoken, "A funded job's longest single stay in the queue."),
-    "goodput": Term("Goodput", percent, "GPU time whose work was kept: not idle, starting or lost."),
+    "goodput": Term(
+        "Goodput", percent, "GPU time whose work was kept: not idle, starting or lost."
+    ),
     "work_done": Term("Work done", count, "Funded work that was kept, in GPU-hours at speed 1."),
     "preemptions": Term("Evictions", count, "Times that a job was stopped to make room."),
     "lost_gpu_hours": Term("Lost GPU-hours", count, "Work done again after a job was stopped."),
@@ -78,9 +80,21 @@ def by_scenario(results: dict[str, Any]) -> Iterator[list[Entry]]:
         ]
 
 
-def has_interval(entry: Entry) -> bool:
-    low, high = entry["cost_interval"]
-    return high > low
+def cost_rows(entries: list[Entry]) -> list[list[str]]:
+    """A table of the cost, with a column for each entry."""
+
+    def number(value: float | None) -> str:
+        return "-" if value is None else f"{value:,.{2 if value < 100 else 0}f}"
+
+    return [
+        ["Cost (lower is better)", *(number(entry["cost"]) for entry in entries)],
+        ["95% interval", *("-".join(map(number, entry["cost_interval"])) for entry in entries)],
+        *(
+            [label, *(number(entry["cost_parts"][key]) for entry in entries)]
+            for key, label in PARTS.items()
+        ),
+        ["Gates", *("passed" if entry["passes_gates"] else "failed" for entry in entries)],
+    ]
 
 
 def caveats(reference: Entry) -> list[str]:
@@ -97,8 +111,8 @@ def caveats(reference: Entry) -> list[str]:
 def verdict(entry: Entry) -> str:
     name, cost, (low, high) = entry["policy"], entry["cost"], entry["cost_interval"]
     if failed := entry["failed_gates"]:
-        gates = "; ".join(TERMS[key].label.lower() for key in failed)
-        return f"{name} costs {cost:.2f}, but is not ranked: it is too far behind on {gates}."
+        gates = ", ".join(TERMS[key].label.lower().replace(",", "") for key in failed)
+        return f"{name} costs {cost:,.2f}, and is not ranked: it is too far behind on {gates}."
     if high < 1:
         return f"{name} beats fair share: it costs {1 - cost:.0%} less, and passes every gate."
     if low > 1:

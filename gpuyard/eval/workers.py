@@ -1,6 +1,7 @@
 """Where independent pieces of work run: in threads here, or as tasks on a Ray cluster."""
 
 import contextlib
+import itertools
 import logging
 import os
 import socket
@@ -9,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from gpuyard.errors import InputError, needs_extra
+from gpuyard.policies import Policy
 
 T = TypeVar("T")
 
@@ -23,6 +25,12 @@ class Workers:
     def map(self, function: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Iterator[T]:
         """`function(*task)` for each task, in order."""
         return self._pool.map(lambda task: function(*task), tasks)
+
+    def map_policy(
+        self, policy: Policy, function: Callable[..., T], tasks: Iterable[tuple[Any, ...]]
+    ) -> Iterator[T]:
+        """`map` for runs of a policy. A user's function may keep state, so its runs take turns."""
+        return self.map(function, tasks) if policy.stateless else itertools.starmap(function, tasks)
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)

@@ -1,7 +1,7 @@
 """The one number that ranks policies, and the gates that a ranked policy must pass."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,6 +16,8 @@ class Outcome:
     measures: Measures
     losses: np.ndarray
     floors: np.ndarray  # keep a loss near zero from deciding; 0 for a class with no jobs
+    # For each team, the GPU-hours that it was owed, got of those, and got in all.
+    teams: dict[str, tuple[float, float, float]] = field(default_factory=dict)
 
 
 def cost_parts(runs: Sequence[Outcome], reference: Sequence[Outcome]) -> np.ndarray:

@@ -26,7 +26,12 @@ def outcome_of(run: Run) -> Outcome:
     hours = FLOOR_PER_JOB_S / HOUR
     funded = debug + small + large > 0
     floors = [gpu_hours * funded, gpu_hours, hours * debug, hours * small, gpu_hours * (large > 0)]
-    return Outcome(run.seed, measure(run), run.losses(), np.array(floors))
+    teams = {
+        branch.name: (row["owed"] / HOUR, row["settled"] / HOUR, row["delivered"] / HOUR)
+        for branch, row in zip(run.scenario.branches, run.state.branches, strict=True)
+        if branch.is_team
+    }
+    return Outcome(run.seed, measure(run), run.losses(), np.array(floors), teams)
 
 
 def measure(run: Run) -> Measures:
@@ -70,9 +75,11 @@ def _gpu_time(run: Run) -> Measures:
         "occupancy": _ratio(occupied, available),
         "unallocated_share": _ratio(world["unallocated_time"], occupied),
         "goodput": _ratio(occupied - world["startup_time"] - world["lost_time"], available),
+        "unallocated_goodput": _ratio(world["unallocated_kept_time"], available),
         "work_done": float(world["work_done"] / HOUR),
         "fragmentation": _ratio(world["fragmented_time"], available),
         "preemptions": int(world["preemptions"]),
+        "available_gpu_hours": float(available / HOUR),
         "lost_gpu_hours": float(world["lost_time"] / HOUR),
     }
 

@@ -10,17 +10,22 @@ from typing import Any
 
 from gpuyard.baselines import BASELINES
 from gpuyard.errors import InputError, suggest
+from gpuyard.policies.onnx_policy import read_onnx
 from gpuyard.policies.policy import Baseline, Function, Policy, Random
 from gpuyard.policies.storage import read_policy
 
 PolicyLike = Policy | str | os.PathLike[str] | Callable[..., Any]
 
 POLICY_FILE = "policy.safetensors"
+SHIPPED = {
+    "pretrained": "a network trained by PPO across many clusters",
+    "tuned-linear": "a linear score found by CMA-ES across the same clusters",
+}
 
 
 def policy_names() -> dict[str, str]:
     """The policies that have a name, and what each does."""
-    return BASELINES | {"random": "any legal action, all equally likely"}
+    return BASELINES | {"random": "any legal action, all equally likely"} | SHIPPED
 
 
 def load_policy(source: PolicyLike) -> Policy:
@@ -34,28 +39,35 @@ def load_policy(source: PolicyLike) -> Policy:
         return Baseline(name)
     if name == "random":
         return Random(name)
+    if name in SHIPPED:
+        return read_policy(Path(__file__).parent / "shipped" / f"{name}.safetensors", name)
     path = Path(name, POLICY_FILE) if os.path.isdir(name) else Path(name)
     if os.path.isfile(path):
-        return read_policy(path, name)
+        return (read_onnx if path.suffix.lower() == ".onnx" else read_policy)(path, name)
     module, _, function = name.rpartition(":")
     if module and all(part.isidentifier() for part in function.split(".")):
-        return Function(name, _import(name, module, function))
+        found, file = _import(name, module, function)
+        return Function(name, found, inputs=(Path(file),) if file else ())
     if path.suffix or len(path.parts) > 1:
         raise InputError(f"{path}: no such policy file")
     raise InputError(f"{name}: no such policy or file; {suggest(name, policy_names())}")
 
 
-def _import(name: str, module: str, function: str) -> Callable[..., Any]:
-    """As `python -m` does, look in the working folder too. `dir/file.py:function` also works."""
+def _import(name: str, module: str, function: str) -> tuple[Callable[..., Any], str | None]:
+    """The function and its file.
+
+    As `python -m` does, look in the working folder too. `dir/file.py:function` also works.
+    """
     folder = Path.cwd()
     if module.endswith(".py"):
         folder, module = Path(module).resolve().parent, Path(module).stem
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
     try:
-        found: Any = functools.reduce(getattr, function.split("."), importlib.import_module(module))
+        home = importlib.import_module(module)
+        found: Any = functools.reduce(getattr, function.split("."), home)
     except Exception as error:  # the user's module may raise anything
         raise InputError(f"{name}: cannot be loaded: {type(error).__name__}: {error}") from error
     if not callable(found):
         raise InputError(f"{name}: {function} is not a function")
-    return found
+    return found, getattr(home, "__file__", None)

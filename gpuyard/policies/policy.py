@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -26,8 +26,8 @@ class Policy:
     name: str
     # Whether it plays the same jobs in the same way whatever the seed.
     repeatable = True
-    # Whether several runs may play it at once, in threads.
-    compiled = True
+    # Whether several runs may play it at once.
+    stateless = True
     # The files that it was read from.
     inputs: tuple[Path, ...] = field(default=(), kw_only=True)
 
@@ -92,7 +92,7 @@ class Function(Policy):
 
     function: Callable[[Observation, View], Any]
     repeatable = False
-    compiled = False
+    stateless = False
 
     def __call__(self, observation: Observation, view: View) -> int:
         action = self.function(observation, view)
@@ -106,3 +106,8 @@ class Function(Policy):
         while not episode.status & stepping.DONE:
             action = self(episode.observation, episode.view)
             episode.step(action if 0 <= action <= stepping.PLACES else -1)
+
+
+def is_learned(policy: Policy) -> TypeGuard[Scorer]:
+    """Whether it is one of our networks, with weights to read."""
+    return isinstance(policy, Scorer) and not isinstance(policy, Random)

@@ -21,10 +21,10 @@ KEY = "gpuyard"
 MAX_WIDTH = 1024
 
 
-def write_tensors(path: Path, tensors: Mapping[str, np.ndarray], header: dict[str, Any]) -> None:
+def tensor_bytes(tensors: Mapping[str, np.ndarray], header: dict[str, Any]) -> bytes:
     arrays = {name: np.asarray(array, order="C") for name, array in tensors.items()}
     metadata = {KEY: json.dumps(header | {"gpuyard": __version__})}
-    write_all(path.parent, {path.name: safetensors.numpy.save(arrays, metadata)})
+    return safetensors.numpy.save(arrays, metadata)
 
 
 def read_tensors(path: Path, what: str, version: int) -> tuple[dict[str, np.ndarray], Any]:
@@ -46,14 +46,21 @@ def read_tensors(path: Path, what: str, version: int) -> tuple[dict[str, np.ndar
 
 
 def save_policy(path: Path, weights: Weights, training: dict[str, Any]) -> None:
-    header = {
+    write_all(path.parent, {path.name: policy_bytes(weights, training)})
+
+
+def policy_bytes(weights: Weights, training: dict[str, Any]) -> bytes:
+    return tensor_bytes(weights._asdict(), policy_header(weights, training))
+
+
+def policy_header(weights: Weights, training: dict[str, Any]) -> dict[str, Any]:
+    return {
         "kind": "policy",
         "format": FORMAT,
         "features": {"candidate": list(CANDIDATE_FEATURES), "cluster": list(CLUSTER_FEATURES)},
         "architecture": {"name": "linear+relu", "width": len(weights.output)},
         "training": training,
     }
-    write_tensors(path, weights._asdict(), header)
 
 
 def read_policy(path: Path, name: str) -> Scorer:
@@ -64,8 +71,8 @@ def read_policy(path: Path, name: str) -> Scorer:
         if not 0 <= width <= MAX_WIDTH:
             raise InputError(f"{path}: a width of {width} is past the limit of {MAX_WIDTH}")
         weights = Weights.zeros(width)
-        rows = _positions(path, header["features"]["candidate"], list(CANDIDATE_FEATURES))
-        cluster = _positions(path, header["features"]["cluster"], list(CLUSTER_FEATURES))
+        rows = feature_positions(path, header["features"]["candidate"], list(CANDIDATE_FEATURES))
+        cluster = feature_positions(path, header["features"]["cluster"], list(CLUSTER_FEATURES))
         positions = {"linear": rows, "candidate": rows, "cluster": cluster}
         for part, array in weights._asdict().items():
             where = positions.get(part, slice(None))
@@ -74,12 +81,12 @@ def read_policy(path: Path, name: str) -> Scorer:
             array[where] = tensors[part]
             if not np.isfinite(array).all():
                 raise InputError(f"{path}: {part} has values that are not finite")
-        return Scorer(name, weights, dict(header["training"]), inputs=(path,))
+        return Scorer(name, weights, {**header["training"]}, inputs=(path,))
     except (KeyError, TypeError) as error:
         raise InputError(f"{path}: a damaged policy file, at {error}") from None
 
 
-def _positions(path: Path, names: list[str], known: list[str]) -> list[int]:
+def feature_positions(path: Path, names: list[str], known: list[str]) -> list[int]:
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"{path}: it needs the feature {unknown[0]!r}, from a newer gpuyard")
     return [known.index(name) for name in names]

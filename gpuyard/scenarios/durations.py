@@ -35,4 +35,10 @@ def spoken(seconds: float) -> str:
     return f"{seconds / HOUR:.1f} h"
 
 
+def moment(seconds: int) -> str:
+    """A time in a run, for people to read."""
+    days, rest = divmod(seconds, DAY)
+    return f"day {days:<2} {rest // HOUR:02}:{rest // MINUTE % 60:02}:{rest % MINUTE:02}"
+
+
 Duration = Annotated[int, BeforeValidator(parse_duration)]

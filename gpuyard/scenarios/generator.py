@@ -166,7 +166,9 @@ class Generator:
                 "duration": np.ceil(duration),
                 "gpus": gpus,
                 "team": teams.gather(team),
-                "user": users.gather(team * USERS_PER_TEAM + rng.integers(USERS_PER_TEAM, size=count)),
+                "user": users.gather(
+                    team * USERS_PER_TEAM + rng.integers(USERS_PER_TEAM, size=count)
+                ),
                 "min_runtime": np.select([funded, debug], [asked, LONGEST_DEBUG], 0),
                 "priority": funded & (rng.random(count) < settings.high_priority),
                 "kind": pl.Series(["batch", "debug"]).gather(debug.astype(int)),

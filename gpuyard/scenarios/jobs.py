@@ -90,8 +90,9 @@ def parse_jobs(
         table.refuse(
             ~jobs["team"].fill_null(DEFAULT_TEAM).is_in(list(teams)),
             "team",
-            lambda team: f"{team or DEFAULT_TEAM!r} is not a team in the budgets; "
-            + suggest(team, teams),
+            lambda team: (
+                f"{team or DEFAULT_TEAM!r} is not a team in the budgets; " + suggest(team, teams)
+            ),
         )
     return jobs
 

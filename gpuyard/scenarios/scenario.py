@@ -1,7 +1,7 @@
 """A scenario ready to run, from a built-in name, a YAML file or a dictionary."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -56,18 +56,21 @@ def load_scenario(source: ScenarioLike) -> Scenario:
     if isinstance(source, Scenario):
         return source
     if isinstance(source, Mapping):
-        return _load("scenario", Document("scenario", dict(source)), None)
+        return load_document("scenario", Document("scenario", dict(source)), None)
     name = os.fspath(source)
     path = BUILTIN / f"{name}.yaml" if name in builtin_names() else Path(name)
-    if os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, it takes a name of any length
+    if os.path.isdir(path):
         path /= "scenario.yaml"
-    elif not path.suffix and not os.path.exists(path):  # noqa: PTH110
+    elif not path.suffix and not os.path.exists(path):
         hint = suggest(name, builtin_names())
         raise InputError(f"{name}: no such file or built-in scenario; {hint}")
-    return _load(name, read_document(path), path)
+    return load_document(name, read_document(path), path)
 
 
-def _load(name: str, document: Document, path: Path | None) -> Scenario:
+def load_document(
+    name: str, document: Document, path: Path | None, teams: Iterable[str] = ()
+) -> Scenario:
+    """Where there are no budgets, `teams` get an equal share beside those that have jobs."""
     spec = document.validate(Spec)
     inputs = [path] if path else []
     branches = flatten(spec.budgets or {DEFAULT_TEAM: Budget(share=1)})
@@ -83,14 +86,15 @@ def _load(name: str, document: Document, path: Path | None) -> Scenario:
             table = table_of(f"{document.source}, workload.jobs", spec.workload.jobs)
         else:
             inputs.append((path.parent if path else Path()) / spec.workload.jobs)
-            if not os.path.isfile(inputs[-1]):  # noqa: PTH113
+            if not os.path.isfile(inputs[-1]):
                 raise document.error(("workload", "jobs"), f"no such file: {inputs[-1]}")
             table = read_table(inputs[-1], COLUMNS)
         types = [pool.gpu for pool in spec.cluster]
         jobs = parse_jobs(table, shares if spec.budgets else None, types)
         workload = complete(jobs, spec.rules.max_min_runtime)
         if not spec.budgets:
-            branches = flatten(dict.fromkeys(workload["team"].unique().sort(), Budget(share=1)))
+            names = sorted({*workload["team"].unique(), *teams})
+            branches = flatten(dict.fromkeys(names, Budget(share=1)))
         if spec.horizon is not None:
             workload = workload.filter(pl.col("submit") < spec.horizon)
         if workload.is_empty():

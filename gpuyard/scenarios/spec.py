@@ -72,6 +72,7 @@ class Workload(Model):
 class Spec(Model):
     format: int
     description: str = ""
+    unseen: bool = False
     cluster: tuple[Pool, ...] = Field(min_length=1, max_length=MAX_POOLS)
     budgets: Budgets | None = None
     rules: Rules = Rules()

@@ -40,7 +40,9 @@ class Table:
             row = wrong.arg_true()[0]
             text = self.text(column)[row] or ""
             said = cause(text) if callable(cause) else f"{text[:60]!r} {cause}"
-            raise InputError(f"{self.source}, {self.unit} {self.cells[LINE][row]}: {column}: {said}")
+            raise InputError(
+                f"{self.source}, {self.unit} {self.cells[LINE][row]}: {column}: {said}"
+            )
 
     def require(self, columns: Collection[str]) -> None:
         if missing := [name for name in columns if name not in self.columns]:
@@ -129,7 +131,8 @@ def _name(heading: str) -> str:
 
 def _from_frame(source: str, frame: pl.DataFrame) -> Table:
     frame = frame.with_columns(
-        pl.col(pl.Duration).dt.total_milliseconds() / 1000, pl.col(pl.List(pl.String)).list.join("|")
+        pl.col(pl.Duration).dt.total_milliseconds() / 1000,
+        pl.col(pl.List(pl.String)).list.join("|"),
     )
     return Table(source, _tidy(source, frame.cast(pl.String), frame.columns, 1), unit="row")
 

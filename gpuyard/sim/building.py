@@ -42,7 +42,7 @@ def build_state(scenario: Scenario, table: pl.DataFrame) -> State:
             "slots": _table("slots", spec.gpus),
             "timers": _table("timers", len(table) + len(hosts), place=NONE),
             "outages": _outages(spec),
-            "log": _table("log", 6 * len(table) + 2 * margin),
+            "log": _table("log", 7 * len(table) + 2 * margin),
             "sortables": _table("sortables", max(spec.gpus + 1, offers)),
             "offers": _table("offers", max(offers, MAX_OFFERS)),
             "chosen_hosts": _table("chosen_hosts", len(hosts)),

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import hashlib
-import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,7 +15,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 ENGINE = Path(__file__).parent
 # The folders with compiled code, each of which may call those before it.
-LAYERS = ("sim", "baselines", "envs", "policies", "training")
+LAYERS = ("sim", "baselines", "envs", "policies", "training", "eval")
 
 
 @functools.cache
@@ -24,7 +23,7 @@ def _sources_hash(layer: str) -> str:
     """Numba notices a change to a function's own file only, not to those of what it calls."""
     below = _sources_hash(LAYERS[LAYERS.index(layer) - 1]) if layer != LAYERS[0] else ""
     digest = hashlib.sha256(f"{below}{numba.config.BOUNDSCHECK}".encode())
-    for path in sorted((ENGINE.parent / layer).glob("*.py")):
+    for path in sorted((ENGINE.parent / layer).rglob("*.py")):
         source = path.read_bytes()
         if b"sim.compiling import" in source or b"import numba" in source or path.stem == "records":
             digest.update(source)
@@ -33,7 +32,7 @@ def _sources_hash(layer: str) -> str:
 
 class _Cache(FunctionCache):
     def _index_key(self, signature: Any, codegen: Any) -> Any:
-        layer = Path(inspect.getfile(self._py_func)).parent.name
+        layer = self._py_func.__module__.split(".")[1]
         return (*super()._index_key(signature, codegen), _sources_hash(layer))
 
 

@@ -17,6 +17,7 @@ from gpuyard.sim.records import (
     BY_RANK,
     HOLD,
     LOG_EVICT,
+    LOG_MOVE,
     NONE,
     TAKE_OVER,
     UNALLOCATED,
@@ -56,6 +57,7 @@ def make_move(s: State, move: Move) -> None:
     if verb == WAIT:
         advance(s)
         return
+    write(s, LOG_MOVE, j, p, world.changes * 8 + verb * 2 + rule)
     world.changes += 1
     if verb == HOLD:
         place_hold(s, j, p)

@@ -18,7 +18,9 @@ STATUSES = (
     "gave_up",
     "rejected",
 )
-FUTURE, WAITING, DISPATCHED, RUNNING, FINISHED, PREEMPTED, FAILED, GAVE_UP, REJECTED = range(len(STATUSES))
+FUTURE, WAITING, DISPATCHED, RUNNING, FINISHED, PREEMPTED, FAILED, GAVE_UP, REJECTED = range(
+    len(STATUSES)
+)
 
 HOST_STATES = ("up", "draining", "down")
 UP, DRAINING, DOWN = range(len(HOST_STATES))
@@ -39,7 +41,19 @@ WAIT, START, TAKE_OVER, HOLD = range(len(VERBS))
 VICTIM_RULES = ("rank", "lost_work")
 BY_RANK, BY_LOST_WORK = range(len(VICTIM_RULES))
 
-ENTRIES = ("dispatch", "begin", "stop", "evict", "hold", "release", "fail", "drain", "down", "repair")
+ENTRIES = (
+    "dispatch",
+    "begin",
+    "stop",
+    "evict",
+    "hold",
+    "release",
+    "fail",
+    "drain",
+    "down",
+    "repair",
+    "move",
+)
 (
     LOG_DISPATCH,
     LOG_BEGIN,
@@ -51,6 +65,7 @@ ENTRIES = ("dispatch", "begin", "stop", "evict", "hold", "release", "fail", "dra
     LOG_DRAIN,
     LOG_DOWN,
     LOG_REPAIR,
+    LOG_MOVE,
 ) = range(len(ENTRIES))
 
 
@@ -116,6 +131,7 @@ WORLD = _record(
     fragmented_time=REAL,
     startup_time=REAL,
     lost_time=REAL,
+    unallocated_kept_time=REAL,
     work_done=REAL,
     queued_time=(REAL, 3),
     large_queued_time=(REAL, 2),

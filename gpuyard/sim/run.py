@@ -79,7 +79,9 @@ class Run:
     def events(self) -> pl.DataFrame:
         """Decisions and host events, in the order in which they happened."""
         kind, value = pl.col("kind"), pl.col("value")
-        log = self._log().filter((kind != records.LOG_BEGIN) & (kind != records.LOG_STOP))
+        log = self._log().filter(
+            ~kind.is_in([records.LOG_BEGIN, records.LOG_STOP, records.LOG_MOVE])
+        )
         log = self._with_hosts(log).with_columns(
             pl.col("job").replace(-1, None), by=pl.when(kind == records.LOG_EVICT).then(value)
         )
@@ -90,6 +92,24 @@ class Run:
             by=self._id("by"),
             hosts=pl.when(kind != records.LOG_EVICT).then(pl.col("hosts").replace("", None)),
             deadline=pl.when((kind == records.LOG_HOLD) & (value < records.NEVER)).then(value),
+        )
+
+    def moves(self) -> pl.DataFrame:
+        """The policy's moves, from which the run can be replayed. `step` counts its waits too."""
+        value = pl.col("value")
+        return (
+            self._log()
+            .filter(kind=records.LOG_MOVE)
+            .select(
+                "time",
+                step=value // 8,
+                verb=pl.lit(pl.Series(records.VERBS)).gather(value % 8 // 2),
+                job=self._id("job"),
+                pool=pl.lit(pl.Series([pool.name for pool in self.scenario.spec.cluster])).gather(
+                    pl.col("host")
+                ),
+                victims=pl.lit(pl.Series(records.VICTIM_RULES)).gather(value % 2),
+            )
         )
 
     def _log(self) -> pl.DataFrame:

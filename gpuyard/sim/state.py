@@ -132,7 +132,9 @@ class _Attributes(AttributeTemplate):
 def _attribute(context: Any, builder: Any, kind: StateType, address: Any, name: str) -> Any:
     table = "worlds" if name == "world" else name
     directory = builder.inttoptr(address, WORD.as_pointer())
-    start, length = (builder.load(builder.gep(directory, [WORD(PLACES[table] + k)])) for k in (0, 1))
+    start, length = (
+        builder.load(builder.gep(directory, [WORD(PLACES[table] + k)])) for k in (0, 1)
+    )
     for word in (start, length):
         word.set_metadata("invariant.load", builder.module.add_metadata([]))
     array_type = _array_type(table)

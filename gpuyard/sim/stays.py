@@ -55,7 +55,7 @@ def give_up(s: State, j: int) -> None:
 
 @kernel
 def dispatch(s: State, j: int, p: int, delay: int) -> None:
-    """Give `s.chosen_hosts` to a waiting job. It is protected from now, and begins after `delay`."""
+    """Give `s.chosen_hosts` to a waiting job. It is protected now, and begins after `delay`."""
     world, job = s.world, s.jobs[j]
     need = need_of(s, job.group, p)
     release_hold(s, job.hold_pool)
@@ -131,9 +131,11 @@ def settle_stay(s: State, j: int, ending: int) -> None:
     world.startup_time += job.occupies * measured(s, job.start, working_from)
     world.startup_time -= job.occupies * measured(s, job.start, job.start + world.startup)
     world.lost_time += job.occupies * measured(s, working_from + kept, world.now)
-    if kept > 0 and job.job_class != UNALLOCATED:
-        counted = measured(s, working_from, working_from + kept) / kept
-        world.work_done += job.exact_gpus * work * counted
+    counted = measured(s, working_from, working_from + kept)
+    if job.job_class == UNALLOCATED:
+        world.unallocated_kept_time += job.occupies * counted
+    elif kept > 0:
+        world.work_done += job.exact_gpus * work * counted / kept
     job.worked += kept
     job.work -= work
     # A job that has outlived its estimate has none.

@@ -98,7 +98,9 @@ def _rank_children(s: State, parent: int) -> bool:
     for place in range(first + 1, end):
         child = branches[place].sorted_sibling
         at = place
-        while at > first and branches[branches[at - 1].sorted_sibling].ratio > branches[child].ratio:
+        while (
+            at > first and branches[branches[at - 1].sorted_sibling].ratio > branches[child].ratio
+        ):
             branches[at].sorted_sibling = branches[at - 1].sorted_sibling
             at -= 1
         branches[at].sorted_sibling = child

@@ -1,4 +1,4 @@
-"""The logs that `import` reads. A reader gives `id, submit, duration, gpus`, and teams if it can."""
+"""The logs that `import` reads. Each gives `id, submit, duration, gpus`, and teams if it can."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gpuyard.agents.devices import upload
-from gpuyard.agents.networks import Actor, Decisions
+from gpuyard.agents.networks import Decisions, log_softmax
 
 
 class Minibatch(NamedTuple):
@@ -16,12 +16,12 @@ class Minibatch(NamedTuple):
     decisions: Decisions
     taken: Tensor  # each one's action, as a place in (the waits, then the candidates)
 
-    def log_probabilities(self, actor: Actor) -> Tensor:
-        return torch.cat(actor.log_probabilities(self.decisions)).index_select(0, self.taken)
+    def log_probabilities(self, scores: Tensor) -> Tensor:
+        return torch.cat(log_softmax(scores, self.decisions)).index_select(0, self.taken)
 
 
 class Batch:
-    """Features go to the device once. Only index arrays follow, so the device is never waited on."""
+    """Features go to the device once. Only indices follow, so the device is never waited on."""
 
     def __init__(
         self,
@@ -34,7 +34,9 @@ class Batch:
     ) -> None:
         self.device, self.counts, self.actions = device, counts, actions
         self.firsts = counts.cumsum() - counts
-        self.rows, self.cluster, self.can_wait = (upload(a, device) for a in (rows, cluster, can_wait))
+        self.rows, self.cluster, self.can_wait = (
+            upload(a, device) for a in (rows, cluster, can_wait)
+        )
 
     def __len__(self) -> int:
         return len(self.counts)

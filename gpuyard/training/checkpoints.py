@@ -12,7 +12,7 @@ from gpuyard.errors import InputError
 from gpuyard.files import write_all
 from gpuyard.policies.loading import POLICY_FILE
 from gpuyard.policies.scoring import Weights
-from gpuyard.policies.storage import read_policy, read_tensors, save_policy, write_tensors
+from gpuyard.policies.storage import read_policy, read_tensors, save_policy, tensor_bytes
 from gpuyard.sim.features import CANDIDATE_FEATURES
 from gpuyard.training.learner import Arrays
 from gpuyard.training.options import FORMAT as OPTIONS_FORMAT
@@ -60,7 +60,7 @@ class Folder:
             "options": options.model_dump(mode="json"),
             "tally": asdict(tally),
         }
-        write_tensors(self.path / CHECKPOINT, state, header)
+        write_all(self.path, {CHECKPOINT: tensor_bytes(state, header)})
 
     def load_checkpoint(self) -> tuple[Options, Tally, Arrays]:
         state, header = read_tensors(self.path / CHECKPOINT, "checkpoint", FORMAT)

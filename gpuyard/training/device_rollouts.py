@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from gpuyard.agents.devices import upload
-from gpuyard.agents.networks import Actor, Decisions
+from gpuyard.agents.networks import Actor, Decisions, log_softmax
 from gpuyard.envs.stepping import PLACES, act, reach_decision
 from gpuyard.sim.compiling import entry
 from gpuyard.sim.features import CLUSTER_ROW, ROW
@@ -55,7 +55,12 @@ def collect_on_device(
     rows = []
     for step in range(steps + 1):
         tasks = [
-            (addresses[share], actions[step - 1, share], room, Step(*(a[step, share] for a in seen)))
+            (
+                addresses[share],
+                actions[step - 1, share],
+                room,
+                Step(*(a[step, share] for a in seen)),
+            )
             for share, room in zip(shares, scratch, strict=True)
         ]
         used = setting.workers.map(_step, tasks) if threads > 1 else [_step(*tasks[0])]
@@ -74,7 +79,9 @@ def collect_on_device(
     rollouts = []
     for lane, own in enumerate(np.split(by_lane, counts.sum(axis=0).cumsum()[:-1])):
         own_counts, can_wait, *states = (array[:, lane] for array in seen)
-        whole = Stretch(own, own_counts, can_wait, actions[:, lane], log_probabilities[:, lane], *states)
+        whole = Stretch(
+            own, own_counts, can_wait, actions[:, lane], log_probabilities[:, lane], *states
+        )
         stretch = whole.cut(np.count_nonzero(counts[:, lane]))
         rollouts.append(Rollout(stretch, playing[lane][0], has_terminated(playing[lane][1])))
     return rollouts
@@ -89,7 +96,8 @@ def _sample(actor: Actor, rows: np.ndarray, step: Step, rng: np.random.Generator
     noise = rng.gumbel(size=(lanes, 1 + step.counts.max())).astype(np.float32)
     decisions = Decisions(*(upload(a, device) for a in (rows, owner, step.cluster, step.can_wait)))
     table = torch.full(noise.shape, -1e9, device=device)
-    table[:, 0], table[decisions.owner, upload(column, device)] = actor.log_probabilities(decisions)
+    waits, candidates = log_softmax(actor(decisions), decisions)
+    table[:, 0], table[decisions.owner, upload(column, device)] = waits, candidates
     actions = (table + upload(noise, device)).argmax(dim=1, keepdim=True)
     return torch.cat([actions.float(), table.gather(1, actions)], dim=1).T.cpu().numpy()
 

@@ -21,6 +21,7 @@ from gpuyard.sim.features import CANDIDATE_FEATURES
 from gpuyard.sim.run import Run
 from gpuyard.training.curriculum import Lesson, draw_lesson
 from gpuyard.training.learner import Arrays, Setting
+from gpuyard.training.validation import large_wait_ratio
 
 with warnings.catch_warnings(action="ignore"):  # it asks for matplotlib, to plot
     import cma
@@ -52,8 +53,10 @@ FIRST_GUESS = {
 }
 # An episode is three weeks, or less on a large cluster, whose losses average out sooner.
 LONGEST_EPISODE, SHORTEST_EPISODE, GPU_TIME = 21 * DAY, 10 * DAY, 8_000 * DAY
-GATE_PRICE = 0.1
-AVERAGING = 0.8
+# Beside the cost, fitness prices going past a gate, and the largest jobs' waits against fair
+# share's, which the cost alone trades away for those of the many smaller gangs.
+GATE_PRICE, LARGE_WAIT_PRICE = 0.1, 0.2
+AVERAGING = 0.88
 
 
 class Evolution:
@@ -128,7 +131,7 @@ def _play_scores(lesson: Lesson, seed: int, scores: np.ndarray) -> np.ndarray:
     for linear in scores:
         run = _copy(fresh)
         Scorer("member", Weights.of_linear(linear)).play(run)
-        fitness = lesson.prices @ run.losses() / hours + _gate_penalty(run, limits)
+        fitness = lesson.prices @ run.losses() / hours + _penalty(run, limits)
         rows.append((fitness, run.state.world["decisions"]))
     return np.array(rows)
 
@@ -137,6 +140,8 @@ def _copy(run: Run) -> Run:
     return dataclasses.replace(run, state=copy.copy(run.state))
 
 
-def _gate_penalty(run: Run, reference: Measures) -> float:
-    excess = gate_excess(measure(run), reference, run.scenario.spec.rules.tick)
-    return GATE_PRICE * sum(np.log1p(over) for over in excess.values() if over > 0)
+def _penalty(run: Run, reference: Measures) -> float:
+    measures = measure(run)
+    excess = gate_excess(measures, reference, run.scenario.spec.rules.tick).values()
+    gates = sum(np.log1p(over) for over in excess if over > 0)
+    return GATE_PRICE * gates + LARGE_WAIT_PRICE * min(large_wait_ratio(measures, reference), 3)

@@ -51,12 +51,14 @@ class Imitation:
         # An untrained learner reaches no state worth learning, so the teacher drives at first.
         *examples, agreed = self._gather(None if number == 0 else self.weights(), rng)
         self.memory = [*self.memory[1 - REMEMBERED :], examples]
-        rows, counts, cluster, can_wait, labels = map(np.concatenate, zip(*self.memory, strict=True))
+        rows, counts, cluster, can_wait, labels = map(
+            np.concatenate, zip(*self.memory, strict=True)
+        )
         batch = Batch(rows, counts, cluster, can_wait, labels, self.actor.linear.device)
         self.optimiser.param_groups[0]["lr"] = LEARNING_RATE * (1 - 0.9 * progress)
         for _ in range(EPOCHS):
             for minibatch in batch.minibatches(MINIBATCH, rng):
-                loss = -minibatch.log_probabilities(self.actor).mean()
+                loss = -minibatch.log_probabilities(self.actor(minibatch.decisions)).mean()
                 self.optimiser.zero_grad()
                 loss.backward()
                 self.optimiser.step()

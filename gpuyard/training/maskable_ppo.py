@@ -39,7 +39,9 @@ class Scores(BaseFeaturesExtractor):
         owner, place = mask[:, 1:].nonzero(as_tuple=True)
         rows = observation["candidates"].view(-1, PLACES, ROW)[owner, place]
         scores = self.actor(Decisions(rows, owner, cluster, mask[:, 0]))
-        return torch.cat([cluster.new_zeros(mask.shape).index_put((owner, 1 + place), scores), cluster], 1)
+        return torch.cat(
+            [cluster.new_zeros(mask.shape).index_put((owner, 1 + place), scores), cluster], 1
+        )
 
 
 class Heads(nn.Module):
@@ -48,7 +50,10 @@ class Heads(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.value = nn.Sequential(
-            nn.Linear(CLUSTER_ROW, VALUE_WIDTH), nn.Tanh(), nn.Linear(VALUE_WIDTH, VALUE_WIDTH), nn.Tanh()
+            nn.Linear(CLUSTER_ROW, VALUE_WIDTH),
+            nn.Tanh(),
+            nn.Linear(VALUE_WIDTH, VALUE_WIDTH),
+            nn.Tanh(),
         )
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
@@ -76,7 +81,9 @@ class MaskablePPOLearner:
         self.setting, options = setting, setting.options
         self.actor = new_actor(setting)
         scenarios = [lesson.shortened(0) for lesson in setting.lessons]
-        self.env = SB3VecEnv(options.envs, scenarios, max_candidates=PLACES, weights=options.weights)
+        self.env = SB3VecEnv(
+            options.envs, scenarios, max_candidates=PLACES, weights=options.weights
+        )
         rollout = min(options.rollout, LONGEST_ROLLOUT)
         self.model = MaskablePPO(
             CandidatePolicy,

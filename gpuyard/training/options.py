@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, NonNegativeFloat, field_validator
 
 from gpuyard.errors import InputError, suggest
 from gpuyard.scenarios.documents import Document, Model, read_document
@@ -27,7 +27,9 @@ class Options(Model):
     teacher: str = Field("fair-share", description="the policy that is imitated")
     drop_features: tuple[str, ...] = Field((), description="features that the policy may not use")
     variants: int = Field(0, ge=0, le=1000, description="randomised copies of the scenarios to add")
-    weights: dict[str, float] = Field({}, description="the weight of each loss; 1 where not given")
+    weights: dict[str, NonNegativeFloat] = Field(
+        {}, description="the weight of each loss; 1 where not given"
+    )
     validation_seeds: int = Field(10, ge=1, le=20, description="seeds in each validation")
     width: int = Field(32, ge=0, le=1024, description="of the actor's two layers; 0 is linear")
     envs: int = Field(16, ge=1, le=4096, description="environments that run side by side")
@@ -38,6 +40,9 @@ class Options(Model):
     discount_hours: float = Field(12, gt=0, description="PPO's horizon, in simulated time")
     credit_hours: float = Field(2, gt=0, description="how long PPO credits a move for the queues")
     wait_penalty: float = Field(1, ge=0, description="scales PPO's extra price on gated waits")
+    anchor: float = Field(
+        0.003, ge=0, description="PPO's pull towards the scores that it began with"
+    )
     inference: Literal["auto", "engine", "device"] = Field(
         "auto", description="where PPO's rollouts are scored; `auto` is the device if it is a GPU"
     )
@@ -66,7 +71,9 @@ class Options(Model):
     def progress(self, steps: int, seconds: float) -> float:
         """The fraction of the budget that is spent."""
         minutes = self.minutes or (None if self.steps else DEFAULT_MINUTES)
-        return max(steps / self.steps if self.steps else 0, seconds / 60 / minutes if minutes else 0)
+        return max(
+            steps / self.steps if self.steps else 0, seconds / 60 / minutes if minutes else 0
+        )
 
 
 def gather_options(given: dict[str, Any], config: Path | None, saved: Options | None) -> Options:

@@ -26,7 +26,7 @@ from gpuyard.training.torch_state import export_state, import_state
 # The cost counts large jobs by their GPUs, so it would let the smallest of them wait, and the gates
 # do not. Two more heads, in training only, price that: a large job on one host as this much of a
 # small job; and a gang as this many more GPUs, plus each day of the longest wait.
-HOST_JOB_PRICE, GANG_GPUS, AGE_PRICE = 0.2, 20, 0.02
+HOST_JOB_PRICE, GANG_GPUS, AGE_PRICE = 0.7, 20, 0.02
 HEADS = len(LOSSES) + 2
 # Of `credit_hours`, for each head: the owed, waste and debug losses follow a move at once.
 CREDIT = np.array([0.5, 0.25, 0.25, 0.25, 1, 0.25, 1])
@@ -34,7 +34,6 @@ TARGET_HOURS = 2.0
 CLIP, MAX_GRADIENT, AVERAGING = 0.2, 0.5, 0.9
 AFTER_IMITATION = 0.25  # scales the imitated scores, so that sampling explores
 CRITIC_ONLY_UPDATES = 3
-ANCHOR = 0.0
 LONGEST_WAIT = list(CLUSTER_FEATURES).index("longest_wait")
 
 
@@ -46,7 +45,8 @@ class PPO:
         self.critic = critic_network(CLUSTER_ROW + OUTLOOK + len(LOSSES), HEADS).to(self.device)
         # What is deployed is a moving average of the actor, which is steadier than the actor.
         self.average = copy.deepcopy(self.actor).requires_grad_(False)
-        self.networks = nn.ModuleList([self.actor, self.critic, self.average])
+        self.origin = copy.deepcopy(self.average)
+        self.networks = nn.ModuleList([self.actor, self.critic, self.average, self.origin])
         self.optimiser = torch.optim.Adam(
             [{"params": self.actor.parameters()}, {"params": self.critic.parameters()}], eps=1e-6
         )
@@ -74,7 +74,7 @@ class PPO:
         data = [upload(array, self.device) for array in (old, advantage, inputs, targets)]
         for group in self.optimiser.param_groups:
             group["lr"] = self.options.learning_rate * (1 - 0.9 * progress)
-        losses = self.learn(batch, data, rng, train_actor=number > CRITIC_ONLY_UPDATES, progress=progress)
+        losses = self.learn(batch, data, rng, train_actor=number > CRITIC_ONLY_UPDATES)
         cost = sum(-self._rewards(rollout)[:, : len(LOSSES)].sum() for rollout in rollouts)
         hours = sum(np.ptp(stretch.totals[:, TIME]) for stretch in stretches) / HOUR
         return len(batch), {
@@ -85,7 +85,7 @@ class PPO:
         }
 
     def learn(
-        self, batch: Batch, data: list[torch.Tensor], rng: np.random.Generator, train_actor: bool, progress: float
+        self, batch: Batch, data: list[torch.Tensor], rng: np.random.Generator, train_actor: bool
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """One epoch. Returns the last minibatch's value loss and change of policy."""
         change = torch.zeros((), device=self.device)
@@ -94,18 +94,25 @@ class PPO:
             loss = value_loss = nn.functional.huber_loss(self.critic(inputs), targets)
             if train_actor:
                 with precision(self.device, self.options.mixed_precision):
-                    shift = minibatch.log_probabilities(self.actor) - old
+                    scores = self.actor(minibatch.decisions)
+                    # Sampling tries a hold again at every decision, so almost any score places it
+                    # soon enough, and nothing would stop that score from drifting to where the
+                    # deployed, greedy policy never does. This pull keeps it in place.
+                    drift = (scores - self.origin(minibatch.decisions)).square().mean()
+                shift = minibatch.log_probabilities(scores) - old
                 ratio = shift.exp()
                 gain = torch.minimum(ratio * advantage, ratio.clamp(1 - CLIP, 1 + CLIP) * advantage)
-                loss, change = loss - gain.mean(), (ratio - 1 - shift).mean().detach()
-                loss = loss + ANCHOR * progress * (-old - (-old).mean()).mul(ratio).mean()
+                loss = loss - gain.mean() + self.options.anchor * drift
+                change = (ratio - 1 - shift).mean().detach()
             self.optimiser.zero_grad()
             loss.backward()
             for network in (self.actor, self.critic) if train_actor else (self.critic,):
                 nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT)
             self.optimiser.step()
         with torch.no_grad():
-            for average, now in zip(self.average.parameters(), self.actor.parameters(), strict=True):
+            for average, now in zip(
+                self.average.parameters(), self.actor.parameters(), strict=True
+            ):
                 average.lerp_(now, 1 - AVERAGING)
         return value_loss.detach(), change
 
@@ -120,7 +127,8 @@ class PPO:
 
     def _imitate(self) -> tuple[int, dict[str, float]]:
         result = warm_up(self.setting, self.actor, AFTER_IMITATION)
-        self.average.load_state_dict(self.actor.state_dict())
+        for follower in (self.average, self.origin):
+            follower.load_state_dict(self.actor.state_dict())
         return result
 
     def _collect(self, rng: np.random.Generator) -> list[Rollout]:
@@ -147,7 +155,9 @@ class PPO:
         usual = np.array([0.05, 0.015, 2, 0.5, 0.001])
         prices = np.log((lesson.prices / usual) * lesson.scenario.spec.gpus / 256 + 0.05) / 2
         prices = np.broadcast_to(prices, (len(stretch.cluster), len(prices)))
-        return np.concatenate([4 * stretch.cluster - 1, 2 * stretch.outlook - 1, prices], 1, dtype=np.float32)
+        return np.concatenate(
+            [4 * stretch.cluster - 1, 2 * stretch.outlook - 1, prices], 1, dtype=np.float32
+        )
 
     def _estimate(self, rollouts: list[Rollout]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For every decision: the critic's inputs, the advantage, and the critic's targets."""

@@ -122,7 +122,9 @@ def record_state(
 
 
 @entry
-def _collect(s: State, weights: Weights, scratch: Scratch, chances: np.ndarray, out: Stretch) -> int:
+def _collect(
+    s: State, weights: Weights, scratch: Scratch, chances: np.ndarray, out: Stretch
+) -> int:
     world, step, used = s.world, 0, 0
     reach_decision(s, PLACES)
     record_state(s, out.rows[used:], out.cluster[step], out.outlook[step], out.totals[step])

@@ -15,7 +15,7 @@ from gpuyard.eval.comparison import as_list
 from gpuyard.eval.workers import open_workers
 from gpuyard.files import prepare
 from gpuyard.policies import load_policy
-from gpuyard.policies.policy import Random, Scorer
+from gpuyard.policies.policy import is_learned
 from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
 from gpuyard.sim.records import LOSSES
 from gpuyard.training.checkpoints import FILES, Folder, Tally
@@ -74,14 +74,15 @@ def train(
     _check(chosen, loaded)
     device = str(pick_device(device))
     init = load_policy(chosen.init) if chosen.init else None
-    if init is not None and (not isinstance(init, Scorer) or isinstance(init, Random)):
+    weights = init.weights if init is not None and is_learned(init) else None
+    if init is not None and weights is None:
         raise InputError(f"init: {chosen.init} is not a learned policy; imitate it with --teacher")
     sources = [*loaded, load_policy(chosen.teacher), *([init] if init else [])]
     prepare(folder.path, FILES, [path for source in sources for path in source.inputs])
     with open_workers(threads, ray) as workers, use_threads(threads):
         lessons = build_curriculum(loaded, chosen.variants, chosen.weights, chosen.seed, workers)
         validator = Validator(loaded, chosen.validation_seeds, chosen.weights, workers)
-        learner = _learner(Setting(chosen, lessons, workers, device, init and init.weights))
+        learner = _learner(Setting(chosen, lessons, workers, device, weights))
         if saved is not None:
             try:
                 learner.restore(state)
@@ -89,7 +90,16 @@ def train(
                 raise folder.damaged() from None
         folder.save_options(chosen)
         with contextlib.closing(Board(folder.path / "tensorboard", tally.steps)) as board:
-            _loop(chosen, learner, validator, folder, board, tally, progress)
+            _loop(
+                chosen,
+                learner,
+                validator,
+                folder,
+                board,
+                tally,
+                getattr(init, "training", {}),
+                progress,
+            )
     return folder.policy
 
 
@@ -102,6 +112,9 @@ def _resumed(folder: Folder, resume: bool) -> tuple[Options | None, Tally, Array
 def _check(options: Options, scenarios: Sequence[Scenario]) -> None:
     if not scenarios:
         raise InputError("scenarios: give at least one to train on")
+    for scenario in scenarios:
+        if scenario.spec.unseen:
+            raise InputError(f"{scenario.name} is marked unseen: it is for testing, never training")
     if options.variants and not any(scenario.is_generated for scenario in scenarios):
         raise InputError("variants: only a scenario with a generated workload can be varied")
 
@@ -119,6 +132,7 @@ def _loop(
     folder: Folder,
     board: Any,
     tally: Tally,
+    before: dict[str, Any],
     progress: Callable[[Status], None] | None,
 ) -> None:
     wall, cpu = time.monotonic() - tally.seconds, time.process_time() - tally.cpu_seconds
@@ -144,7 +158,9 @@ def _loop(
             folder.save_curve(tally)
             if score < best:
                 best = score
-                folder.save_best(weights, _provenance(options, row, time.process_time() - cpu))
+                folder.save_best(
+                    weights, _provenance(options, row, time.process_time() - cpu, before)
+                )
         tally.seconds, tally.cpu_seconds = time.monotonic() - wall, time.process_time() - cpu
         folder.save_checkpoint(options, tally, learner.state())
         fraction = options.progress(tally.steps, tally.seconds)
@@ -162,12 +178,18 @@ def _validation_is_due(tally: Tally, fraction: float, validation_steps: int) -> 
     return since >= 1 / FEWEST_VALIDATIONS or (earned and not 0 <= since < 1 / MOST_VALIDATIONS)
 
 
-def _provenance(options: Options, row: dict[str, float], cpu_seconds: float) -> dict[str, Any]:
+def _provenance(
+    options: Options, row: dict[str, float], cpu_seconds: float, before: dict[str, Any]
+) -> dict[str, Any]:
+    """How a policy was trained. The totals include `before`, the policy that it started from."""
     return {
-        "method": options.algo,
+        "method": f"{before['method']}, then {options.algo}"
+        if "method" in before
+        else options.algo,
         "seed": options.seed,
-        "steps": row["steps"],
-        "cpu_hours": round(cpu_seconds / 3600, 4),
+        "steps": row["steps"] + before.get("steps", 0),
+        "cpu_hours": round(cpu_seconds / 3600 + before.get("cpu_hours", 0), 4),
+        "scenarios": list(dict.fromkeys([*before.get("scenarios", ()), *options.scenarios])),
         "validation_cost": row["cost"],
         "validation_score": row["score"],
         "options": options.model_dump(mode="json"),

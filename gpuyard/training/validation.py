@@ -14,19 +14,28 @@ from gpuyard.metrics.cost import gate_excess
 from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scoring import Weights
 from gpuyard.scenarios import Scenario
+from gpuyard.scenarios.durations import HOUR
 from gpuyard.sim.records import LOSSES
 
+LARGE_WAIT_AIM = 0.55
 DECISIONS_PER_JOB = 2  # roughly; it only sets how often to validate
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """One scenario's result. `regret` is 0 unless a gate fails or a part is above fair share's."""
+    """One scenario's result. `regret` counts what an operator would mind and the cost may hide:
+    a failed gate, a part above fair share's, and long waits for the largest jobs."""
 
     parts: np.ndarray
     cost: float
     measures: Measures
     regret: float
+
+
+def large_wait_ratio(measures: Measures, reference: Measures) -> float:
+    """`large_wait_p90` against fair share's plus an hour, lest short waits decide."""
+    ours, theirs = measures["large_wait_p90"], reference["large_wait_p90"]
+    return 0 if ours is None or theirs is None else ours / (theirs + HOUR)
 
 
 class Validator:
@@ -57,6 +66,7 @@ class Validator:
             excess = gate_excess(means, self.fair_share[index], tick).values()
             regret = sum(0.3 + min(over, 1) for over in excess if over > 0)
             regret += np.nansum(np.maximum(parts - 1, 0) * (counted > 0)) / 2
+            regret += max(0, large_wait_ratio(means, self.fair_share[index]) - LARGE_WAIT_AIM) / 4
             verdicts.append(Verdict(parts, cost, means, float(regret)))
         return verdicts
 

@@ -61,7 +61,7 @@ def levels(record, replay):
     add(0, record.end, "available", record.gpus)
     for host, since, until in replay.downtime:
         add(since, until, "available", -record.pool_of[host].gpus_per_host)
-    startup = lost = work = 0
+    startup = lost = work = spare_kept = 0
     for job in record.jobs.values():
         spells, stays = queue_spells(record, replay, job), replay.stays_of[job.id]
         for start, end in [*spells, *((stay.start, stay.end) for stay in stays)]:
@@ -75,13 +75,16 @@ def levels(record, replay):
             working = min(stay.end, stay.start + record.rules.startup)
             startup += stay.gpus * measured(stay.start, working)
             lost += stay.gpus * measured(working + stay.kept, stay.end)
+            spare_kept += stay.gpus * measured(working, working + stay.kept) * (not job.funded)
             if job.funded and stay.kept:
                 work += job.gpus * stay.work * measured(working, working + stay.kept) / stay.kept
 
     level, total = defaultdict(int), defaultdict(int)
     owed, delivered = defaultdict(float), defaultdict(float)
     shares = {team: float(share) for team, share in record.shares.items()}
-    for start, end in itertools.pairwise(sorted({*changes, *range(record.warmup, record.end, WEEK)})):
+    for start, end in itertools.pairwise(
+        sorted({*changes, *range(record.warmup, record.end, WEEK)})
+    ):
         for name, amount in changes[start]:
             level[name] += amount
         if not (span := measured(start, end)):
@@ -110,9 +113,11 @@ def levels(record, replay):
         "occupancy": ratio(occupied, available),
         "unallocated_share": ratio(total["spare"], occupied),
         "goodput": ratio(occupied - startup - lost, available),
+        "unallocated_goodput": ratio(spare_kept, available),
         "work_done": work / HOUR,
         "fragmentation": ratio(total["fragmented"], available),
         "preemptions": sum(stay.end >= record.warmup for stay in evictions),
+        "available_gpu_hours": available / HOUR,
         "lost_gpu_hours": lost / HOUR,
         "loss_owed": (sum(due.values()) - sum(got.values())) / HOUR,
         "loss_waste": (available - occupied + startup + lost) / HOUR,

@@ -233,7 +233,9 @@ class Replay:
         assert job.funded and pool.name not in self.holds, event
         assert all(holder is not job for holder, _ in self.holds.values()), event
         self.holds[pool.name] = job, hosts
-        assert self.deadline(pool) == (math.inf if event.deadline is None else event.deadline), event
+        assert self.deadline(pool) == (math.inf if event.deadline is None else event.deadline), (
+            event
+        )
 
     def on_release(self, event):
         (pool,) = [name for name, (job, _) in self.holds.items() if job.id == event.job]
@@ -261,7 +263,9 @@ class Replay:
         if host not in hosts:
             return True
         deadline, clear = self.deadline(stay.pool), self.clear_time(holder, stay)
-        both = [a + b for a, b in zip(stay.each, self.record.shape(holder, stay.pool)[1], strict=True)]
+        both = [
+            a + b for a, b in zip(stay.each, self.record.shape(holder, stay.pool)[1], strict=True)
+        ]
         in_time = clear <= deadline and clear < math.inf
         return in_time or self.fits(host, both, self.gone_by(holder, host, deadline))
 
@@ -282,7 +286,9 @@ class Replay:
         for job in record.jobs.values():
             stays, row = self.stays_of[job.id], record.outcomes[job.id]
             status = "running" if stays and stays[-1].ended_by == "horizon" else "waiting"
-            if job.id not in self.ended and self.give_up_time(job) < record.end + (not record.horizon):
+            if job.id not in self.ended and self.give_up_time(job) < record.end + (
+                not record.horizon
+            ):
                 self.ended[job.id] = "gave_up", self.give_up_time(job)
             status, ended = self.ended.get(job.id, (status, None))
             assert row.status == status, (row, status)

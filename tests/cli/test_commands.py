@@ -23,10 +23,19 @@ def test_simulate_writes_the_contracts_files_and_the_checker_accepts_them(folder
     assert "Occupancy" in shown
     check(folder / "run")
     run = json.loads((folder / "run/run.json").read_text())
-    assert [run[key] for key in ("format", "scenario", "policy", "seed")] == [1, "small.yaml", "fifo", 3]
-    headers = {name: (folder / "run" / name).read_text().split()[0] for name in ("outcomes.csv", "runs.csv")}
+    assert [run[key] for key in ("format", "scenario", "policy", "seed")] == [
+        1,
+        "small.yaml",
+        "fifo",
+        3,
+    ]
+    headers = {
+        name: (folder / "run" / name).read_text().split()[0]
+        for name in ("outcomes.csv", "runs.csv")
+    }
     assert headers == {
-        "outcomes.csv": "id,team,gpus,submit,min_runtime,status,first_start,finish,preemptions,reason",
+        "outcomes.csv": "id,team,gpus,submit,min_runtime,status,first_start,finish,"
+        "preemptions,reason",
         "runs.csv": "job,start,end,hosts,gpus,ended_by",
     }
 
@@ -34,7 +43,9 @@ def test_simulate_writes_the_contracts_files_and_the_checker_accepts_them(folder
 def test_simulate_never_writes_over_an_input(folder):
     jobs = "id,submit,duration,gpus\na,0,1,1\n"
     (folder / "runs.csv").write_text(jobs)
-    (folder / "s.yaml").write_text(yaml.safe_dump(scenario([]) | {"workload": {"jobs": "runs.csv"}}))
+    (folder / "s.yaml").write_text(
+        yaml.safe_dump(scenario([]) | {"workload": {"jobs": "runs.csv"}})
+    )
     assert "runs.csv is an input" in gpuyard_in(folder, "simulate s.yaml --out .", 1).stderr
     assert (folder / "runs.csv").read_text() == jobs
     assert not (folder / "run.json").exists()
@@ -71,7 +82,9 @@ def test_the_demo_trains_and_reports(folder):
 
 
 def test_list_names_scenarios_and_policies(folder):
-    assert {"ai2-1024", "fair-share", "pretrained"} <= set(gpuyard_in(folder, "list").stdout.split())
+    assert {"ai2-1024", "fair-share", "pretrained"} <= set(
+        gpuyard_in(folder, "list").stdout.split()
+    )
 
 
 def without(folder, modules, line):

@@ -101,7 +101,9 @@ def test_a_seed_plays_the_jobs_of_simulate():
 def test_waiting_is_masked_when_only_ticks_remain_and_a_masked_action_is_flagged():
     env = gym.make(ID, scenario=scenario([funded(1, 60)]))
     _, info = env.reset()
-    assert info["action_mask"][:3].tolist() == env.unwrapped.action_masks()[:3].tolist() == [0, 1, 0]
+    assert (
+        info["action_mask"][:3].tolist() == env.unwrapped.action_masks()[:3].tolist() == [0, 1, 0]
+    )
     _, _, terminated, _, info = env.step(0)
     assert terminated and info["invalid_action"] and info["dt"] == 60
     strict = gym.make(ID, scenario=scenario([funded(1, 60)]), strict=True)

@@ -19,7 +19,9 @@ def test_the_offered_load_is_the_one_asked_for():
     jobs, capacity = scenario.jobs(0), (480 + 16 * 1.6) * 280 * 86400
     for funded in (True, False):
         chosen = jobs.filter(pl.col("kind") == "batch", (pl.col("min_runtime") > 0) == funded)
-        assert (chosen["gpus"] * chosen["duration"]).sum() / capacity == pytest.approx(0.8, abs=0.06)
+        assert (chosen["gpus"] * chosen["duration"]).sum() / capacity == pytest.approx(
+            0.8, abs=0.06
+        )
     debug = jobs.filter(kind="debug")
     assert len(debug) / 496 / 280 == pytest.approx(0.35, rel=0.06)
     assert debug["duration"].max() <= 900
@@ -33,5 +35,5 @@ def test_estimates_are_noisy_and_min_runtimes_say_nothing_of_the_duration():
 
 
 def test_too_many_jobs_are_refused_before_any_is_drawn():
-    with pytest.raises(InputError, match="workload.generate: this would draw about"):
+    with pytest.raises(InputError, match="generate: this would draw about"):
         load_scenario(generated(hosts=10_000, horizon="3000d"))

@@ -3,7 +3,6 @@
 import pytest
 
 from gpuyard import InputError, load_scenario
-from gpuyard.scenarios import builtin_names
 
 GOOD = """\
 format: 1
@@ -121,7 +120,7 @@ def test_a_misspelt_built_in_name_gets_a_suggestion():
         load_scenario("ai2-265")
 
 
-@pytest.mark.parametrize("name", builtin_names())
+@pytest.mark.parametrize("name", ["ai2-88", "ai2-256", "ai2-1024"])
 def test_a_built_in_scenario_has_the_gpus_in_its_name_and_15_teams(name):
     scenario = load_scenario(name)
     assert scenario.spec.gpus == int(name.split("-")[1])

@@ -51,7 +51,9 @@ def test_parquet_reads_like_csv(tmp_path):
     assert read(tmp_path / "jobs.parquet").equals(clean)
 
 
-@pytest.mark.parametrize(("name", "cause"), [("a.csv", "not UTF-8"), ("a.parquet", "not a readable")])
+@pytest.mark.parametrize(
+    ("name", "cause"), [("a.csv", "not UTF-8"), ("a.parquet", "not a readable")]
+)
 def test_bytes_that_are_no_table_are_named(tmp_path, name, cause):
     (tmp_path / name).write_bytes(CLEAN.encode("utf-16"))
     with pytest.raises(InputError, match=f"{name}.*{cause}"):
@@ -65,7 +67,7 @@ def test_a_formula_is_written_as_text_and_read_back_unchanged(tmp_path):
     assert read_csv(tmp_path, text)["id"].to_list() == names
 
 
-@given(st.integers(0, len(CLEAN)), st.integers(0, 9), st.text(',;"\n\r\t\0 -.e9hé\'=|', max_size=6))
+@given(st.integers(0, len(CLEAN)), st.integers(0, 9), st.text(",;\"\n\r\t\0 -.e9hé'=|", max_size=6))
 def test_a_damaged_file_is_read_or_refused_and_never_crashes(tmp_path, at, cut, junk):
     with contextlib.suppress(InputError):
         assert read_csv(tmp_path, CLEAN[:at] + junk + CLEAN[at + cut :])["duration"].min() > 0

@@ -118,7 +118,9 @@ def test_a_job_that_ends_makes_room_for_one_that_arrives_at_that_instant():
 @pytest.mark.parametrize("length", [3, 40])
 def test_a_stream_of_its_own_team_does_not_starve_a_gang(length):
     stream = [funded(8, "4h", min_runtime="1h", submit=2 * n * HOUR) for n in range(length)]
-    assert starts(run([*stream, funded(16, "1h", id="gang", submit=1)], hosts=2))["gang"] == 4 * HOUR
+    assert (
+        starts(run([*stream, funded(16, "1h", id="gang", submit=1)], hosts=2))["gang"] == 4 * HOUR
+    )
 
 
 def test_a_job_that_the_holder_could_not_evict_does_not_backfill():
@@ -144,7 +146,11 @@ def test_every_stay_keeps_some_work_so_both_teams_finish(min_runtime, rules):
 
 @pytest.mark.parametrize("estimates", ["given", "exact"])
 def test_without_preemption_an_unallocated_job_stays_off_a_held_host(estimates):
-    jobs = [funded(8, "4h"), funded(16, "1h", id="gang", submit=1), unallocated(8, id="u", submit=2)]
+    jobs = [
+        funded(8, "4h"),
+        funded(16, "1h", id="gang", submit=1),
+        unallocated(8, id="u", submit=2),
+    ]
     started = starts(run(jobs, hosts=2, preemption=False, estimates=estimates))
     assert (started["gang"], started["u"]) == (4 * HOUR, 5 * HOUR)
 

@@ -31,7 +31,10 @@ def test_a_gang_is_charged_whole_hosts_unless_it_names_its_hosts():
     ],
 )
 def test_type_memory_cpus_ram_and_taints_must_fit(request_, host):
-    cluster = [pool(name="plain", cpus=32, memory_gb=64), pool(name="big", gpu="B200", taints=["lab"])]
+    cluster = [
+        pool(name="plain", cpus=32, memory_gb=64),
+        pool(name="big", gpu="B200", taints=["lab"]),
+    ]
     result = run([funded(1, 10, **request_)], cluster=cluster)
     assert [stay.hosts for stay in result.stays] == ([host] if host else [])
 

@@ -67,7 +67,8 @@ def test_rollouts_record_the_probabilities_that_the_update_computes(on_device):
     else:
         stretch = ppo.lanes.collect(0, ppo.actor.weights(), 16, 0).stretch
     parts = stretch.rows, stretch.counts, stretch.cluster[:-1], stretch.can_wait, stretch.actions
-    computed = Batch(*parts, ppo.device).select(np.arange(16)).log_probabilities(ppo.actor)
+    whole = Batch(*parts, ppo.device).select(np.arange(16))
+    computed = whole.log_probabilities(ppo.actor(whole.decisions))
     np.testing.assert_allclose(computed.detach(), stretch.log_probabilities, atol=1e-4)
 
 

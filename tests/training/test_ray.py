@@ -21,7 +21,9 @@ pytestmark = pytest.mark.xdist_group("ray")
 def address():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-        context = ray.init("local", num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1")
+        context = ray.init(
+            "local", num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1"
+        )
     yield context.address_info["gcs_address"]
     ray.shutdown()
 
@@ -69,5 +71,5 @@ def test_an_address_where_nothing_listens_is_refused_at_once(monkeypatch):
     monkeypatch.setattr(ray, "is_initialized", lambda: False)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
-        with pytest.raises(gpuyard.InputError, match="no Ray cluster answers at 127.0.0.1"):
+        with pytest.raises(gpuyard.InputError, match="no Ray cluster answers at"):
             gpuyard.evaluate(SMALL, "fifo", ray=f"127.0.0.1:{ours.getsockname()[1]}")

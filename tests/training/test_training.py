@@ -66,11 +66,11 @@ def test_ppo_learns_to_start_short_jobs_first(tmp_path, inference):
 
 def test_imitation_learns_a_teacher_that_is_any_function(tmp_path, monkeypatch):
     (tmp_path / "teachers.py").write_text(
-        "def last(obs, view):\n"
-        "    return int((obs['candidates'][:, :2].sum(1) * 9 + obs['candidates'][:, 2]).argmax()) + 1"
+        "def greedy(obs, view):\n"
+        "    return 1 + int((obs['candidates'][:, :4] @ [9, 5, -2, 3]).argmax())"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    train(tmp_path / "run", algo="imitate", teacher="teachers:last", steps=15_000)
+    train(tmp_path / "run", algo="imitate", teacher="teachers:greedy", steps=15_000)
     board = EventAccumulator(str(tmp_path / "run/tensorboard/agent")).Reload()
     losses = [event.value for event in board.Scalars("train/imitation_loss")]
     assert board.Scalars("train/agreement")[-1].value > 0.8
@@ -99,7 +99,7 @@ def test_training_never_plays_a_test_seed(tmp_path, monkeypatch, algo):
     monkeypatch.setattr(Run, "start", lambda where, seed: seen.add(seed) or start(where, seed))
     train(tmp_path, algo=algo, steps=9_000)
     reserved = {*VALIDATION_SEEDS, *range(3_000_000, 3_000_004)}
-    assert 0 <= min(seen) and max(seen - reserved) < 500_000
+    assert min(seen) >= 0 and max(seen - reserved) < 500_000
 
 
 @pytest.mark.parametrize("algo", ["ppo", "es"])
@@ -114,7 +114,9 @@ def test_the_saved_options_repeat_the_run_and_flags_override_them(tmp_path):
     (tmp_path / "s.yaml").write_text(yaml.safe_dump(generated()))
     train(tmp_path / "a", tmp_path / "s.yaml", steps=9_000, seed=4)
     for name, flags in (("b", {}), ("c", {"seed": 5})):
-        gpuyard.train(out=tmp_path / name, config=tmp_path / "a/options.yaml", device="cpu", **flags)
+        gpuyard.train(
+            out=tmp_path / name, config=tmp_path / "a/options.yaml", device="cpu", **flags
+        )
     a, b, c = (Folder(tmp_path / name).load_checkpoint()[2]["network/0.linear"] for name in "abc")
     assert a.tolist() == b.tolist() != c.tolist()
 

@@ -1,0 +1,55 @@
+"""Training speed on ai2-256, updates included, on every device here. Prints Markdown.
+
+    python benchmarks/training.py
+
+The peer is Stable-Baselines3's MaskablePPO with the same network. Rates are per wall second, on
+all cores, and leave out set-up and validation.
+"""
+
+import time
+
+import torch
+
+import gpuyard
+from gpuyard.eval.workers import Workers
+from gpuyard.training.curriculum import build_curriculum
+from gpuyard.training.learner import Setting
+from gpuyard.training.maskable_ppo import MaskablePPOLearner
+from gpuyard.training.options import Options
+from gpuyard.training.ppo import PPO
+
+SECONDS = 8
+WIDE = {"envs": 256, "rollout": 256, "width": 256, "minibatch": 16_384}
+
+
+def main() -> None:
+    workers = Workers()
+    lessons = build_curriculum([gpuyard.load_scenario("ai2-256")], 0, {}, 0, workers)
+    rows = [
+        ("`ppo`", PPO, "cpu", {}),
+        ("`ppo`, rollouts scored by PyTorch", PPO, "cpu", {"inference": "device", "rollout": 512}),
+        ("`ppo`, bfloat16", PPO, "cpu", {"mixed_precision": True}),
+        ("peer: `maskable-ppo`", MaskablePPOLearner, "cpu", {}),
+    ]
+    if torch.cuda.is_available():
+        rows += [
+            ("`ppo`", PPO, "cuda", {}),
+            ("`ppo`, rollouts scored in the engine", PPO, "cuda", {"inference": "engine"}),
+            ("`ppo`, wide", PPO, "cpu", WIDE),
+            ("`ppo`, wide", PPO, "cuda", WIDE),
+            ("`ppo`, wide, bfloat16", PPO, "cuda", WIDE | {"mixed_precision": True}),
+        ]
+    print(f"| {workers.count} cores | device | steps/s |\n|---|---|---:|")
+    for name, kind, device, options in rows:
+        learner = kind(Setting(Options(**options), lessons, workers, device, None))
+        for number in (0, 10):  # the imitation, and one update to warm up
+            learner.update(number, 0)
+        steps, began = 0, time.perf_counter()
+        while (seconds := time.perf_counter() - began) < SECONDS:
+            number += 1
+            steps += learner.update(number, 0)[0]
+        print(f"| {name} | {device} | {round(steps / seconds, -2):,.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

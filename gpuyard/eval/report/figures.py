@@ -1,0 +1,183 @@
+"""Figures as SVG, each with its numbers as CSV. They are narrow, so that a phone can show them."""
+
+import base64
+import io
+import itertools
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
+
+from gpuyard.scenarios.durations import DAY, HOUR, MINUTE, WEEK
+from gpuyard.scenarios.tables import to_csv
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. No series has only a colour.
+COLOURS = ("#444444", "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
+MARKERS = "|osD^vP"
+DASHES = ("-", "--", "-.", ":")
+HATCHES = ("", "//", "..", "xx", "")
+WIDTH_INCHES = 4.6
+TIME_TICKS = {1: "≤1 s", MINUTE: "1 min", HOUR: "1 h", DAY: "1 day", WEEK: "1 wk"}
+
+STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "gpuyard",
+    "text.parse_math": False,
+    "font.size": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": "#e3e6ea",
+}
+Series = Mapping[str, Sequence[float | None]]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Data URIs, which serve both to show the figure and to download it."""
+
+    svg: str
+    csv: str
+
+
+def data_uri(kind: str, text: str) -> str:
+    return f"data:{kind};base64,{base64.b64encode(text.encode()).decode()}"
+
+
+def csv_uri(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+    """Headings are the program's own words; users' text goes only in cells, which are escaped."""
+    table = pl.DataFrame(rows, schema=list(headings), orient="row", infer_schema_length=None)
+    return data_uri("text/csv", to_csv(table))
+
+
+@matplotlib.rc_context(STYLE)
+def dots(rows: Sequence[str], series: Series, scale: str, label: str) -> str:
+    """A row for each name, and a mark for each policy. `scale` is ratio, time or percent."""
+    canvas = _canvas(0.75 + len(rows) * (0.2 + 0.06 * len(series)), len(series))
+    axes = canvas.subplots()
+    floor = {"ratio": 0.01, "time": 1, "percent": 0}[scale]
+    for index, values in enumerate(series.values()):
+        shown = np.maximum(np.array(values, float), floor)
+        heights = np.arange(len(rows)) + 0.55 * ((index + 0.5) / len(series) - 0.5)
+        marker = MARKERS[index % len(MARKERS)]
+        size = {"markersize": 9, "markeredgewidth": 2} if marker == "|" else {"markersize": 5.5}
+        axes.plot(shown, heights, marker=marker, linestyle="", color=_colour(index), **size)
+    _legend(canvas, axes.lines[:], series)
+    axes.set_yticks(range(len(rows)), [_short(row) for row in rows])
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.grid(axis="x")
+    for row in range(0, len(rows), 2):
+        axes.axhspan(row - 0.5, row + 0.5, color="#f3f5f7", zorder=0)
+    if scale == "time":
+        axes.update_datalim([(1, 0), (HOUR, 0)])
+        axes.set_xscale("log")
+        limits = axes.get_xlim()
+        axes.set_xticks(list(TIME_TICKS), list(TIME_TICKS.values()))
+        axes.set_xlim(limits)
+    else:
+        axes.axvline(1, color="#888888", linewidth=0.8)
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    if scale == "ratio":
+        axes.update_datalim([(0.45, 0), (2.1, 0)])
+        axes.set_xscale("log", base=2 if axes.dataLim.x1 < 32 * max(axes.dataLim.x0, 0.01) else 10)
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_xlabel(label)
+    return _svg(canvas)
+
+
+@matplotlib.rc_context(STYLE)
+def stacked(rows: Sequence[str], parts: Series) -> str:
+    """A bar for each name, whose parts add up to 100%."""
+    canvas = _canvas(0.5 + 0.4 * len(rows), len(parts))
+    axes, left = canvas.subplots(), np.zeros(len(rows))
+    colours = ("#0072b2", "#e69f00", "#56b4e9", "#d55e00", "#dddddd")
+    for values, colour, hatch in zip(parts.values(), colours, HATCHES, strict=True):
+        widths = np.array(values, float)
+        axes.barh(
+            range(len(rows)), widths, 0.65, left, color=colour, hatch=hatch, edgecolor="white"
+        )
+        left += widths
+    _legend(canvas, axes.containers, parts)
+    axes.set_yticks(range(len(rows)), [_short(row) for row in rows])
+    axes.invert_yaxis()
+    axes.set_xlim(0, 1)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return _svg(canvas)
+
+
+@matplotlib.rc_context(STYLE)
+def panels(
+    levels: Mapping[str, float], series: Mapping[str, tuple[np.ndarray, Mapping[str, np.ndarray]]]
+) -> str:
+    """A small chart for each name: every policy's (days, values by name), over a grey level."""
+    columns = min(2, len(levels))
+    count = math.ceil(len(levels) / columns)
+    canvas = _canvas(0.5 + 1.15 * count, len(series) + 1)
+    grid = canvas.subplots(count, columns, sharex=True, squeeze=False).ravel()
+    for axes, (name, level) in zip(grid, levels.items(), strict=False):
+        axes.axhline(level, color="#cccccc", linewidth=4)
+        for (index, (days, values)), dash in zip(
+            enumerate(series.values()), itertools.cycle(DASHES)
+        ):
+            axes.plot(days, values[name], color=_colour(index), linestyle=dash, linewidth=1.2)
+        axes.set_title(_short(name), fontsize=9.5, loc="left")
+        axes.set_ylim(0, axes.get_ylim()[1] * 1.1)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    for axes in grid[len(levels) :]:
+        axes.set_visible(False)
+    _legend(canvas, grid[0].lines, ["its share", *series])
+    canvas.supxlabel("day", fontsize=9.5)
+    return _svg(canvas)
+
+
+@matplotlib.rc_context(STYLE)
+def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """A table as a picture, for slides."""
+    widths = [max(len(row[at]) for row in [headings, *rows]) + 4 for at in range(len(headings))]
+    canvas = Canvas((0.075 * sum(widths), 0.26 * (len(rows) + 1)))
+    edges = np.cumsum(widths) / sum(widths)
+    for line, row in enumerate([headings, *rows]):
+        height, weight = 1 - (line + 0.7) / (len(rows) + 1), "normal" if line else "bold"
+        canvas.text(0.01, height, _printable(row[0]), weight=weight)
+        for edge, cell in zip(edges[1:], row[1:], strict=True):
+            canvas.text(edge - 0.01, height, _printable(cell), weight=weight, ha="right")
+    return _svg(canvas)
+
+
+def _colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def _printable(name: str) -> str:
+    """XML cannot hold control characters."""
+    return "".join(char if char.isprintable() else " " for char in name)
+
+
+def _short(name: str, limit: int = 24) -> str:
+    return _printable(name if len(name) <= limit else "…" + name[1 - limit :])
+
+
+def _canvas(height: float, legend_entries: int) -> Canvas:
+    return Canvas(
+        (WIDTH_INCHES, height + 0.22 * math.ceil(legend_entries / 2)), layout="constrained"
+    )
+
+
+def _legend(canvas: Canvas, handles: Any, names: Any) -> None:
+    # A leading space keeps a name that starts with an underscore from being left out.
+    labels = [" " + _short(name) for name in names]
+    canvas.legend(list(handles), labels, loc="outside upper left", ncols=2, frameon=False)
+
+
+def _svg(canvas: Canvas) -> str:
+    text = io.StringIO()
+    with warnings.catch_warnings(action="ignore"):  # of glyphs: the browser's fonts draw the text
+        canvas.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
+    return data_uri("image/svg+xml", text.getvalue())
