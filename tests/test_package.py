@@ -1,0 +1,81 @@
+"""The package as users get it: a wheel outside the checkout, the example, and the docs."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+import gpuyard
+from gpuyard.scenarios.generator import Generate
+from gpuyard.scenarios.jobs import COLUMNS
+from gpuyard.sim.features import SECTIONS
+from gpuyard.training.options import Options
+from tests.building import ROOT, generated
+from tests.command import gpuyard_in
+
+
+def python(folder, *arguments, **environment):
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(
+        command, cwd=folder, env=os.environ | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_a_wheel_runs_outside_the_checkout(tmp_path):
+    """It has the scenarios, policies and templates. Nothing here is played, to spare a compile."""
+    python(ROOT, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path)
+    (wheel,) = tmp_path.glob("*.whl")
+    python(tmp_path, "-m", "pip", "install", "--no-deps", "--no-index", "--target", "site", wheel)
+    code = (
+        "import gpuyard; from gpuyard.eval.leaderboard.site import build_site\n"
+        "gpuyard.load_scenario('ai2-256'), gpuyard.load_policy('pretrained')\n"
+        f"build_site({str(ROOT / 'leaderboard/results')!r}, 'out'); print(gpuyard.__file__)"
+    )
+    assert python(tmp_path, "-c", code, PYTHONPATH="site").startswith(str(tmp_path / "site"))
+
+
+def test_the_example_trains_its_own_network_and_eval_scores_it(tmp_path):
+    (tmp_path / "s.yaml").write_text(yaml.safe_dump(generated(horizon="1d")))
+    example = ROOT / "examples/own_agent.py"
+    python(tmp_path, example, "s.yaml", 3)
+    gpuyard_in(tmp_path, f"eval s.yaml --policy {example}:policy --seeds 0:2 --out out")
+    (entry,) = json.loads((tmp_path / "out/results.json").read_text())["results"]
+    assert 0.3 < entry["cost"] < 3
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/environment.md"])
+def test_the_python_in_the_docs_runs(tmp_path, page):
+    assert blocks(page, "python")
+    python(tmp_path, "-c", "\n".join(blocks(page, "python")))
+
+
+def test_the_scenario_in_the_docs_loads_and_shows_the_default_rules(tmp_path):
+    page = "docs/files.md"
+    (tmp_path / "scenario.yaml").write_text(blocks(page, "yaml")[0])
+    (tmp_path / "jobs.csv").write_text(blocks(page, "csv")[0])
+    rules = gpuyard.load_scenario(tmp_path).spec.rules
+    assert rules == type(rules)()
+
+
+def test_the_docs_list_every_feature_and_option_as_the_code_describes_it():
+    features = (ROOT / "docs/features.md").read_text()
+    for section in [*SECTIONS.values(), gpuyard.CLUSTER_FEATURES]:
+        assert "".join(f"| `{name}` | {text} |\n" for name, text in section.items()) in features
+    training = (ROOT / "docs/training.md").read_text()
+    for name, field in Options.model_fields.items():
+        assert f"| `{name}` | {json.dumps(field.default)} | {field.description} |" in training
+    files, api = ((ROOT / f"docs/{name}.md").read_text() for name in ("files", "api"))
+    assert [name for name in [*COLUMNS, *Generate.model_fields] if f"`{name}`" not in files] == []
+    assert [
+        name for name in gpuyard.__all__ if f"`{name}" not in api or not getattr(gpuyard, name)
+    ] == []
