@@ -80,12 +80,6 @@ class Actor(nn.Module):
         for name in weights._fields if len(weights.output) else ("linear",):
             getattr(self, name).copy_(torch.from_numpy(getattr(weights, name)))
 
-    @torch.no_grad()
-    def sharpen(self, factor: float) -> None:
-        """Scale every score, which changes how much sampling explores but not the best action."""
-        self.linear *= factor
-        self.output *= factor
-
 
 def critic_network(inputs: int, heads: int, width: int = 64) -> nn.Sequential:
     last = nn.Linear(width, heads)

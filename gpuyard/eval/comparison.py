@@ -46,7 +46,7 @@ def evaluate(
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"scenarios: two are called {twice[0]!r}")
     players, seeds = _players(policies), parse_seeds(seeds)
-    inputs = [path for each in [*loaded, *players.values()] for path in each.inputs]
+    inputs = inputs_of(*loaded, *players.values())
     if out is not None:
         prepare(Path(out), FILES, inputs)
     everyone = {REFERENCE: load_policy(REFERENCE)} | players
@@ -78,6 +78,10 @@ def evaluate(
         contents = (as_json(results), render_report(results, loaded, details))
         write_all(Path(out), dict(zip(FILES, contents, strict=True)), inputs)
     return results
+
+
+def inputs_of(*sources: Scenario | Policy) -> list[Path]:
+    return [path for source in sources for path in source.inputs]
 
 
 def as_list(given: Any) -> list[Any]:

@@ -50,7 +50,7 @@ class RayWorkers(Workers):
         except (OSError, ValueError) as error:
             raise InputError(f"ray: no Ray cluster answers at {address}: {error}") from None
         self.count = max(1, int(ray.cluster_resources().get("CPU", 1)))
-        self._call = ray.remote(max_retries=10)(_call)
+        self._call: Any = ray.remote(max_retries=10)(_call)
 
     def map(self, function: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Iterator[T]:
         for result in [self._call.remote(function, task) for task in tasks]:

@@ -5,6 +5,7 @@ waiting scores 0. The metadata's key `gpuyard` lists the features, as a policy f
 """
 
 import json
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -33,10 +34,12 @@ def read_onnx(path: Path, name: str) -> OnnxPolicy:
         import onnxruntime
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    # From bytes, so that the graph has no folder of its own to read further files from.
     content = read_bytes(path, MAX_MB)
     try:
-        session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        # Alone in a folder, so that the graph finds no further files to take weights from.
+        with tempfile.TemporaryDirectory() as folder:
+            (alone := Path(folder, "policy.onnx")).write_bytes(content)
+            session = onnxruntime.InferenceSession(alone, options, ["CPUExecutionProvider"])
         header = json.loads(session.get_modelmeta().custom_metadata_map[KEY])
         version, training = header["format"], {**header.get("training", {})}
         names = list(header["features"]["candidate"]), list(header["features"]["cluster"])

@@ -50,7 +50,8 @@ def import_log(
     table = read_table(path, {column for each in FORMATS.values() for column in each.columns})
     name = _recognise(table, format)
     jobs, dropped = _usable_jobs(table, FORMATS[name])
-    pool, assumptions = _pool(jobs, gpus, gpus_per_host or FORMATS[name].gpus_per_host)
+    per_host = FORMATS[name].gpus_per_host if gpus_per_host is None else gpus_per_host
+    pool, assumptions = _pool(jobs, gpus, per_host)
     scenario: dict[str, Any] = {
         "format": FORMAT,
         "description": f"Imported from {FORMATS[name].credit}",

@@ -21,11 +21,11 @@ def advantages(
     rewards: np.ndarray,
     values: np.ndarray,
     hours: np.ndarray,
-    discount_hours: float,
+    discount_hours: np.ndarray,
     credit_hours: np.ndarray,
 ) -> np.ndarray:
     """Steps x heads. `values` has one more row, for the state after the last step."""
-    discount = np.exp(-hours / discount_hours)[:, None]
+    discount = np.exp(-hours[:, None] / discount_hours)
     errors = rewards + discount * values[1:] - values[:-1]
     accumulate(errors, discount * np.exp(-hours[:, None] / credit_hours))
     return errors

@@ -10,6 +10,7 @@ from gpuyard.envs.episode import Episode
 from gpuyard.policies import load_policy
 from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scoring import Weights
+from gpuyard.sim.features import CANDIDATE_FEATURES
 from gpuyard.training.batches import Batch
 from gpuyard.training.learner import Arrays, Setting
 from gpuyard.training.rollouts import Lanes
@@ -17,6 +18,8 @@ from gpuyard.training.torch_state import export_state, import_state
 
 LANES, STEPS, REMEMBERED = 4, 1024, 8
 EPOCHS, MINIBATCH, LEARNING_RATE = 2, 256, 5e-3
+OTHER_START, START_INSTEAD = 0.5, 0.1
+HOLDS = list(CANDIDATE_FEATURES).index("holds")
 
 
 def new_actor(setting: Setting) -> Actor:
@@ -29,17 +32,24 @@ def new_actor(setting: Setting) -> Actor:
     return actor.to(pick_device(setting.device))
 
 
-def warm_up(setting: Setting, actor: Actor, sharpness: float) -> tuple[int, dict[str, float]]:
-    """Imitate briefly, as the first update of another learner."""
-    imitation = Imitation(setting, actor)
+def warm_up(setting: Setting, actor: Actor) -> tuple[int, dict[str, float]]:
+    """Imitate briefly and loosely, as the first update of a learner that has to explore."""
+    imitation = Imitation(setting, actor, loose=True)
     first, second = (imitation.update(number, 0) for number in range(2))
-    actor.sharpen(sharpness)
     return first[0] + second[0], second[1]
 
 
+def _loosened(label: int, rows: np.ndarray, rng: np.random.Generator) -> int:
+    """Now and then, some other start. The teacher's move stays the likeliest, and a policy that
+    samples then tries other jobs, pools and victims, whose effects it can soon see."""
+    starts = 1 + np.flatnonzero(rows[:, HOLDS] == 0)
+    chance = OTHER_START if label in starts else START_INSTEAD
+    return int(rng.choice(starts)) if len(starts) and rng.random() < chance else label
+
+
 class Imitation:
-    def __init__(self, setting: Setting, actor: Actor | None = None) -> None:
-        self.setting = setting
+    def __init__(self, setting: Setting, actor: Actor | None = None, loose: bool = False) -> None:
+        self.setting, self.loose = setting, loose
         self.teacher = load_policy(setting.options.teacher)
         self.actor = actor or new_actor(setting)
         self.optimiser = torch.optim.Adam(self.actor.parameters(), LEARNING_RATE)
@@ -86,7 +96,8 @@ class Imitation:
                     label = int(mask.argmax())  # as the environment falls back
                 action = learner(seen) if learner else label
                 rows.append(seen["candidates"][: mask[1:].sum()].copy())
-                steps.append((len(rows[-1]), seen["cluster"], mask[0] > 0, label, action == label))
+                target = _loosened(label, rows[-1], rng) if self.loose else label
+                steps.append((len(rows[-1]), seen["cluster"], mask[0] > 0, target, action == label))
                 episode.step(action)
                 if episode.status & stepping.DONE:
                     break

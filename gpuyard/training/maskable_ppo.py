@@ -105,7 +105,7 @@ class MaskablePPOLearner:
     def update(self, number: int, progress: float) -> tuple[int, dict[str, float]]:
         options = self.setting.options
         if number == 0 and self.setting.init is None and options.imitation:
-            return warm_up(self.setting, self.actor, 0.35)
+            return warm_up(self.setting, self.actor)
         if not self.started:
             self.started = True
             first = int(self.setting.rng(number).integers(TRAINING_SEEDS - options.envs))

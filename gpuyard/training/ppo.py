@@ -17,7 +17,7 @@ from gpuyard.sim.records import LOSSES
 from gpuyard.training.advantages import advantages
 from gpuyard.training.batches import Batch
 from gpuyard.training.device_rollouts import collect_on_device
-from gpuyard.training.imitate import new_actor, warm_up
+from gpuyard.training.imitate import HOLDS, new_actor, warm_up
 from gpuyard.training.learner import Arrays, Setting
 from gpuyard.training.outlook import OUTLOOK
 from gpuyard.training.rollouts import GANG_WAIT, HOST_JOB_WAIT, Lanes, Rollout
@@ -28,11 +28,15 @@ from gpuyard.training.torch_state import export_state, import_state
 # small job; and a gang as this many more GPUs, plus each day of the longest wait.
 HOST_JOB_PRICE, GANG_GPUS, AGE_PRICE = 0.7, 20, 0.02
 HEADS = len(LOSSES) + 2
-# Of `credit_hours`, for each head: the owed, waste and debug losses follow a move at once.
-CREDIT = np.array([0.5, 0.25, 0.25, 0.25, 1, 0.25, 1])
+# For each head: its fraction of `discount_hours` and of `credit_hours`, and its weight. Most losses
+# follow a move at once, and looking further only adds noise. The two slow heads are mostly noise,
+# which at full weight would drown the others' signal.
+DISCOUNT = np.array([0.25, 0.1, 0.1, 0.1, 1, 0.1, 1])
+CREDIT = np.array([0.25, 0.05, 0.125, 0.125, 0.5, 0.125, 0.5])
+TRUST = np.array([1, 1, 1, 1, 0.2, 1, 0.2])
+LINEAR_PACE = 5  # the linear weights have much further to go than the layers'
 TARGET_HOURS = 2.0
 CLIP, MAX_GRADIENT, AVERAGING = 0.2, 0.5, 0.9
-AFTER_IMITATION = 0.25  # scales the imitated scores, so that sampling explores
 CRITIC_ONLY_UPDATES = 3
 LONGEST_WAIT = list(CLUSTER_FEATURES).index("longest_wait")
 
@@ -47,9 +51,9 @@ class PPO:
         self.average = copy.deepcopy(self.actor).requires_grad_(False)
         self.origin = copy.deepcopy(self.average)
         self.networks = nn.ModuleList([self.actor, self.critic, self.average, self.origin])
-        self.optimiser = torch.optim.Adam(
-            [{"params": self.actor.parameters()}, {"params": self.critic.parameters()}], eps=1e-6
-        )
+        rest = [value for name, value in self.actor.named_parameters() if name != "linear"]
+        groups = [[self.actor.linear], [*rest, *self.critic.parameters()]]
+        self.optimiser = torch.optim.Adam([{"params": group} for group in groups], eps=1e-6)
         self.lanes = Lanes(setting.lessons)
         # Ray's workers have their own environments, and so score them in the engine.
         wanted = self.options.inference
@@ -72,8 +76,8 @@ class PPO:
         cluster = np.concatenate([stretch.cluster[:-1] for stretch in stretches])
         batch = Batch(rows, counts, cluster, can_wait, actions, self.device)
         data = [upload(array, self.device) for array in (old, advantage, inputs, targets)]
-        for group in self.optimiser.param_groups:
-            group["lr"] = self.options.learning_rate * (1 - 0.9 * progress)
+        for group, pace in zip(self.optimiser.param_groups, (LINEAR_PACE, 1), strict=True):
+            group["lr"] = pace * self.options.learning_rate * (1 - 0.9 * progress)
         losses = self.learn(batch, data, rng, train_actor=number > CRITIC_ONLY_UPDATES)
         cost = sum(-self._rewards(rollout)[:, : len(LOSSES)].sum() for rollout in rollouts)
         hours = sum(np.ptp(stretch.totals[:, TIME]) for stretch in stretches) / HOUR
@@ -98,7 +102,8 @@ class PPO:
                     # Sampling tries a hold again at every decision, so almost any score places it
                     # soon enough, and nothing would stop that score from drifting to where the
                     # deployed, greedy policy never does. This pull keeps it in place.
-                    drift = (scores - self.origin(minibatch.decisions)).square().mean()
+                    moved = scores - self.origin(minibatch.decisions)
+                    drift = (moved.square() * minibatch.decisions.rows[:, HOLDS]).mean()
                 shift = minibatch.log_probabilities(scores) - old
                 ratio = shift.exp()
                 gain = torch.minimum(ratio * advantage, ratio.clamp(1 - CLIP, 1 + CLIP) * advantage)
@@ -126,7 +131,7 @@ class PPO:
         import_state(self.networks, self.optimiser, state)
 
     def _imitate(self) -> tuple[int, dict[str, float]]:
-        result = warm_up(self.setting, self.actor, AFTER_IMITATION)
+        result = warm_up(self.setting, self.actor)
         for follower in (self.average, self.origin):
             follower.load_state_dict(self.actor.state_dict())
         return result
@@ -161,7 +166,10 @@ class PPO:
 
     def _estimate(self, rollouts: list[Rollout]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For every decision: the critic's inputs, the advantage, and the critic's targets."""
-        discount, credit = self.options.discount_hours, self.options.credit_hours * CREDIT
+        discount, credit = (
+            self.options.discount_hours * DISCOUNT,
+            self.options.credit_hours * CREDIT,
+        )
         scale = discount / len(LOSSES)  # a head's value is about this under fair share
         inputs = [self._critic_inputs(rollout) for rollout in rollouts]
         with torch.no_grad():
@@ -171,7 +179,7 @@ class PPO:
         for rollout, values in zip(rollouts, np.split(predicted * scale, ends), strict=False):
             values[-1] *= not rollout.terminated
             rewards, hours = self._rewards(rollout), np.diff(rollout.stretch.totals[:, TIME]) / HOUR
-            gain = advantages(rewards, values, hours, discount, credit).sum(axis=1)
+            gain = advantages(rewards, values, hours, discount, credit) @ TRUST
             gains.append((gain - gain.mean()) / (gain.std() + 1e-8))
             later = advantages(rewards, values, hours, discount, np.full(HEADS, TARGET_HOURS))
             targets.append((values[:-1] + later) / scale)

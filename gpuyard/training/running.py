@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuyard.errors import InputError, needs_extra
-from gpuyard.eval.comparison import as_list
+from gpuyard.eval.comparison import as_list, inputs_of
 from gpuyard.eval.workers import open_workers
 from gpuyard.files import prepare
 from gpuyard.policies import load_policy
@@ -77,8 +77,8 @@ def train(
     weights = init.weights if init is not None and is_learned(init) else None
     if init is not None and weights is None:
         raise InputError(f"init: {chosen.init} is not a learned policy; imitate it with --teacher")
-    sources = [*loaded, load_policy(chosen.teacher), *([init] if init else [])]
-    prepare(folder.path, FILES, [path for source in sources for path in source.inputs])
+    policies = [load_policy(chosen.teacher), *([init] if init else [])]
+    prepare(folder.path, FILES, inputs_of(*loaded, *policies))
     with open_workers(threads, ray) as workers, use_threads(threads):
         lessons = build_curriculum(loaded, chosen.variants, chosen.weights, chosen.seed, workers)
         validator = Validator(loaded, chosen.validation_seeds, chosen.weights, workers)

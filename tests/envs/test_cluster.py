@@ -77,7 +77,7 @@ def test_rewards_add_up_to_minus_the_cost_less_its_starting_value(policy):
 
 
 def test_on_a_fixed_table_the_rewards_differ_as_the_leaderboards_costs_do():
-    fixed = scenario([funded(4, "2h", team=t, submit=n) for n, t in enumerate("aaabb")], startup=9)
+    fixed = scenario([funded(8, "2h", team=team) for team in "aaaaab"] + [funded(1, 9, team="b")])
     fifo, fair_share = (
         finish(gym.make(ID, scenario=fixed), gpuyard.load_policy(name))[0]
         for name in ("fifo", "fair-share")

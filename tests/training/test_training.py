@@ -158,5 +158,5 @@ def test_variants_differ_in_size_mix_load_and_budgets():
 def test_advantages_discount_by_time_and_bootstrap_from_the_last_state():
     """No time passes in the first step, and one half-life in the second."""
     rewards, values = np.array([[1.0], [2.0]]), np.array([[0.0], [0.0], [8.0]])
-    found = advantages(rewards, values, np.array([0, np.log(2)]), 1, np.array([1.0]))
+    found = advantages(rewards, values, np.array([0, np.log(2)]), np.ones(1), np.ones(1))
     np.testing.assert_allclose(found, [[1 + 2 + 4], [2 + 4]])

@@ -46,7 +46,8 @@ def read_recording(folder: Path) -> Recording:
     table = read_table(folder / "moves.csv", COLUMNS)
     table.require(COLUMNS)
     columns = [table.whole("step", high=1e15), table.seconds("time")]
-    names = (VERBS, run.jobs["id"], [pool.name for pool in scenario.spec.cluster], VICTIM_RULES)
+    pools = [pool.name for pool in scenario.spec.cluster]
+    names = (VERBS, run.jobs["id"].to_list(), pools, VICTIM_RULES)
     for column, known in zip(COLUMNS[2:], names, strict=True):
         numbers = {name: number for number, name in enumerate(known)}
         columns.append(table.text(column).replace_strict(numbers, default=None).cast(pl.Int64))

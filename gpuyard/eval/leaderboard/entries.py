@@ -136,10 +136,10 @@ def read_entry(path: Path, suite: Suite) -> Entry:
         ):
             cause = f"its seeds give the cost {worked_out.cost} and the failed gates "
             raise document.error(("results", name), f"{cause}{list(worked_out.failed_gates)}")
-    if cause := trained_on_unseen(entry.training, suite):
-        raise document.error(("training", "scenarios"), cause)
-    if cause := _policy_fault(entry):
-        raise document.error(("policy",), cause)
+    if fault := trained_on_unseen(entry.training, suite):
+        raise document.error(("training", "scenarios"), fault)
+    if fault := _policy_fault(entry):
+        raise document.error(("policy",), fault)
     return entry
 
 
