@@ -1,4 +1,4 @@
-"""`fair-share-plus`: fair share with debug jobs first, and gangs gaining rank as they age."""
+"""`fair-share-plus`: debug jobs first, then small ones, and gangs gaining rank as they age."""
 
 from gpuyard.baselines.in_order import ahead, fill, first_with_a_move, move_of
 from gpuyard.sim.compiling import kernel

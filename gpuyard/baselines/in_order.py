@@ -8,11 +8,12 @@ from gpuyard.sim.fitting import can_start
 from gpuyard.sim.holds import ready_time
 from gpuyard.sim.moves import Move, can_hold, can_take_over
 from gpuyard.sim.placement import summary
-from gpuyard.sim.records import BY_RANK, DEBUG, HOLD, NEVER, NONE, TAKE_OVER, UNALLOCATED, WAIT
+from gpuyard.sim.records import BY_RANK, HOLD, NEVER, NONE, TAKE_OVER, UNALLOCATED, WAIT
 from gpuyard.sim.state import State
 
-# Under `fair-share-plus`, the time in which a gang rises past every team.
-AGEING_S = 24 * 3_600
+# Under `fair-share-plus`, the time in which a gang rises past every team. Faster ageing costs
+# more: an old gang's hold then keeps out the teams that are owed their share.
+AGEING_S = 30 * 86_400
 
 
 @inline
@@ -41,10 +42,10 @@ def fill(s: State) -> int:
 
 
 @kernel
-def _standing(s: State, j: int) -> tuple[bool, float]:
+def _standing(s: State, j: int) -> tuple[int, float]:
     job = s.jobs[j]
     gained = s.groups[job.group].gang * s.world.teams * (s.world.now - job.submit) / AGEING_S
-    return job.job_class != DEBUG, s.branches[job.team].rank - gained
+    return job.job_class, s.branches[job.team].rank - gained
 
 
 @inline

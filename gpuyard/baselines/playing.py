@@ -15,7 +15,7 @@ from gpuyard.sim.state import State
 BASELINES = {
     "fifo": "strictly by arrival; the head blocks the queue; no eviction",
     "fair-share": "the reference: our reading of Ai2's scheduler",
-    "fair-share-plus": "fair share with debug jobs first, and gangs gaining rank as they age",
+    "fair-share-plus": "debug jobs first, then small ones, and gangs gaining rank as they age",
 }
 MOVES_PER_CALL = 200_000  # Python sees Ctrl-C only between calls
 

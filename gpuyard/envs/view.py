@@ -152,7 +152,8 @@ _STAY = ("pool", "start", "protected_until")
 
 
 def _table(**columns: Any) -> np.recarray:
-    table = np.rec.fromarrays(list(columns.values()), names=list(columns))
+    fields = [(name, column.dtype) for name, column in columns.items()]
+    table = np.rec.fromarrays(list(columns.values()), fields)
     table.flags.writeable = False
     return table
 

@@ -66,7 +66,7 @@ def _dense(inputs: np.ndarray, matrix: np.ndarray, bias: np.ndarray, out: np.nda
 
 
 @numeric
-def _dot(left: np.ndarray, right: np.ndarray) -> float:
+def _dot(left: np.ndarray, right: np.ndarray) -> np.float32:
     total = np.float32(0)
     for k in range(len(left)):
         total += left[k] * right[k]

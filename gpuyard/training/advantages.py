@@ -25,7 +25,10 @@ def advantages(
     credit_hours: np.ndarray,
 ) -> np.ndarray:
     """Steps x heads. `values` has one more row, for the state after the last step."""
-    discount = np.exp(-hours[:, None] / discount_hours)
-    errors = rewards + discount * values[1:] - values[:-1]
+    spans = np.maximum(hours[:, None] / discount_hours, 1e-9)
+    discount = np.exp(-spans)
+    # A reward accrues all through its step, so a long step's is discounted too. Otherwise a move
+    # after which nothing happens for hours would look worse than putting it off.
+    errors = rewards * -np.expm1(-spans) / spans + discount * values[1:] - values[:-1]
     accumulate(errors, discount * np.exp(-hours[:, None] / credit_hours))
     return errors

@@ -82,7 +82,7 @@ def collect_on_device(
         whole = Stretch(
             own, own_counts, can_wait, actions[:, lane], log_probabilities[:, lane], *states
         )
-        stretch = whole.cut(np.count_nonzero(counts[:, lane]))
+        stretch = whole.cut(int(np.count_nonzero(counts[:, lane])))
         rollouts.append(Rollout(stretch, playing[lane][0], has_terminated(playing[lane][1])))
     return rollouts
 

@@ -37,8 +37,8 @@ class Options(Model):
     minibatch: int = Field(2048, ge=16, description="decisions in one gradient step")
     learning_rate: float = Field(6e-3, gt=0, description="Adam's, which decays to a tenth")
     imitation: bool = Field(True, description="whether PPO starts by imitating the teacher")
-    discount_hours: float = Field(12, gt=0, description="PPO's horizon, in simulated time")
-    credit_hours: float = Field(2, gt=0, description="how long PPO credits a move for the queues")
+    discount_hours: float = Field(12, gt=0, description="the horizon of PPO's slowest heads")
+    credit_hours: float = Field(2, gt=0, description="scales how long PPO credits a move")
     wait_penalty: float = Field(1, ge=0, description="scales PPO's extra price on gated waits")
     anchor: float = Field(0.003, ge=0, description="PPO's pull on holds' scores, to their first")
     inference: Literal["auto", "engine", "device"] = Field(

@@ -34,11 +34,11 @@ def test_plus_starts_a_debug_job_first_whatever_its_teams_rank():
 
 
 def test_plus_lets_an_old_gang_pass_a_better_ranked_team():
-    stream = [funded(8, "2h", team="rich", submit=f"{hour}h") for hour in range(200)]
+    stream = [funded(8, "2h", team="rich", submit=f"{hour}h") for hour in range(500)]
     jobs = [*stream, funded(16, "1h", id="gang", team="poor", submit=1)]
     settings = {"hosts": 2, "budgets": {"rich": 1, "poor": 0}}
-    assert starts(run(jobs, **settings))["gang"] > 200 * HOUR
-    assert starts(run(jobs, "fair-share-plus", **settings))["gang"] < 100 * HOUR
+    assert starts(run(jobs, **settings))["gang"] > 500 * HOUR
+    assert starts(run(jobs, "fair-share-plus", **settings))["gang"] < 400 * HOUR
 
 
 @pytest.mark.parametrize("name", ["ai2-256", "ai2-1024"])

@@ -59,7 +59,7 @@ def test_ppo_learns_to_start_short_jobs_first(tmp_path, inference):
         for minutes in (120, 30, 5, 5)
     ]
     one_gpu = scenario(jobs, cluster=[{"name": "p", "gpu": "H100", "hosts": 1, "gpus_per_host": 1}])
-    train(tmp_path, one_gpu, steps=30_000, learning_rate=0.02, inference=inference)
+    train(tmp_path, one_gpu, steps=20_000, discount_hours=100, credit_hours=16, inference=inference)
     (entry,) = gpuyard.evaluate(one_gpu, tmp_path)["results"]
     assert entry["cost_parts"]["small_queue"] < 0.5
 
@@ -159,4 +159,4 @@ def test_advantages_discount_by_time_and_bootstrap_from_the_last_state():
     """No time passes in the first step, and one half-life in the second."""
     rewards, values = np.array([[1.0], [2.0]]), np.array([[0.0], [0.0], [8.0]])
     found = advantages(rewards, values, np.array([0, np.log(2)]), np.ones(1), np.ones(1))
-    np.testing.assert_allclose(found, [[1 + 2 + 4], [2 + 4]])
+    np.testing.assert_allclose(found, np.array([[1 + 4], [4]]) + 2 * 0.5 / np.log(2))

@@ -123,7 +123,7 @@ def _last_in_the_way(s: State, j: int, p: int) -> int:
     for chosen in range(need.hosts):
         host = s.hosts[s.chosen_hosts[chosen]]
         for index in range(host.job_count if host.free < need.gpus or need.hosts == 1 else 0):
-            other = np.int64(job_on(s, host, index))
+            other = job_on(s, host, index)
             later = last == NONE or s.jobs[other].estimated_end > s.jobs[last].estimated_end
             if later and not may_evict(s, j, other):
                 last = other
