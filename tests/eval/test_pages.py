@@ -79,6 +79,8 @@ def test_the_timeline_zooms_finds_and_names_a_job(visit, report):
     page = visit(report)
     output = page.locator("output")
     expect(output).to_contain_text("Showing")
+    page.get_by_label("Policy").select_option("=mine")
+    page.wait_for_timeout(300)
     page.get_by_role("button", name="Zoom in").click()
     expect(output).to_have_text("Showing day 1 06:00:00 to day 1 18:00:00.")
     rows = list(csv.DictReader(saved(page, page.get_by_role("button", name="CSV")).splitlines()))

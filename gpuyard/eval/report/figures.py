@@ -13,7 +13,7 @@ import matplotlib
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, NullLocator
 
 from gpuyard.scenarios.durations import DAY, HOUR, MINUTE, WEEK
 from gpuyard.scenarios.tables import to_csv
@@ -69,7 +69,7 @@ def dots(rows: Sequence[str], series: Series, scale: str, label: str) -> str:
         size = {"markersize": 9, "markeredgewidth": 2} if marker == "|" else {"markersize": 5.5}
         axes.plot(shown, heights, marker=marker, linestyle="", color=_colour(index), **size)
     _legend(canvas, axes.lines[:], series)
-    axes.set_yticks(range(len(rows)), [_short(row) for row in rows])
+    axes.set_yticks(range(len(rows)), [_short(row, 30) for row in rows])
     axes.set_ylim(len(rows) - 0.5, -0.5)
     axes.grid(axis="x")
     for row in range(0, len(rows), 2):
@@ -82,7 +82,7 @@ def dots(rows: Sequence[str], series: Series, scale: str, label: str) -> str:
         axes.set_xlim(limits)
     else:
         axes.axvline(1, color="#888888", linewidth=0.8)
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_formatter(FuncFormatter(_percent))
     if scale == "ratio":
         axes.update_datalim([(0.45, 0), (2.1, 0)])
         axes.set_xscale("log", base=2 if axes.dataLim.x1 < 32 * max(axes.dataLim.x0, 0.01) else 10)
@@ -108,7 +108,7 @@ def stacked(rows: Sequence[str], parts: Series) -> str:
     axes.set_yticks(range(len(rows)), [_short(row) for row in rows])
     axes.invert_yaxis()
     axes.set_xlim(0, 1)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(FuncFormatter(_percent))
     return _svg(canvas)
 
 
@@ -129,7 +129,7 @@ def panels(
             axes.plot(days, values[name], color=_colour(index), linestyle=dash, linewidth=1.2)
         axes.set_title(_short(name), fontsize=9.5, loc="left")
         axes.set_ylim(0, axes.get_ylim()[1] * 1.1)
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(FuncFormatter(_percent))
     for axes in grid[len(levels) :]:
         axes.set_visible(False)
     _legend(canvas, grid[0].lines, ["its share", *series])
@@ -149,6 +149,10 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
         for edge, cell in zip(edges[1:], row[1:], strict=True):
             canvas.text(edge - 0.01, height, _printable(cell), weight=weight, ha="right")
     return _svg(canvas)
+
+
+def _percent(fraction: float, _: int) -> str:
+    return f"{100 * fraction:.4g}%"
 
 
 def _colour(index: int) -> str:

@@ -44,8 +44,8 @@ class Section:
         checkpoints = f"a checkpoint every {spoken(rules.checkpoint_every)}"
         return (
             f"{pools}; teams: {len(self.shares)}; {spoken(rules.dispatch_delay)} from a decision "
-            f"to a start, and {spoken(rules.eviction_delay)} more after an eviction, so no wait is "
-            f"shorter; {spoken(rules.startup)} of start-up; "
+            f"to a start, and {spoken(rules.eviction_delay)} more after an eviction, which every "
+            f"wait includes; {spoken(rules.startup)} of start-up; "
             f"{checkpoints if rules.checkpoint_every else 'evictions lose no work'}; "
             f"{'jobs can be evicted' if rules.preemption else 'every job runs to its end'}."
         )
@@ -87,7 +87,7 @@ class Section:
 
         teams, hours = list(self.shares)[:MOST_TEAMS], self.entries[0]["teams"]
         series = self._each(lambda entry: [ratio(entry["teams"][team]) for team in teams])
-        rows = [f"{team[-14:]} ({_compact(hours[team]['owed'])})" for team in teams]
+        rows = [f"{team} ({_compact(hours[team]['owed'])})" for team in teams]
         values = [
             (entry["policy"], name, *team.values())
             for entry in self.entries
@@ -131,11 +131,10 @@ class Section:
         return Figure(figures.stacked(list(series), parts), _long("use", uses, series, "fraction"))
 
     def timelines(self, limit_bytes: int) -> list[dict[str, str]]:
-        """The policies under test first."""
-        reference, *others = self.details.items()
+        """The policy with the lowest cost first."""
         packed = []
-        for policy, detail in [*others, reference]:
-            data, since = pack_timeline(self.scenario, detail, limit_bytes)
+        for policy in (entry["policy"] for entry in sorted(self.entries, key=lambda e: e["cost"])):
+            data, since = pack_timeline(self.scenario, self.details[policy], limit_bytes)
             cut = f" (from {moment(since)}, to keep this file small)" if since else ""
             packed.append({"label": policy + cut, "data": data})
         return packed
