@@ -1,5 +1,6 @@
 """The commands, and the one place where an error becomes a message."""
 
+import io
 import signal
 import sys
 from typing import Annotated
@@ -47,6 +48,8 @@ def _top(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         app(prog_name="gpuyard")

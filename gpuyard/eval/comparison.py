@@ -42,6 +42,8 @@ def evaluate(
     `report.html` there. `progress` is told the runs that are done, and their total.
     """
     loaded = [load_scenario(scenario) for scenario in as_list(scenarios)]
+    if not loaded:
+        raise InputError("scenarios: give at least one")
     names = [scenario.name for scenario in loaded]
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"scenarios: two are called {twice[0]!r}")

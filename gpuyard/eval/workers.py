@@ -78,6 +78,8 @@ def _call(function: Callable[..., T], task: tuple[Any, ...]) -> T:
 
 def _knock(address: str) -> None:
     """Ray itself would try a dead address for many minutes."""
-    if address not in ("auto", "local"):
+    if address != "auto":
         host, _, port = address.removeprefix("ray://").rpartition(":")
+        if not (host and port.isdecimal() and int(port) < 2**16):
+            raise ValueError("write HOST:PORT, ray://HOST:PORT or auto")
         socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()

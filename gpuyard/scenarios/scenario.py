@@ -37,7 +37,11 @@ class Scenario:
     def jobs(self, seed: int = 0) -> pl.DataFrame:
         """The jobs that arrive before the horizon, in order of arrival."""
         if isinstance(self.workload, Generator):
-            return complete(self.workload.draw(seed), self.spec.rules.max_min_runtime)
+            if (jobs := self.workload.draw(seed)).is_empty():
+                raise InputError(
+                    f"{self.name}: horizon: with seed {seed}, no job arrives before it"
+                )
+            return complete(jobs, self.spec.rules.max_min_runtime)
         return self.workload
 
 

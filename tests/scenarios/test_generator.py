@@ -37,3 +37,8 @@ def test_estimates_are_noisy_and_min_runtimes_say_nothing_of_the_duration():
 def test_too_many_jobs_are_refused_before_any_is_drawn():
     with pytest.raises(InputError, match="generate: this would draw about"):
         load_scenario(generated(hosts=10_000, horizon="3000d"))
+
+
+def test_a_seed_that_draws_no_job_is_named():
+    with pytest.raises(InputError, match="horizon: with seed 3, no job arrives"):
+        load_scenario(generated(horizon=1)).jobs(3)

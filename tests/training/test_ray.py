@@ -20,10 +20,13 @@ pytestmark = pytest.mark.xdist_group("ray")
 @pytest.fixture(scope="module")
 def address():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        # Ray's API server asks cloud metadata addresses where it runs, even with its dashboard
+        # and usage reports off. Tasks do not need it, and these tests stay on loopback.
+        patch.setattr("ray._private.node.Node.start_api_server", lambda *args, **kwargs: None)
         context = ray.init(
             "local", num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1"
         )
+    assert context.address_info["gcs_address"].startswith("127.0.0.1:")
     yield context.address_info["gcs_address"]
     ray.shutdown()
 
