@@ -93,9 +93,9 @@ def peer() -> float:
 ROWS = {
     "fair share, jobs/s": fair_share,
     "one env through `gym.make`, steps/s": one_env,
-    f"native vector env of {BATCH}, steps/s": lambda: batch("vector_entry_point", BATCH, 40_000),
-    "native vector env of 8, steps/s": lambda: batch("vector_entry_point", 8, 160_000),
-    "peer: Gymnasium's `SyncVectorEnv` of 8 of ours, steps/s": lambda: batch("sync", 8, 20_000),
+    f"native vector env of {BATCH}, steps/s": lambda: batch("vector_entry_point", BATCH, 25_000),
+    "native vector env of 16, steps/s": lambda: batch("vector_entry_point", 16, 100_000),
+    "peer: Gymnasium's `SyncVectorEnv` of 8 of ours, steps/s": lambda: batch("sync", 8, 10_000),
     "peer: gpu-choochoo 0.1.0, steps/s": peer,
 }
 

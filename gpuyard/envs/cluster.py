@@ -1,5 +1,6 @@
 """`gpuyard/Cluster-v0`."""
 
+import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -72,7 +73,7 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
         if observation is not None:
             self.observation_space = observation_space or space_of(observation(self._begin(0).view))
         if reward is None:
-            self._gains = -np.append(prices(self.scenario, weights), 0)
+            self._gains = (-prices(self.scenario, weights)).tolist()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -89,7 +90,7 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
             raise ValueError(f"action {action} is masked")
         episode.step(action if 0 <= action <= self._places else -1)
         if self._reward is None:
-            reward = float(self._gains.dot(episode.growth))
+            reward = sum(map(operator.mul, self._gains, episode.growth))
         else:
             reward = float(self._reward(episode.view))
         observation, info = self._report(episode)
@@ -111,7 +112,7 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
         return (rendering.text if self.render_mode == "ansi" else rendering.picture)(self.view())
 
     def _begin(self, seed: int) -> Episode:
-        return Episode(Run.start(self.scenario, seed), self._places, self._propose)
+        return Episode(Run.start(self.scenario, seed, recorded=False), self._places, self._propose)
 
     def _playing(self) -> Episode:
         if self._episode is None:
@@ -119,11 +120,10 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
         return self._episode
 
     def _report(self, episode: Episode) -> tuple[Any, dict[str, Any]]:
-        growth = episode.growth.tolist()
         info = {
             "action_mask": episode.observation["action_mask"].copy(),
-            "dt": int(growth.pop()),
-            "losses": dict(zip(LOSSES, growth, strict=True)),
+            "dt": int(episode.growth[stepping.TIME]),
+            "losses": dict(zip(LOSSES, episode.growth, strict=False)),
             "invalid_action": bool(episode.status & stepping.MASKED),
         }
         return episode.observation if self._observe is None else self._observe(episode.view), info

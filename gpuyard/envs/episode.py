@@ -1,5 +1,6 @@
 """One run, played a decision at a time from Python."""
 
+import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -12,7 +13,6 @@ from gpuyard.errors import InputError
 from gpuyard.sim.features import CLUSTER_ROW, ROW
 from gpuyard.sim.records import VERBS, VICTIM_RULES
 from gpuyard.sim.run import Run
-from gpuyard.sim.state import State
 
 Proposer = Callable[[View], Iterable[Any]]
 
@@ -23,40 +23,39 @@ class Episode:
     def __init__(self, run: Run, places: int, propose: Proposer | None = None) -> None:
         self.run, self.places, self.propose = run, places, propose
         self.view = View(run)
-        self._advance(stepping.BEGIN)
+        self.totals = self.growth = [0.0] * (stepping.TIME + 1)
+        self.step(stepping.BEGIN)
         # What is lost before the first decision counts in the first step.
-        self.totals = self.growth = np.zeros(stepping.TIME + 1)
+        self.totals = self.growth = self.view._since = [0.0] * (stepping.TIME + 1)
 
     def step(self, action: int) -> None:
         before = self.totals
-        self._advance(action)
-        self.view._since = self.growth = self.totals - before
+        self.observation, self.totals, self.status = observe(self.run, action, self.places)
+        if self.propose is not None:
+            self._ask(self.propose)
+        self.view._since = self.growth = list(map(operator.sub, self.totals, before))
 
-    def _advance(self, action: int) -> None:
-        self._observe(action)
-        masked = self.status & stepping.MASKED
-        while self.propose is not None and not self.status & stepping.DONE:
-            moves = np.array([_code(move) for move in self.propose(self.view)], np.int64)
+    def _ask(self, propose: Proposer) -> None:
+        """Replace the offers, and let time pass while none of the proposed moves is legal."""
+        masked, offered = self.status & stepping.MASKED, 0
+        while not (offered or self.status & stepping.DONE):
+            moves = np.array([_code(move) for move in propose(self.view)], np.int64)
             offered = stepping.replace_offers(self.run.state, moves.reshape(-1, 4), self.places)
-            self._observe(stepping.LOOK if offered else 0)
-            if offered:
-                break
+            action = stepping.LOOK if offered else 0
+            self.observation, self.totals, self.status = observe(self.run, action, self.places)
         self.status |= masked
 
-    def _observe(self, action: int) -> None:
-        self.observation, self.totals, self.status = observe(self.run.state, action, self.places)
 
-
-def observe(state: State, action: int, places: int) -> tuple[Observation, np.ndarray, int]:
+def observe(run: Run, action: int, places: int) -> tuple[Observation, list[float], int]:
     """Take an action. Returns a fresh observation, the totals so far, and the status bits."""
     rows = np.zeros((places, ROW), np.float32)
     cluster = np.empty(CLUSTER_ROW, np.float32)
     mask = np.zeros(1 + places, np.int8)
     totals = np.empty(stepping.TIME + 1)
-    status = stepping.step(state, action, rows, cluster, mask, totals)
+    status = stepping.step(run.state, action, rows, cluster, mask, totals)
     if status & stepping.FULL_LOG:
-        state.grow_log()
-    return {"candidates": rows, "cluster": cluster, "action_mask": mask}, totals, status
+        run.make_room()
+    return {"candidates": rows, "cluster": cluster, "action_mask": mask}, totals.tolist(), status
 
 
 def _code(move: Any) -> tuple[int, int, int, int]:

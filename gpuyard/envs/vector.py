@@ -1,5 +1,6 @@
 """A batch of environments, stepped in one compiled call."""
 
+import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -127,7 +128,9 @@ class ClusterVectorEnv(VectorEnv):
             seed = int(self._generators[index].integers(TRAINING_SEEDS))
         else:
             self._generators[index] = seeding.np_random(seed)[0]
-        self._runs[index] = Run.start(self.scenarios[index], seed)
+        run = Run.start(self.scenarios[index], seed, recorded=False)
+        # A batch has no view, which alone would need the job table.
+        self._runs[index] = dataclasses.replace(run, jobs=run.jobs.clear())
         self._addresses[index] = self._runs[index].state.address
 
     def _call(self, actions: np.ndarray) -> tuple[Observation, np.ndarray, np.ndarray]:
@@ -140,7 +143,7 @@ class ClusterVectorEnv(VectorEnv):
         totals, status = np.empty_like(self._totals), np.empty(count, np.int64)
         stepping.step_batch(self._addresses, actions, rows, cluster, self._mask, totals, status)
         for index in np.flatnonzero(status & stepping.FULL_LOG).tolist():
-            self._runs[index].state.grow_log()
+            self._runs[index].make_room()
         return {"candidates": rows, "cluster": cluster, "action_mask": self._mask}, totals, status
 
     def _refuse_masked(self, actions: np.ndarray) -> None:

@@ -34,7 +34,7 @@ class View:
         self._run, self._state = run, run.state
         self._teams = np.flatnonzero(run.state.branches["is_team"])
         self._host_names = np.array(run.scenario.spec.host_names)
-        self._since = np.zeros(len(records.LOSSES) + 1)
+        self._since = [0.0] * (len(records.LOSSES) + 1)
 
     @property
     def now(self) -> int:
@@ -48,7 +48,7 @@ class View:
     @property
     def losses(self) -> dict[str, float]:
         """How much each loss grew during the last step, in hours or GPU-hours."""
-        return dict(zip(records.LOSSES, self._since.tolist(), strict=False))
+        return dict(zip(records.LOSSES, self._since, strict=False))
 
     @property
     def can_wait(self) -> bool:

@@ -21,7 +21,7 @@ MAX_OFFERS = 4096
 REQUEST = ("gpus", "hosts", "gpu_types", "gpu_memory_gb", "cpus", "memory_gb", "tolerations")
 
 
-def build_state(scenario: Scenario, table: pl.DataFrame) -> State:
+def build_state(scenario: Scenario, table: pl.DataFrame, log_entries: int) -> State:
     spec = scenario.spec
     table = _with_groups(scenario, table)
     requests = table.unique("group").sort("group").select("team", "job_class", *REQUEST)
@@ -42,7 +42,7 @@ def build_state(scenario: Scenario, table: pl.DataFrame) -> State:
             "slots": _table("slots", spec.gpus),
             "timers": _table("timers", len(table) + len(hosts), place=NONE),
             "outages": _outages(spec),
-            "log": _table("log", 7 * len(table) + 2 * margin),
+            "log": _table("log", log_entries + 2 * margin),
             "sortables": _table("sortables", max(spec.gpus + 1, offers)),
             "offers": _table("offers", max(offers, MAX_OFFERS)),
             "chosen_hosts": _table("chosen_hosts", len(hosts)),

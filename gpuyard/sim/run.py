@@ -12,6 +12,7 @@ from gpuyard.sim.accounts import read_losses
 from gpuyard.sim.building import REQUEST, build_state, shape_in
 from gpuyard.sim.state import State
 
+ENTRIES_PER_JOB, LEAST_ENTRIES = 7, 10_000  # the first size of the log
 REASONS = {
     "gave_up": "it had not started when its patience ran out",
     "failed": "its host failed, and it is not resumable",
@@ -27,11 +28,22 @@ class Run:
     seed: int
     jobs: pl.DataFrame
     state: State
+    recorded: bool = True  # if not, it has its measures but no `stays`, `events` or `moves`
 
     @classmethod
-    def start(cls, scenario: Scenario, seed: int) -> Self:
+    def start(cls, scenario: Scenario, seed: int, *, recorded: bool = True) -> Self:
         jobs = scenario.jobs(seed)
-        return cls(scenario, seed, jobs, build_state(scenario, jobs))
+        entries = ENTRIES_PER_JOB * len(jobs) if recorded else max(len(jobs), LEAST_ENTRIES)
+        return cls(scenario, seed, jobs, build_state(scenario, jobs, entries), recorded)
+
+    def make_room(self) -> None:
+        """When the log is full. An unrecorded run first drops what has left the usage window."""
+        world, log = self.state.world, self.state.log
+        if not self.recorded and (gone := int(world["log_expired"])) > len(log) // 4:
+            kept = world["log_count"] - gone
+            log[:kept] = log[gone : gone + kept]
+            world["log_count"], world["log_expired"] = kept, 0
+        self.state.grow_log()
 
     def losses(self) -> np.ndarray:
         """The five losses so far, in the order of `LOSSES`."""

@@ -171,3 +171,13 @@ def test_the_view_is_read_only_and_has_no_future_job():
     assert not {"duration", "work", "end"} & set(jobs.dtype.names)
     with pytest.raises(ValueError, match="read-only"):
         jobs.gpus[0] = 1
+
+
+def test_an_env_forgets_its_old_log_without_changing_the_run():
+    described = generated(horizon="40d", rules={"window": "1d"})
+    env = gym.make(ID, scenario=described)
+    _, (*_, info) = finish(env, gpuyard.load_policy("fair-share"))
+    recorded = Run.start(gpuyard.load_scenario(described), 0)
+    play_baseline(recorded, "fair-share")
+    assert len(env.unwrapped.view()._state.log) < recorded.state.world["log_count"] / 2
+    assert info["metrics"] == gpuyard.simulate(described)

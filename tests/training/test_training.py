@@ -96,7 +96,7 @@ def test_the_kept_policy_is_the_best_as_deployed_and_the_board_shows_fair_share(
 @pytest.mark.parametrize("algo", ALGOS)
 def test_training_never_plays_a_test_seed(tmp_path, monkeypatch, algo):
     seen, start = set(), Run.start
-    monkeypatch.setattr(Run, "start", lambda where, seed: seen.add(seed) or start(where, seed))
+    monkeypatch.setattr(Run, "start", lambda at, seed, **k: seen.add(seed) or start(at, seed, **k))
     train(tmp_path, algo=algo, steps=9_000)
     reserved = {*VALIDATION_SEEDS, *range(3_000_000, 3_000_004)}
     assert min(seen) >= 0 and max(seen - reserved) < 500_000

@@ -180,7 +180,7 @@ class Story:
         if (network := self.recording.network) is None:
             return ""
         replaying.offer_moves(self.state)
-        observation = observe(self.state, LOOK, PLACES)[0]
+        observation = observe(self.run, LOOK, PLACES)[0]
         offers = self.state.offers[: self.state.world["offer_count"]]
         moves = [list(offer) for offer in offers[["verb", "job", "pool", "victims"]].tolist()]
         scores = network.scores(observation)
