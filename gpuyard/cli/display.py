@@ -69,3 +69,10 @@ def progress_bar(label: str) -> Iterator[Callable[[float, str], None]]:
 
         with announce_compiling():
             yield update
+
+
+@contextlib.contextmanager
+def runs_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A progress bar to call with the runs that are done, and their total."""
+    with progress_bar(label) as update:
+        yield lambda done, total: update(done / total, f"{done} of {total} runs")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from gpuyard.cli.arguments import POLICY, SCENARIO, Out, Ray, Threads
-from gpuyard.cli.display import progress_bar, say, show_table
+from gpuyard.cli.display import runs_bar, say, show_table
 
 
 def command(
@@ -19,7 +19,7 @@ def command(
     """Compare policies with fair share on the same jobs: a table, results.json and report.html."""
     from gpuyard.eval.comparison import evaluate
 
-    with progress_bar("Evaluating") as update:
+    with runs_bar("Evaluating") as count:
         results = evaluate(
             scenarios,
             list(dict.fromkeys(policy)),
@@ -27,7 +27,7 @@ def command(
             out=out,
             threads=threads,
             ray=ray,
-            progress=lambda done, total: update(done / total, f"{done} of {total} runs"),
+            progress=count,
         )
     _show(results)
     say(f"\nThe report is {out / 'report.html'}")

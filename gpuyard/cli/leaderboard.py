@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gpuyard.cli.arguments import POLICY, Ray, Threads
-from gpuyard.cli.display import progress_bar, say, show_table
+from gpuyard.cli.display import runs_bar, say, show_table
 
 RESULTS = Path("leaderboard/results")
 
@@ -33,7 +33,7 @@ def run(
     from gpuyard.eval.leaderboard.running import run_suite
 
     stated = {"method": method, "seed": training_seed, "steps": steps, "cpu_hours": cpu_hours}
-    with progress_bar("Playing the suite") as update:
+    with runs_bar("Playing the suite") as count:
         path, entry = run_suite(
             policy,
             out or RESULTS,
@@ -41,7 +41,7 @@ def run(
             training={key: value for key, value in stated.items() if value is not None},
             threads=threads,
             ray=ray,
-            progress=lambda done, total: update(done / total, f"{done} of {total} runs"),
+            progress=count,
         )
     rows = [
         [scenario, f"{result.cost:.2f}", ", ".join(result.failed_gates) or "none"]
@@ -62,12 +62,12 @@ def verify(
     from gpuyard.eval.seeds import parse_seeds
 
     for file in files:
-        with progress_bar("Rerunning") as update:
+        with runs_bar("Rerunning") as count:
             runs = running.verify(
                 file,
                 seeds=parse_seeds(seeds) if seeds else None,
                 threads=threads,
-                progress=lambda done, total: update(done / total, f"{done} of {total} runs"),
+                progress=count,
             )
         say(f"{file}: {f'{runs} runs agree' if runs else 'consistent, but not rerun: it is code'}")
 

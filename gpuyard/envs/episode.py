@@ -35,6 +35,11 @@ class Episode:
             self._ask(self.propose)
         self.view._since = self.growth = list(map(operator.sub, self.totals, before))
 
+    def legal(self, action: int) -> int:
+        """The action that `step` would take for this one: itself, or the fallback if masked."""
+        mask = self.observation["action_mask"]
+        return action if 0 <= action < len(mask) and mask[action] else int(mask.argmax())
+
     def _ask(self, propose: Proposer) -> None:
         """Replace the offers, and let time pass while none of the proposed moves is legal."""
         masked, offered = self.status & stepping.MASKED, 0

@@ -1,7 +1,7 @@
 """From a finished run to its measures, and from measures to the cost and the gates."""
 
-from gpuyard.metrics.cost import Outcome, cost, cost_parts, failed_gates, mean_measures
-from gpuyard.metrics.measures import Measures, measure, outcome_of
+from gpuyard.metrics.cost import Measures, Outcome, cost, cost_parts, failed_gates, mean_measures
+from gpuyard.metrics.measures import measure, outcome_of
 
 __all__ = [
     "Measures",

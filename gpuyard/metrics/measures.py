@@ -13,8 +13,6 @@ MAX_PRIORITIES = 20
 FLOOR_OF_CAPACITY, FLOOR_PER_JOB_S = 0.001, 10
 SLOWDOWN_BOUND_S = 10
 
-__all__ = ["Measures", "measure", "outcome_of"]
-
 
 def outcome_of(run: Run) -> Outcome:
     world, jobs = run.state.world, run.state.jobs

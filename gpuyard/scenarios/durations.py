@@ -4,7 +4,7 @@ import math
 import re
 from typing import Annotated
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 MINUTE, HOUR, DAY, WEEK = 60, 3_600, 86_400, 604_800
 LONGEST = 36_500 * DAY
@@ -42,3 +42,4 @@ def moment(seconds: int) -> str:
 
 
 Duration = Annotated[int, BeforeValidator(parse_duration)]
+Span = Annotated[Duration, Field(gt=0)]

@@ -13,12 +13,11 @@ from pydantic import Field, field_validator
 
 from gpuyard.scenarios.cluster import MAX_GPUS, Pool
 from gpuyard.scenarios.documents import Model
-from gpuyard.scenarios.durations import DAY, HOUR, MINUTE, Duration
+from gpuyard.scenarios.durations import DAY, HOUR, MINUTE, Duration, Span
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Load = Annotated[float, Field(ge=0, le=100)]
 Spread = Annotated[float, Field(ge=0, le=4)]
-Span = Annotated[Duration, Field(gt=0)]
 Sizes = dict[Annotated[int, Field(ge=1, le=MAX_GPUS)], Annotated[float, Field(gt=0, le=1e9)]]
 
 SHORTEST, LONGEST = MINUTE, 7 * DAY

@@ -1,6 +1,6 @@
 """A scenario file, key by key. One that breaks a rule cannot be constructed."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -8,13 +8,11 @@ from gpuyard.errors import suggest
 from gpuyard.scenarios.budgets import Budgets
 from gpuyard.scenarios.cluster import MAX_GPUS, Pool
 from gpuyard.scenarios.documents import Model, PlacedError
-from gpuyard.scenarios.durations import HOUR, MINUTE, WEEK, Duration
+from gpuyard.scenarios.durations import HOUR, MINUTE, WEEK, Duration, Span
 from gpuyard.scenarios.generator import Generate
 
 FORMAT = 1
 MAX_POOLS = 60
-
-Span = Annotated[Duration, Field(gt=0)]
 
 
 class Rules(Model):

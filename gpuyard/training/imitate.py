@@ -91,9 +91,7 @@ class Imitation:
             episode = Episode(self.lanes.run_in(lane, rng)[1], stepping.PLACES)
             for _ in range(STEPS):
                 seen = episode.observation
-                mask, label = seen["action_mask"], self.teacher(seen, episode.view)
-                if not (0 <= label < len(mask) and mask[label]):
-                    label = int(mask.argmax())  # as the environment falls back
+                mask, label = seen["action_mask"], episode.legal(self.teacher(seen, episode.view))
                 action = learner(seen) if learner else label
                 rows.append(seen["candidates"][: mask[1:].sum()].copy())
                 target = _loosened(label, rows[-1], rng) if self.loose else label

@@ -26,9 +26,7 @@ def explain_policy(policy: PolicyLike, scenario: ScenarioLike = "ai2-256", *, se
     reasons = defaultdict(list)
     while not episode.status & stepping.DONE:
         seen = episode.observation
-        ours, mask = player(seen, episode.view), seen["action_mask"]
-        if not (0 <= ours < len(mask) and mask[ours]):
-            ours = int(mask.argmax())
+        ours = episode.legal(player(seen, episode.view))
         theirs = int(not run.state.world["fair_share_waits"])  # its move is the first offer
         decisions += 1
         if ours != theirs:
