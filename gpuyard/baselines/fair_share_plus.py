@@ -1,14 +1,19 @@
-"""`fair-share-plus`: debug jobs first, then small ones, and gangs gaining rank as they age."""
+"""`fair-share-plus`: debug jobs first, then small ones, and gangs gaining rank as they age.
+A hold moves to other hosts whenever more of those are clear.
+"""
 
 from gpuyard.baselines.in_order import ahead, fill, first_with_a_move, move_of
 from gpuyard.sim.compiling import kernel
-from gpuyard.sim.moves import NO_MOVE, Move
-from gpuyard.sim.records import NONE, UNALLOCATED
+from gpuyard.sim.moves import NO_MOVE, Move, renewal_gain
+from gpuyard.sim.records import BY_RANK, HOLD, NONE, UNALLOCATED, WAIT
 from gpuyard.sim.state import State
 
 
 @kernel
 def fair_share_plus(s: State) -> Move:
+    renewal = _renewal(s)
+    if renewal[0] != WAIT:
+        return renewal
     first = NONE
     for index in range(s.world.active_count):
         g = s.groups[index].active
@@ -21,3 +26,17 @@ def fair_share_plus(s: State) -> Move:
     if first == NONE:
         first = fill(s)
     return NO_MOVE if first == NONE else move_of(s, first, True)
+
+
+@kernel
+def _renewal(s: State) -> Move:
+    """Better hosts for a holder that fits nowhere, in its own pool or in one with no hold."""
+    move, most = NO_MOVE, 0.0
+    for held in range(len(s.pools)):
+        j = s.pools[held].holder
+        if j == NONE or s.groups[s.jobs[j].group].fits != 0:
+            continue
+        for p in range(len(s.pools)):
+            if s.pools[p].holder in (NONE, j) and renewal_gain(s, j, p) > most:
+                move, most = (HOLD, j, p, BY_RANK), renewal_gain(s, j, p)
+    return move

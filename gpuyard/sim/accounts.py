@@ -2,12 +2,10 @@
 
 import numpy as np
 
+from gpuyard.scenarios.durations import HOUR, WEEK
 from gpuyard.sim.compiling import entry, inline, kernel
 from gpuyard.sim.records import DEBUG, LARGE, SMALL, UNALLOCATED
 from gpuyard.sim.state import State
-
-WEEK = 604_800
-HOUR = 3_600.0
 
 
 @inline

@@ -45,6 +45,7 @@ def build_state(scenario: Scenario, table: pl.DataFrame, log_entries: int) -> St
             "log": _table("log", log_entries + 2 * margin),
             "sortables": _table("sortables", max(spec.gpus + 1, offers)),
             "offers": _table("offers", max(offers, MAX_OFFERS)),
+            "bars": _table("bars", len(hosts)),
             "chosen_hosts": _table("chosen_hosts", len(hosts)),
             "victims": _table("victims", spec.gpus),
         }
@@ -181,6 +182,7 @@ def _cluster(cluster: Sequence[Pool]) -> tuple[np.ndarray, np.ndarray]:
         len(pool_of),
         pool=pool_of,
         first_slot=gpus.cumsum() - gpus,
+        gpus=gpus,
         free=gpus,
         free_cpus=cpus,
         free_memory=memory,

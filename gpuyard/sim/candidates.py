@@ -2,13 +2,14 @@
 
 In each pool, a group offers its oldest and its shortest job, with each choice of victims that
 differs, and its oldest job that may backfill on held GPUs. A group that can start nowhere
-offers a hold in each pool whose hold was not placed at this instant.
+offers a hold in each pool whose hold was not placed at this instant. A job that has a hold offers
+to renew it, in any pool where more of the hosts that it would get are clear by now.
 """
 
 from gpuyard.sim.compiling import inline, kernel
 from gpuyard.sim.fitting import can_start, fits
 from gpuyard.sim.holds import passes_hold
-from gpuyard.sim.moves import Move, can_hold, can_take_over
+from gpuyard.sim.moves import Move, can_hold, can_take_over, renewal_gain
 from gpuyard.sim.ordering import put, sort
 from gpuyard.sim.placement import summary
 from gpuyard.sim.queues import shortest
@@ -140,13 +141,14 @@ def _offer_start(s: State, j: int, p: int, picks: int) -> None:
 @kernel
 def _offer_holds(s: State, g: int, picks: int) -> None:
     j = s.groups[g].head
-    while j != NONE and s.jobs[j].hold_pool != NONE:
-        j = s.jobs[j].next
-    if j == NONE:
-        return
-    for p in range(len(s.pools)):
-        if s.pools[p].held_at != s.world.now and not fits(s, g, p) and can_hold(s, j, p):
-            _offer(s, (HOLD, j, p, BY_RANK), picks)
+    while j != NONE:
+        has_hold = s.jobs[j].hold_pool != NONE
+        for p in range(len(s.pools)):
+            if s.pools[p].held_at == s.world.now or fits(s, g, p):
+                continue
+            if renewal_gain(s, j, p) > 0 if has_hold else can_hold(s, j, p):
+                _offer(s, (HOLD, j, p, BY_RANK), picks)
+        j = s.jobs[j].next if has_hold else NONE
 
 
 @kernel

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from gpuyard.scenarios.durations import DAY, HOUR, WEEK
 from gpuyard.sim.compiling import inline, kernel
 from gpuyard.sim.holds import hold_deadline, ready_time
 from gpuyard.sim.hosts import need_of
+from gpuyard.sim.moves import renewal_gain
 from gpuyard.sim.placement import summary
 from gpuyard.sim.records import DEBUG, HOLD, LARGE, NONE, SMALL, TAKE_OVER, UNALLOCATED, UP
 from gpuyard.sim.state import State
 from gpuyard.sim.usage import entitlement, usage
-
-HOUR, DAY, WEEK = 3_600.0, 86_400.0, 604_800.0
 
 # A section is 0 for the moves that it does not describe, so that a linear score can weigh, say,
 # size one way for a funded start and another way for a hold.
@@ -49,6 +49,7 @@ FUNDED_JOB = {
     "team_running": "its team's running GPUs / share, half at 1",
     "team_shortfall": "owed less delivered this week, half at 6 h of the team's share",
     "team_at_risk": "the job's GPUs that its team is owed now, half at 8, x how little it is ahead",
+    "large_x_estimate": "large x estimate",
 }
 FUNDED_START = {
     "slowness": "1 - the pool's speed / the best speed",
@@ -69,6 +70,11 @@ FUNDED_START = {
     "takes_over": "1 if it ends another job's hold in order to start",
     "taken_size": "then, that job's GPUs, half at 16",
     "taken_cleared": "then, taken_size x the fraction of the held GPUs clear of funded jobs",
+    "delays_debug": "1 if it starts a debug job that must wait for victims to leave",
+    "delays_small": "the same for any other job of under 8 GPUs",
+    "slowness_x_work": "slowness x the job's GPUs times its estimate, half at 16 GPU-hours",
+    "crowds_holder": "where it takes a host with no funded job beside a hold: that job's GPUs, "
+    "half at 16",
 }
 UNALLOCATED_START = {
     "spare_size": "log2 of the job's GPUs, half at 8 GPUs",
@@ -77,6 +83,11 @@ UNALLOCATED_START = {
     "spare_slowness": "1 - the pool's speed / the best speed",
     "spare_leftover": "the fraction of its host left free",
     "spare_on_held": "on held GPUs: 1 - the time to the hold's deadline, half at 1 h",
+    "spare_last_gpus": "1 - the GPUs that it leaves free in the cluster, half at 2",
+    "spare_headroom": "the same, half at 1% of the cluster",
+    "spare_last_in_pool": "1 - the GPUs that it leaves free in its pool, half at 1",
+    "spare_soft_host": "1 if its host has no funded job",
+    "spare_exposure": "1 - the pool's GPUs under unallocated jobs, half at 8",
 }
 NEW_HOLD = {
     "hold_size": "the job's GPUs, half at 16",
@@ -89,6 +100,9 @@ NEW_HOLD = {
     "replaced_time": "then, the time to that hold's deadline, half at 4 h",
     "replaced_cleared": "then, the fraction of its GPUs that are clear of funded jobs",
     "replaced_rank": "then, the fraction of teams that rank ahead of that job's team",
+    "renews": "1 if the job has a hold already, which this one replaces",
+    "renewal_gain": "then, how much more of the GPUs to hold are clear of funded jobs",
+    "moves_pool": "then, 1 if that hold is in another pool",
 }
 SECTIONS = {
     "every move": MOVE,
@@ -193,6 +207,7 @@ def _describe_job(s: State, offer: Any, row: np.ndarray) -> None:
     row[19] = shortfall
     owed = min(float(job.gpus), max(0.0, share - team.running))
     row[20] = _half(owed, 8.0) * min(1.0, 1 + shortfall)
+    row[21] = row[1] * row[7]
 
 
 @inline
@@ -206,7 +221,7 @@ def _describe_start(s: State, offer: Any, row: np.ndarray) -> None:
     row[3] = plan.leftover / pool.gpus_per_host
     row[4] = plan.soft_leftover / pool.gpus_per_host
     row[5] = plan.breaks_soft_host
-    row[6] = _half(max(0.0, end - plan.busy_until), 4 * HOUR)
+    row[6] = _half(max(0.0, end - max(plan.busy_until, world.now)), 4 * HOUR)
     if plan.victims > 0:
         row[7] = _half(float(plan.evicted_unallocated), float(job.gpus))
         row[8] = _half(float(plan.evicted_funded), float(job.gpus))
@@ -222,19 +237,34 @@ def _describe_start(s: State, offer: Any, row: np.ndarray) -> None:
             row[15], row[16], row[17] = 1.0, size, size * pool.cleared
         else:
             row[14] = size
+    elif (
+        pool.holder not in (NONE, offer.job) and plan.soft_leftover + job.gpus >= pool.gpus_per_host
+    ):
+        row[21] = _half(float(s.jobs[pool.holder].gpus), 16.0)
+    row[18] = plan.victims > 0 and job.job_class == DEBUG
+    row[19] = plan.victims > 0 and job.job_class == SMALL
+    row[20] = row[0] * _half(job.gpus * _estimate(job), 16 * HOUR)
 
 
 @inline
 def _describe_spare(s: State, offer: Any, row: np.ndarray) -> None:
-    job = s.jobs[offer.job]
+    job, pool = s.jobs[offer.job], s.pools[offer.pool]
     plan = summary(s, offer.verb, offer.job, offer.pool, offer.victims)
     row[0] = _half(s.groups[job.group].size, 3.0)
     row[1] = _half(float(s.world.now - job.queued_since), HOUR / 2)
     row[2] = _half(_estimate(job), 2 * HOUR)
     row[3] = _slowness(s, offer.pool)
-    row[4] = plan.leftover / s.pools[offer.pool].gpus_per_host
+    row[4] = plan.leftover / pool.gpus_per_host
     if plan.on_held_host:
         row[5] = 1 - _half(_time_to(s, hold_deadline(s, offer.pool)), HOUR)
+    left = -job.gpus
+    for p in range(len(s.pools)):
+        left += s.pools[p].free
+    row[6] = 1 - _half(float(left), 2.0)
+    row[7] = 1 - _half(float(left), s.world.gpus / 100)
+    row[8] = 1 - _half(float(pool.free - job.gpus), 1.0)
+    row[9] = plan.soft_leftover + job.gpus >= pool.gpus_per_host
+    row[10] = 1 - _half(float(pool.unallocated), 8.0)
 
 
 @inline
@@ -244,7 +274,10 @@ def _describe_hold(s: State, offer: Any, row: np.ndarray) -> None:
     row[1] = _half(_time_to(s, ready_time(s, offer.job, offer.pool)), 4 * HOUR)
     row[2] = need_of(s, job.group, offer.pool).cleared
     row[3] = _slowness(s, offer.pool)
-    if pool.holder != NONE:
+    if job.hold_pool != NONE:
+        row[10], row[12] = 1.0, job.hold_pool != offer.pool
+        row[11] = renewal_gain(s, offer.job, offer.pool)
+    if pool.holder not in (NONE, offer.job):
         holder = s.jobs[pool.holder]
         row[4] = 1.0
         row[5] = _half(float(holder.gpus), 16.0)

@@ -3,8 +3,8 @@
 from gpuyard.sim.compiling import inline, kernel
 from gpuyard.sim.eviction import can_clear
 from gpuyard.sim.holds import hold_deadline, is_spared, passes_hold
-from gpuyard.sim.hosts import need_of
-from gpuyard.sim.records import NONE, UNALLOCATED, UP
+from gpuyard.sim.hosts import is_open, need_of
+from gpuyard.sim.records import NONE, UNALLOCATED
 from gpuyard.sim.state import State
 from gpuyard.sim.usage import refresh_ranks
 
@@ -52,7 +52,7 @@ def _assess(s: State, g: int, p: int) -> None:
     for h in range(pool.first_host, pool.end_host):
         host = s.hosts[h]
         most = host.free if group.job_class == UNALLOCATED else host.soft + host.exposed
-        if most >= need.gpus and host.state == UP and can_clear(s, group.head, host, need):
+        if most >= need.gpus and is_open(s, h, need) and can_clear(s, group.head, host, need):
             if pool.holder != NONE:
                 hold_deadline(s, p)
             anywhere += 1

@@ -5,10 +5,10 @@ from typing import Any
 
 from gpuyard.sim.compiling import inline, kernel
 from gpuyard.sim.eviction import has_claim
-from gpuyard.sim.hosts import changed_by, covers, job_on, need_of, soft_room
+from gpuyard.sim.hosts import changed_by, covers, is_open, job_on, need_of, reopen, soft_room
 from gpuyard.sim.journal import write
 from gpuyard.sim.ordering import put, sort
-from gpuyard.sim.records import LOG_HOLD, LOG_RELEASE, NEVER, NONE, UNALLOCATED, UP
+from gpuyard.sim.records import LOG_HOLD, LOG_RELEASE, NEVER, NONE, UNALLOCATED
 from gpuyard.sim.state import State
 
 
@@ -138,8 +138,7 @@ def _cleared(host: Any, need: Any) -> float:
 @kernel
 def _hold_changed(s: State, p: int) -> None:
     s.pools[p].deadline_version = NONE
-    s.world.funded_stale |= 1 << p
-    s.world.unallocated_stale |= 1 << p
+    reopen(s, p)
 
 
 @inline
@@ -160,7 +159,7 @@ def _ready_time(s: State, j: int, host: Any, need: Any, limit: int) -> int:
     if covers(room, need):
         return 0
     count = latest = 0
-    room_in_time = s.pools[host.pool].gpus_per_host
+    room_in_time = int(host.gpus)
     for index in range(host.job_count):
         other = job_on(s, host, index)
         clear = _clear_time(s, j, other)
@@ -171,7 +170,7 @@ def _ready_time(s: State, j: int, host: Any, need: Any, limit: int) -> int:
         elif clear > 0:
             put(s, count, clear, 0, other)
             count, latest = count + 1, max(latest, clear)
-    if need.gpus == s.pools[host.pool].gpus_per_host:
+    if need.gpus == host.gpus:
         return latest
     sort(s, count)
     for index in range(count):
@@ -188,7 +187,7 @@ def _choose_hosts(s: State, j: int, p: int) -> int:
     count, latest = 0, NEVER
     for h in range(pool.first_host, pool.end_host):
         host = s.hosts[h]
-        if host.state != UP:
+        if host.gpus < need.gpus or not is_open(s, h, need):
             continue
         host.price = _ready_time(s, j, host, need, latest)
         at = count

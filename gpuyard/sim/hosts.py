@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpuyard.sim.compiling import inline, kernel
-from gpuyard.sim.records import UNALLOCATED
+from gpuyard.sim.records import UNALLOCATED, UP
 from gpuyard.sim.state import State
 
 Room = tuple[Any, Any, Any]  # GPUs, CPUs, RAM
@@ -15,6 +15,13 @@ Room = tuple[Any, Any, Any]  # GPUs, CPUs, RAM
 def touch(s: State, p: int) -> None:
     """Forget all that was worked out about a pool."""
     s.pools[p].version += 1
+    reopen(s, p)
+
+
+@inline
+def reopen(s: State, p: int) -> None:
+    """Forget what fits in a pool and how, but not when its hosts will be ready."""
+    s.pools[p].changes += 1
     s.world.funded_stale |= 1 << p
     s.world.unallocated_stale |= 1 << p
 
@@ -22,6 +29,12 @@ def touch(s: State, p: int) -> None:
 @inline
 def need_of(s: State, group: int, pool: int) -> Any:
     return s.needs[group * len(s.pools) + pool]
+
+
+@inline
+def is_open(s: State, h: int, need: Any) -> bool:
+    """Whether a host takes new work of this kind. Only a live cluster bars single hosts."""
+    return s.hosts[h].state == UP and not s.bars[need.barred + h]
 
 
 @inline
@@ -98,6 +111,7 @@ def _count(s: State, j: int, h: int, sign: int) -> None:
     gpus = sign * need_of(s, job.group, job.pool).gpus
     host.free, host.free_cpus, host.free_memory = changed_by(s, free_room(host), j, sign)
     pool.free += gpus
+    pool.changes += 1
     s.world.unallocated_stale |= 1 << job.pool
     if job.job_class == UNALLOCATED:
         pool.unallocated -= gpus

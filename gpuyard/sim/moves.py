@@ -1,14 +1,14 @@
 """What a policy can do. A move is (verb, job, pool, victim rule).
 
 START puts a job in a pool, on free GPUs if it can, else with the victims that the rule picks.
-HOLD keeps hosts for it. TAKE_OVER is both at once, for a job that only another's hold is
-stopping: its own hold replaces that one, and it starts. WAIT lets time pass.
+HOLD keeps hosts for it, in place of any that it has. TAKE_OVER is both at once, for a job that
+only another's hold is stopping: its own hold replaces that one, and it starts. WAIT lets time pass.
 """
 
 from gpuyard.sim.clock import advance
 from gpuyard.sim.compiling import inline, kernel
 from gpuyard.sim.fitting import can_start, fits
-from gpuyard.sim.holds import hold_chosen_hosts, passes_hold, place_hold, ready_time
+from gpuyard.sim.holds import hold_chosen_hosts, hold_deadline, passes_hold, place_hold, ready_time
 from gpuyard.sim.hosts import need_of
 from gpuyard.sim.journal import write
 from gpuyard.sim.placement import plan
@@ -43,10 +43,20 @@ def can_hold(s: State, j: int, p: int) -> bool:
     return (
         job.job_class != UNALLOCATED
         and job.held_at != s.world.now
-        and job.hold_pool != p
         and need_of(s, job.group, p).hosts > 0
         and ready_time(s, j, p) != NONE
     )
+
+
+@kernel
+def renewal_gain(s: State, j: int, p: int) -> float:
+    """For a job with a hold: how much more of a new one, in `p`, would be clear of funded jobs."""
+    held = s.jobs[j].hold_pool
+    if not can_hold(s, j, p):
+        return 0.0
+    hold_deadline(s, held)
+    gain = need_of(s, s.jobs[j].group, p).cleared - s.pools[held].cleared
+    return gain if gain > 1e-9 else 0.0
 
 
 @kernel

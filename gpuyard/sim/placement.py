@@ -15,8 +15,8 @@ from gpuyard.sim.eviction import (
     wasted_by_evicting,
 )
 from gpuyard.sim.holds import hold_deadline, is_spared, passes_hold
-from gpuyard.sim.hosts import covers, job_on, need_of, soft_room
-from gpuyard.sim.records import BY_RANK, NEVER, NONE, TAKE_OVER, UNALLOCATED, UP
+from gpuyard.sim.hosts import covers, free_room, is_open, job_on, need_of, soft_room
+from gpuyard.sim.records import BY_RANK, NEVER, NONE, TAKE_OVER, UNALLOCATED
 from gpuyard.sim.state import State
 from gpuyard.sim.usage import outranks
 
@@ -26,11 +26,13 @@ EVICTING = 1 << (2 * FIELD)  # every price from here up has victims
 
 @kernel
 def summary(s: State, verb: int, j: int, p: int, rule: int) -> Any:
-    """The summary of a feasible start's plan. Jobs of one group share it until the next change."""
+    """The summary of a feasible start's plan. Jobs of one group share it until the pool changes,
+    or, since what victims lose grows with time, until the clock moves."""
     anywhere = verb == TAKE_OVER or passes_hold(s, j, p)
     row = s.plans[(s.jobs[j].group * len(s.pools) + p) * 2 + rule]
-    if row.key != 2 * s.world.changes + anywhere:
-        row.key = 2 * s.world.changes + anywhere
+    key = 2 * s.pools[p].changes + anywhere
+    if row.key != key or (row.victims > 0 and row.made_at != s.world.now):
+        row.key, row.made_at = key, s.world.now
         row.price = plan(s, j, p, rule, anywhere)
         _summarise(s, j, p, row)
     return row
@@ -47,6 +49,8 @@ def plan(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
     world.victim_count = 0
     if not anywhere:
         hold_deadline(s, p)
+    if need.hosts == 1:
+        return _plan_one_host(s, j, p, rule, anywhere)
     free, soft = _price_free_hosts(s, p, need, anywhere)
     if free >= need.hosts:
         return _take_cheapest(s, p, need)
@@ -64,9 +68,49 @@ def plan(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
     return dearest
 
 
+@kernel
+def _plan_one_host(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
+    """The same choice for the usual job, in one pass for each kind of room."""
+    pool, need = s.pools[p], need_of(s, s.jobs[j].group, p)
+    best, lowest = NONE, NEVER
+    for h in range(pool.first_host, pool.end_host if pool.free >= need.gpus else 0):
+        host = s.hosts[h]
+        if host.free >= need.gpus and covers(free_room(host), need):
+            price = _fit(host, host.free, need)
+            if price < lowest and _usable(s, h, need, anywhere):
+                best, lowest = h, price
+    for gentle in (True, False):
+        for h in range(pool.first_host, pool.end_host if best == NONE else 0):
+            host = s.hosts[h]
+            if host.soft + (0 if gentle else host.exposed) < need.gpus:
+                continue
+            if rule == BY_RANK:
+                missing, leftover = max(0, need.gpus - host.free), max(0, host.soft - need.gpus)
+                if EVICTING + (missing << FIELD) + leftover >= lowest:
+                    continue  # it could not be cheaper whatever its victims
+            if _usable(s, h, need, anywhere) and _can_take(s, j, host, need, gentle):
+                price = _price(s, j, host, need, rule)
+                if price < lowest:
+                    best, lowest = h, price
+    s.chosen_hosts[0] = best
+    if _mark_victims(s, j, s.hosts[best], need, rule):
+        _spare_needless(s, p, need, anywhere)
+    return lowest
+
+
 @inline
-def _usable(host: Any, need: Any, anywhere: bool) -> bool:
-    return host.state == UP and (anywhere or is_spared(host, need))
+def _fit(host: Any, free: int, need: Any) -> int:
+    return ((free - need.gpus) << FIELD) + max(0, host.soft - need.gpus)
+
+
+@inline
+def _can_take(s: State, j: int, host: Any, need: Any, gentle: bool) -> bool:
+    return covers(soft_room(host), need) or (not gentle and can_clear(s, j, host, need))
+
+
+@inline
+def _usable(s: State, h: int, need: Any, anywhere: bool) -> bool:
+    return is_open(s, h, need) and (anywhere or is_spared(s.hosts[h], need))
 
 
 @kernel
@@ -79,14 +123,14 @@ def _price_free_hosts(s: State, p: int, need: Any, anywhere: bool) -> tuple[int,
     for h in range(s.pools[p].first_host, s.pools[p].end_host):
         host = s.hosts[h]
         host.price = NEVER
-        if host.soft + host.exposed < need.gpus or not _usable(host, need, anywhere):
+        if host.soft + host.exposed < need.gpus or not _usable(s, h, need, anywhere):
             continue
         soft += covers(soft_room(host), need)
         if s.world.victim_count == 0 and host.free < need.gpus:
             continue
         room = room_after_victims(s, host)
         if covers(room, need):
-            host.price = ((room[0] - need.gpus) << FIELD) + max(0, host.soft - need.gpus)
+            host.price = _fit(host, room[0], need)
             free += 1
     return free, soft
 
@@ -94,20 +138,15 @@ def _price_free_hosts(s: State, p: int, need: Any, anywhere: bool) -> tuple[int,
 @kernel
 def _price_hosts(s: State, j: int, p: int, rule: int, anywhere: bool, gentle: bool) -> None:
     """Price the hosts not yet chosen. If `gentle`, only those that lose no funded job."""
-    need, lowest = need_of(s, s.jobs[j].group, p), NEVER
+    need = need_of(s, s.jobs[j].group, p)
     for h in range(s.pools[p].first_host, s.pools[p].end_host):
         host = s.hosts[h]
         if host.soft + (0 if gentle else host.exposed) < need.gpus:
             continue
-        if host.price == NONE or not _usable(host, need, anywhere):
+        if host.price == NONE or not _usable(s, h, need, anywhere):
             continue
-        if need.hosts == 1 and rule == BY_RANK:
-            missing, leftover = max(0, need.gpus - host.free), max(0, host.soft - need.gpus)
-            if EVICTING + (missing << FIELD) + leftover >= lowest:
-                continue  # it could not be cheaper whatever its victims
-        if covers(soft_room(host), need) or (not gentle and can_clear(s, j, host, need)):
+        if _can_take(s, j, host, need, gentle):
             host.price = _price(s, j, host, need, rule)
-            lowest = min(lowest, host.price)
 
 
 @kernel
@@ -204,7 +243,7 @@ def _summarise(s: State, j: int, p: int, row: Any) -> None:
     host = s.hosts[s.chosen_hosts[0]]
     row.leftover = room_after_victims(s, host)[0] - need.gpus
     row.soft_leftover = max(row.leftover, host.soft - need.gpus)
-    row.busy_until = s.world.now
+    row.busy_until = 0
     for index in range(host.job_count):
         other = s.jobs[job_on(s, host, index)]
         if other.job_class != UNALLOCATED and other.mark != s.world.mark:

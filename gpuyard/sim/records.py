@@ -83,6 +83,7 @@ WORLD = _record(
     eviction_delay=INT,
     startup=INT,
     checkpoint_every=INT,
+    origin=INT,  # when the record of usage begins
     warmup=INT,
     horizon=INT,
     gpus=INT,
@@ -187,6 +188,7 @@ HOST = _record(
     exposed=SHORT,  # GPUs of funded jobs whose protection is over
     first_slot=SHORT,
     job_count=SHORT,
+    gpus=SHORT,  # less those that a live cluster has given to work that is not ours
     pool=np.int8,
     state=np.int8,
     held=FLAG,
@@ -218,6 +220,7 @@ POOL = _record(
     held_at=INT,
     version=INT,  # grows when the time at which a host can be cleared may have changed
     deadline_version=INT,
+    changes=INT,  # grows when any plan may have changed
 )
 
 BRANCH = _record(
@@ -270,6 +273,7 @@ NEED = _record(
     gpus=INT,  # on each host
     cpus=INT,
     memory=INT,
+    barred=INT,  # where its row of hosts starts in `bars`; the first row bars none
     ready_version=INT,
     ready=INT,  # the deadline that a hold would have
     cleared=REAL,
@@ -278,6 +282,7 @@ NEED = _record(
 # The summary of a placement.
 PLAN = _record(
     key=INT,
+    made_at=INT,
     price=INT,
     signature=INT,  # equal for plans with the same victims
     victims=INT,
@@ -317,6 +322,7 @@ TABLES = {
     "log": ENTRY,
     "sortables": SORTABLE,
     "offers": OFFER,
+    "bars": np.dtype(FLAG),
     "chosen_hosts": np.dtype(INT),
     "victims": np.dtype(INT),
 }

@@ -4,7 +4,7 @@ from gpuyard.sim.accounts import count_demand, count_queued, count_running, meas
 from gpuyard.sim.compiling import kernel
 from gpuyard.sim.eviction import kept_seconds
 from gpuyard.sim.holds import estimated_end, release_hold, seconds_for
-from gpuyard.sim.hosts import need_of, next_host, occupy, vacate
+from gpuyard.sim.hosts import need_of, next_host, occupy, reopen, vacate
 from gpuyard.sim.journal import write
 from gpuyard.sim.queues import dequeue, enqueue
 from gpuyard.sim.records import (
@@ -189,7 +189,7 @@ def _end_protection(s: State, j: int) -> None:
     set_timer(s, j, job.end, JOB_PHASE)
     if not s.world.preemption:
         return
-    s.world.funded_stale |= 1 << job.pool
+    reopen(s, job.pool)
     h, draining = job.host, False
     while h != NONE:
         s.hosts[h].exposed += job.occupies // job.width

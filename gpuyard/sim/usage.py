@@ -33,7 +33,8 @@ def usage(s: State, branch: int) -> int:
 @inline
 def entitlement(s: State, branch: int) -> float:
     """A branch's share of the GPU time in the window so far."""
-    return s.branches[branch].share * (s.world.gpus * min(s.world.now, s.world.window))
+    world = s.world
+    return s.branches[branch].share * (world.gpus * min(world.now - world.origin, world.window))
 
 
 @inline

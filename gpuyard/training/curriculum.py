@@ -78,6 +78,8 @@ def vary(scenario: Scenario, rng: np.random.Generator) -> Scenario:
     settings["duration_median"] *= 2 ** rng.uniform(-1, 1)
     settings["duration_sigma"] = rng.uniform(1, 1.8)
     settings["debug_per_gpu_day"] *= 2 ** rng.uniform(-1, 1)
+    tilt = rng.uniform(-0.3, 0.5)  # towards small jobs, or gangs
+    settings["sizes"] = {gpus: odds * gpus**tilt for gpus, odds in settings["sizes"].items()}
     # Some clusters look like a plain job log: no spare work, no useful estimates, one protection.
     if rng.random() < 0.3:
         settings |= {

@@ -24,7 +24,7 @@ class Options(Model):
     minutes: float | None = Field(None, gt=0, description="stop after this long; 5 with no `steps`")
     seed: int = Field(0, ge=0, lt=2**32, description="seeds the weights, the jobs and exploration")
     init: str | None = Field(None, description="a learned policy to start from")
-    teacher: str = Field("fair-share", description="the policy that is imitated")
+    teacher: str = Field("fair-share-plus", description="the policy that is imitated")
     drop_features: tuple[str, ...] = Field((), description="features that the policy may not use")
     variants: int = Field(0, ge=0, le=1000, description="randomised copies of the scenarios to add")
     weights: dict[str, NonNegativeFloat] = Field(

@@ -5,6 +5,7 @@ A move's effect on the queues comes hours later. These show it at once, from est
 
 import numpy as np
 
+from gpuyard.scenarios.durations import HOUR
 from gpuyard.sim.compiling import kernel
 from gpuyard.sim.eviction import wasted_by_evicting
 from gpuyard.sim.holds import hold_deadline
@@ -13,7 +14,6 @@ from gpuyard.sim.records import DEBUG, LARGE, NEVER, NONE, SMALL, UNALLOCATED
 from gpuyard.sim.state import State
 
 OUTLOOK = 18
-HOUR = 3_600.0
 
 
 @kernel

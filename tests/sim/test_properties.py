@@ -51,6 +51,7 @@ def test_caches_never_change_an_observation(described, seed):
         action = int(rng.choice(np.flatnonzero(cached.observation["action_mask"])))
         state = fresh.run.state
         state.pools["version"] += 1
+        state.pools["changes"] += 1
         state.world["funded_stale"] = state.world["unallocated_stale"] = -1
         cached.step(action)
         fresh.step(action)
