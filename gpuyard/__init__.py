@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gpuyard.eval.explain import explain_job, explain_policy
     from gpuyard.eval.simulation import simulate
     from gpuyard.export.onnx_model import export_onnx
+    from gpuyard.export.snapshots import decide, take_snapshot
     from gpuyard.policies import load_policy
     from gpuyard.scenarios import load_scenario
     from gpuyard.sim.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
@@ -29,6 +30,7 @@ __all__ = [
     "Candidate",
     "InputError",
     "View",
+    "decide",
     "evaluate",
     "explain_job",
     "explain_policy",
@@ -37,6 +39,7 @@ __all__ = [
     "load_policy",
     "load_scenario",
     "simulate",
+    "take_snapshot",
     "train",
 ]
 _HOMES = {
@@ -44,6 +47,7 @@ _HOMES = {
     "CLUSTER_FEATURES": "sim.features",
     "Candidate": "envs",
     "View": "envs",
+    "decide": "export.snapshots",
     "evaluate": "eval.comparison",
     "explain_job": "eval.explain",
     "explain_policy": "eval.explain",
@@ -52,6 +56,7 @@ _HOMES = {
     "load_policy": "policies",
     "load_scenario": "scenarios",
     "simulate": "eval.simulation",
+    "take_snapshot": "export.snapshots",
     "train": "training.running",
 }
 

@@ -28,3 +28,14 @@ def pytest_runtest_makereport(item, call):
     if report.skipped and os.environ.get("CI") and not item.get_closest_marker("cuda"):
         report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def slurm_server():
+    """Tests that use it go in the xdist group `slurm`, so that it starts once."""
+    from tests.servers import slurm
+
+    if missing := slurm.missing_programs():
+        pytest.skip(f"Slurm is not installed: there is no {missing[0]}")
+    with slurm.local_slurm(2, "JobSubmitPlugins=lua") as server:
+        yield server

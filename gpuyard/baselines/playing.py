@@ -33,13 +33,22 @@ def baseline_action(state: State, name: str) -> int:
     return _nearest_action(state, list(BASELINES).index(name))
 
 
+def baseline_move(state: State, name: str) -> Move:
+    return _fresh_move(state, list(BASELINES).index(name))
+
+
+@entry
+def _fresh_move(s: State, which: int) -> Move:
+    refresh(s)
+    return _next_move(s, which)
+
+
 @entry
 def _play(s: State, which: int) -> None:
     for _ in range(MOVES_PER_CALL):
         if s.world.done or log_is_full(s):
             return
-        refresh(s)
-        make_move(s, _next_move(s, which))
+        make_move(s, _fresh_move(s, which))
 
 
 @entry

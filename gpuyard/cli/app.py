@@ -16,6 +16,7 @@ from gpuyard.cli import (
     import_log,
     leaderboard,
     listing,
+    serve,
     simulate,
     train,
 )
@@ -29,6 +30,7 @@ app.command("import")(import_log.command)
 app.command("explain")(explain.command)
 app.add_typer(leaderboard.app, name="leaderboard")
 app.command("export")(export.command)
+app.add_typer(serve.app, name="serve")
 app.command("list")(listing.command)
 
 

@@ -31,17 +31,26 @@ DONE, FULL_LOG, MASKED = 1, 2, 4
 TIME = len(LOSSES)
 
 
+@entry
+def offer_moves(s: State, places: int) -> bool:
+    """List the candidates, unless no job could start and fair share would hold nothing."""
+    refresh(s)
+    pick = fair_share(s)
+    if pick[0] == WAIT and not anything_fits(s):
+        s.world.offer_count = 0
+        return False
+    list_offers(s, pick, fifo(s), places)
+    s.world.fair_share_waits = pick[0] == WAIT
+    s.world.can_wait = next_event(s) != NEVER
+    return True
+
+
 @kernel
 def reach_decision(s: State, places: int) -> None:
-    """Skip the instants at which no job could start and fair share would hold nothing."""
+    """Skip the instants with nothing to choose."""
     world = s.world
     while not world.done:
-        refresh(s)
-        pick = fair_share(s)
-        if pick[0] != WAIT or anything_fits(s):
-            list_offers(s, pick, fifo(s), places)
-            world.fair_share_waits = pick[0] == WAIT
-            world.can_wait = next_event(s) != NEVER
+        if offer_moves(s, places):
             return
         advance(s)
     world.offer_count = 0

@@ -61,6 +61,8 @@ def read_onnx(path: Path, name: str) -> OnnxPolicy:
         except Exception as error:
             cause = str(error).splitlines()[0]
             raise InputError(f"{path}: it gives no score for each candidate: {cause}") from None
+        if np.isnan(scores).any():
+            raise InputError(f"{path}: it gives a score of NaN")
         best = int(scores.argmax())
         return 1 + best if scores[best] > 0 or not mask[0] else 0
 

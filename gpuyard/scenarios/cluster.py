@@ -1,5 +1,6 @@
 """Pools of hosts, and the GPU types that they may have."""
 
+import re
 from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -70,3 +71,9 @@ class Pool(Model):
     @property
     def host_names(self) -> list[str]:
         return [f"{self.name}/{number}" for number in range(self.hosts)]
+
+
+def known_type(name: str) -> str:
+    """Our name for a GPU that a scheduler calls, say, `NVIDIA-H100-80GB-HBM3`; else its own."""
+    words = re.findall(r"[A-Z0-9]+", name.upper())
+    return next((word for word in words if word in GPU_MEMORY_GB), name.upper())

@@ -65,6 +65,8 @@ class Document:
             cause = str(raised)
         elif first["type"] == "missing":
             cause = "this key is required"
+        elif first["type"] == "extra_forbidden":
+            cause = "unknown key"
         elif first["type"] in ("model_type", "dict_type"):
             cause = "expected keys with values"
         elif first["type"] in ("tuple_type", "list_type"):

@@ -112,8 +112,8 @@ def _with_groups(scenario: Scenario, table: pl.DataFrame) -> pl.DataFrame:
         owner=pl.when(funded).then("team").otherwise(len(scenario.branches)),
         order=pl.when(funded).then(-pl.col("priority")).otherwise(0),
     )
-    key = ["owner", "order", "job_class", *REQUEST]
-    key = [name for name in key if table[name].null_count() < len(table)]
+    asked = [name for name in (*REQUEST, "host_set") if name in table]  # a snapshot has the last
+    key = ["owner", "order", "job_class", *(name for name in asked if table[name].count())]
     numbers = table.select(key).unique().sort(key).with_row_index("group")
     return table.join(numbers, on=key, how="left", nulls_equal=True, maintain_order="left")
 

@@ -15,7 +15,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 ENGINE = Path(__file__).parent
 # The folders with compiled code, each of which may call those before it.
-LAYERS = ("sim", "baselines", "envs", "policies", "training", "eval")
+LAYERS = ("sim", "baselines", "envs", "policies", "eval", "training", "export")
 
 
 @functools.cache

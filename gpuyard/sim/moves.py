@@ -6,7 +6,7 @@ only another's hold is stopping: its own hold replaces that one, and it starts. 
 """
 
 from gpuyard.sim.clock import advance
-from gpuyard.sim.compiling import inline, kernel
+from gpuyard.sim.compiling import entry, inline, kernel
 from gpuyard.sim.fitting import can_start, fits
 from gpuyard.sim.holds import hold_chosen_hosts, hold_deadline, passes_hold, place_hold, ready_time
 from gpuyard.sim.hosts import need_of
@@ -59,7 +59,17 @@ def renewal_gain(s: State, j: int, p: int) -> float:
     return gain if gain > 1e-9 else 0.0
 
 
-@kernel
+@entry
+def victims_of(s: State, move: Move) -> int:
+    """Plan a legal move without making it. Returns how many of `s.victims` it would evict."""
+    verb, j, p, rule = move
+    if verb in (WAIT, HOLD):
+        return 0
+    plan(s, j, p, rule, verb == TAKE_OVER or passes_hold(s, j, p))
+    return s.world.victim_count
+
+
+@entry
 def make_move(s: State, move: Move) -> None:
     """Make a legal move. Call `refresh` first."""
     verb, j, p, rule = move
@@ -72,10 +82,10 @@ def make_move(s: State, move: Move) -> None:
     if verb == HOLD:
         place_hold(s, j, p)
         return
-    plan(s, j, p, rule, verb == TAKE_OVER or passes_hold(s, j, p))
+    victims = victims_of(s, move)
     if verb == TAKE_OVER:
         hold_chosen_hosts(s, j, p)
-    for index in range(world.victim_count):
+    for index in range(victims):
         write(s, LOG_EVICT, s.victims[index], s.jobs[s.victims[index]].host, j)
         stop(s, s.victims[index], BY_EVICTION)
-    dispatch(s, j, p, world.dispatch_delay + (world.eviction_delay if world.victim_count else 0))
+    dispatch(s, j, p, world.dispatch_delay + (world.eviction_delay if victims else 0))

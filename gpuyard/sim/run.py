@@ -59,7 +59,7 @@ class Run:
         finish = np.where(rows["status"] == records.FINISHED, rows["ended_at"], records.NONE)
         reasons = status.replace_strict(REASONS, default=None, return_dtype=pl.String)
         rejected = np.flatnonzero(rows["status"] == records.REJECTED)
-        why = [self._rejection(job) for job in self.jobs.select(REQUEST)[rejected].to_dicts()]
+        why = [self.rejection(job) for job in self.jobs.select(REQUEST)[rejected].to_dicts()]
         return self.jobs.select("id", "team", "gpus", "submit", "min_runtime").with_columns(
             status=status,
             first_start=_or_null(rows["first_start"]),
@@ -152,7 +152,7 @@ class Run:
     def _id(self, column: str) -> pl.Expr:
         return pl.lit(self.jobs["id"]).gather(pl.col(column))
 
-    def _rejection(self, job: dict[str, object]) -> str:
+    def rejection(self, job: dict[str, object]) -> str:
         causes = (f"{pool.name}: {shape_in(pool, job)}" for pool in self.scenario.spec.cluster)
         return f"it fits in no pool ({'; '.join(causes)})"
 

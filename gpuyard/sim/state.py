@@ -49,7 +49,7 @@ class State:
         self._directory = np.zeros(2 * len(TABLES), np.int64)
         self.address: int = self._directory.ctypes.data
         for name in TABLES:
-            self._attach(name, tables[name])
+            self.attach(name, tables[name])
         self.world: Any = self.worlds[0]
 
     def __getattr__(self, name: str) -> Any:
@@ -62,9 +62,9 @@ class State:
     def grow_log(self) -> None:
         """Kernels cannot allocate, so they stop when the log is nearly full, for this."""
         if self.world["log_count"] + self.world["log_margin"] > len(self.log):
-            self._attach("log", np.concatenate([self.log, np.zeros_like(self.log)]))
+            self.attach("log", np.concatenate([self.log, np.zeros_like(self.log)]))
 
-    def _attach(self, name: str, table: np.ndarray) -> None:
+    def attach(self, name: str, table: np.ndarray) -> None:
         """Keep a copy that starts on a cache line, as the layout of the records assumes."""
         raw = np.empty(table.nbytes + CACHE_LINE, np.uint8)
         raw = raw[-raw.ctypes.data % CACHE_LINE :][: table.nbytes]

@@ -19,7 +19,7 @@ from gpuyard.training.torch_state import export_state, import_state
 LANES, STEPS, REMEMBERED = 4, 1024, 8
 EPOCHS, MINIBATCH, LEARNING_RATE = 2, 256, 5e-3
 OTHER_START, START_INSTEAD = 0.5, 0.1
-HOLDS = list(CANDIDATE_FEATURES).index("holds")
+CHANGES_HOLD = [list(CANDIDATE_FEATURES).index(name) for name in ("holds", "takes_over")]
 
 
 def new_actor(setting: Setting) -> Actor:
@@ -42,8 +42,8 @@ def warm_up(setting: Setting, actor: Actor) -> tuple[int, dict[str, float]]:
 def _loosened(label: int, rows: np.ndarray, rng: np.random.Generator) -> int:
     """Now and then, some other start. The teacher's move stays the likeliest, and a policy that
     samples then tries other jobs, pools and victims, whose effects it can soon see."""
-    starts = 1 + np.flatnonzero(rows[:, HOLDS] == 0)
-    chance = OTHER_START if label in starts else START_INSTEAD
+    starts = 1 + np.flatnonzero(~rows[:, CHANGES_HOLD].any(axis=1))
+    chance = OTHER_START if label in starts else START_INSTEAD * (label == 0)
     return int(rng.choice(starts)) if len(starts) and rng.random() < chance else label
 
 

@@ -33,7 +33,7 @@ HEADS = len(LOSSES) + 2
 # which at full weight would drown the others' signal.
 DISCOUNT = np.array([0.25, 0.1, 0.1, 0.1, 1, 0.1, 1])
 CREDIT = np.array([0.25, 0.05, 0.125, 0.125, 0.5, 0.125, 0.5])
-TRUST = np.array([1, 1, 1, 1, 0.2, 1, 0.2])
+TRUST = np.array([1, 1, 1, 1, 0.4, 1, 0.4])
 LINEAR_PACE = 5  # the linear weights have much further to go than the layers'
 TARGET_HOURS = 2.0
 CLIP, MAX_GRADIENT, AVERAGING = 0.2, 0.5, 0.9
@@ -51,7 +51,7 @@ class PPO:
         self.average = copy.deepcopy(self.actor).requires_grad_(False)
         self.origin = copy.deepcopy(self.average)
         # A tuned policy also orders its funded starts for effects that are days away.
-        anchored = ("holds", "starts_funded") if setting.init else ("holds",)
+        anchored = ("holds", "starts_funded" if setting.init else "takes_over")
         kinds = np.array([name in anchored for name in CANDIDATE_FEATURES], np.float32)
         self.anchored = upload(kinds, self.device)
         self.networks = nn.ModuleList([self.actor, self.critic, self.average, self.origin])

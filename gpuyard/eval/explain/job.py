@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from gpuyard.envs.episode import observe
-from gpuyard.envs.stepping import LOOK, PLACES
+from gpuyard.envs.stepping import LOOK, PLACES, offer_moves
 from gpuyard.envs.view import View
 from gpuyard.errors import InputError
 from gpuyard.eval.explain import replaying
@@ -179,7 +179,7 @@ class Story:
         """For a learned policy: why a move won, or with None why waiting beat the job."""
         if (network := self.recording.network) is None:
             return ""
-        replaying.offer_moves(self.state)
+        offer_moves(self.state, PLACES)
         observation = observe(self.run, LOOK, PLACES)[0]
         offers = self.state.offers[: self.state.world["offer_count"]]
         moves = [list(offer) for offer in offers[["verb", "job", "pool", "victims"]].tolist()]

@@ -2,26 +2,20 @@
 
 import numpy as np
 
-from gpuyard.baselines.fair_share import fair_share
-from gpuyard.baselines.fifo import fifo
-from gpuyard.envs.stepping import PLACES
-from gpuyard.sim.candidates import is_legal, list_offers
+from gpuyard.sim.candidates import is_legal
 from gpuyard.sim.clock import next_event
 from gpuyard.sim.compiling import entry, kernel
 from gpuyard.sim.eviction import may_evict
 from gpuyard.sim.fitting import can_start, fits, refresh
-from gpuyard.sim.holds import passes_hold, ready_time
+from gpuyard.sim.holds import ready_time
 from gpuyard.sim.hosts import job_on, need_of
 from gpuyard.sim.journal import log_is_full
-from gpuyard.sim.moves import NO_MOVE, Move, make_move
-from gpuyard.sim.placement import plan
+from gpuyard.sim.moves import NO_MOVE, Move, make_move, victims_of
 from gpuyard.sim.records import (
     DISPATCHED,
-    HOLD,
     NEVER,
     NONE,
     RUNNING,
-    TAKE_OVER,
     UNALLOCATED,
     WAIT,
     WAITING,
@@ -67,14 +61,6 @@ def replay_until(s: State, moves: np.ndarray, cursor: np.ndarray, j: int, resume
 
 
 @entry
-def offer_moves(s: State) -> None:
-    """List the candidates that an agent had at this moment."""
-    pick = fair_share(s)
-    list_offers(s, pick, fifo(s), PLACES)
-    s.world.fair_share_waits, s.world.can_wait = pick[0] == WAIT, next_event(s) != NEVER
-
-
-@entry
 def obstacle(s: State, j: int) -> tuple[int, int, int]:
     """Why a job is not starting: the cause, its nearest pool, and a job in its way there."""
     refresh_ranks(s)
@@ -100,11 +86,7 @@ def obstacle(s: State, j: int) -> tuple[int, int, int]:
 
 @kernel
 def _evicts(s: State, move: Move, victim: int) -> bool:
-    verb, j, p, rule = move
-    if verb in (WAIT, HOLD) or p != s.jobs[victim].pool:
-        return False
-    plan(s, j, p, rule, verb == TAKE_OVER or passes_hold(s, j, p))
-    return s.jobs[victim].mark == s.world.mark
+    return victims_of(s, move) > 0 and s.jobs[victim].mark == s.world.mark
 
 
 @kernel

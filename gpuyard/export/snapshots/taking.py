@@ -1,0 +1,71 @@
+"""A snapshot of a simulation, from which `decide` makes the decisions that the simulator would."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from gpuyard.envs.view import View
+from gpuyard.export.snapshots.shape import FORMAT
+from gpuyard.sim.building import REQUEST
+from gpuyard.sim.records import NONE
+
+COPIED = ("id", "submit", "team", "min_runtime", "priority", "resumable", "kind", *REQUEST)
+
+
+def take_snapshot(view: View) -> dict[str, Any]:
+    """What a real scheduler would know at this decision, ready for JSON."""
+    run, world = view._run, view._state.world
+    spec, hosts, teams, live = run.scenario.spec, view.hosts, view.teams, view.jobs
+    names, on = spec.host_names, defaultdict(list)
+    for j, h, _ in view.placements.tolist():
+        on[j].append(names[h])
+    jobs, ahead = [], np.zeros(len(teams), np.int64)
+    rows = view._state.jobs[live.job]
+    for job, row, seen in zip(
+        run.jobs.select(COPIED)[live.job].to_dicts(), rows, live, strict=True
+    ):
+        job |= {
+            "estimate": float(row["estimate"]) or None,
+            "queued_since": int(row["queued_since"]),
+            "has_run": bool(row["first_start"] != NONE),
+            "held_at": view.now if row["held_at"] == view.now else None,
+        }
+        if seen.job in on:
+            job |= {"on": on[seen.job], "start": int(row["start"])}
+            protected = row["protected_until"] - max(view.now, row["start"])
+            ahead[seen.team] += row["protected"] * protected * row["occupies"]
+        jobs.append({key: value for key, value in job.items() if value is not None})
+    described = [
+        pool.model_dump(mode="json", exclude={"name", "hosts", "gpus_per_host"}, exclude_none=True)
+        | {"pool": pool.name, "gpus": pool.gpus_per_host}
+        for pool in spec.cluster
+    ]
+    return {
+        "format": FORMAT,
+        "now": view.now,
+        "week_end": int(world["week_end"]),
+        "may_wait": view.can_wait,
+        **spec.model_dump(mode="json", include={"rules", "budgets"}),
+        "usage": {
+            str(team["name"]): {
+                "used": int(team.usage - charged_ahead),
+                "week_owed": float(team.week_owed),
+                "week_delivered": float(team.week_delivered),
+            }
+            for team, charged_ahead in zip(teams, ahead, strict=True)
+        },
+        "hosts": [
+            {"name": name, "state": str(host.state), **described[host.pool]}
+            for name, host in zip(names, hosts, strict=True)
+        ],
+        "jobs": jobs,
+        "holds": [
+            {
+                "job": run.jobs["id"][holder],
+                "hosts": hosts.name[hosts.held & (hosts.pool == p)].tolist(),
+            }
+            for p, holder in enumerate(view.pools.holder.tolist())
+            if holder != NONE
+        ],
+    }

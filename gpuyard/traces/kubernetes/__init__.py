@@ -1,0 +1,1 @@
+"""Kubernetes's pods and nodes, as its API gives them in JSON."""

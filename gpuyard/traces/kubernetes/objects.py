@@ -1,0 +1,109 @@
+"""What a pod asks for and declares, and what a node has."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from gpuyard.traces.nodes import Load, Node
+
+Object = dict[str, Any]
+
+GPU, PRODUCT, PREFIX = "nvidia.com/gpu", "nvidia.com/gpu.product", "gpuyard/"
+GANG, GANG_SIZE, TEAM = (PREFIX + name for name in ("gang", "gang-size", "team"))
+SUFFIXES = {
+    **{suffix: 1000.0**power for power, suffix in enumerate([*"num", "", *"kMGTPE"], -3)},
+    **{f"{letter}i": 1024.0**power for power, letter in enumerate("KMGTPE", 1)},
+}
+_QUANTITY = re.compile(r"\+?((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?)([a-zA-Z]{0,2})")
+
+
+def quantities(values: Mapping[str, Any] | None) -> Counter[str]:
+    amounts: dict[str, Any] = {}
+    for name, text in (values or {}).items():
+        if not (match := _QUANTITY.fullmatch(str(text)[:60])) or match[2] not in SUFFIXES:
+            raise ValueError(f"{name}: {text!r:.40} is not a quantity")
+        amounts[name] = float(match[1]) * SUFFIXES[match[2]]
+    return Counter(amounts)
+
+
+def requests_of(pod: Object) -> Counter[str]:
+    """The effective request: the most of starting up and of running, sidecars counting in both."""
+
+    def asked(part: Object) -> Counter[str]:
+        resources = part.get("resources") or {}
+        return quantities(resources.get("limits", {}) | resources.get("requests", {}))
+
+    spec = pod["spec"]
+    running: Counter[str] = Counter()
+    starting: Counter[str] = Counter()
+    for container in spec.get("initContainers") or ():
+        starting |= running + asked(container)
+        if container.get("restartPolicy") == "Always":
+            running += asked(container)
+    for container in spec["containers"]:
+        running += asked(container)
+    pod_level = quantities((spec.get("resources") or {}).get("requests"))
+    return (running | starting | pod_level) + quantities(spec.get("overhead")) + Counter(pods=1)
+
+
+def load_of(amounts: Counter[str]) -> Load:
+    return Load(int(amounts[GPU]), amounts["cpu"], amounts["memory"] / 2**30)
+
+
+def labels_of(thing: Object) -> dict[str, str]:
+    return thing["metadata"].get("labels") or {}
+
+
+def annotations_of(pod: Object) -> dict[str, str]:
+    """Ours alone, without their prefix."""
+    annotations = pod["metadata"].get("annotations") or {}
+    return {k.removeprefix(PREFIX): v for k, v in annotations.items() if k.startswith(PREFIX)}
+
+
+def job_id(pod: Object) -> str:
+    """A gang's pods are one job. No pod's own name can have a colon."""
+    metadata, gang = pod["metadata"], labels_of(pod).get(GANG)
+    return f"{metadata.get('namespace', 'default')}/{f'gang:{gang}' if gang else metadata['name']}"
+
+
+def team_of(pod: Object) -> str:
+    """Its namespace, so that no pod can charge another's team, and then a team within that."""
+    team = labels_of(pod).get(TEAM)
+    return pod["metadata"].get("namespace", "default") + (f"/{team}" if team else "")
+
+
+def has_controller(pod: Object) -> bool:
+    return any(owner.get("controller") for owner in pod["metadata"].get("ownerReferences") or ())
+
+
+def epoch(timestamp: str) -> int:
+    return int(datetime.fromisoformat(timestamp).timestamp())
+
+
+def scheduled_at(pod: Object) -> int | None:
+    status = pod.get("status") or {}
+    for condition in status.get("conditions") or ():
+        if (condition["type"], condition["status"]) == ("PodScheduled", "True"):
+            return epoch(
+                condition.get("lastTransitionTime") or pod["metadata"]["creationTimestamp"]
+            )
+    return epoch(status["startTime"]) if status.get("startTime") else None
+
+
+def allocatable(node: Object) -> Counter[str]:
+    status = node.get("status") or {}
+    return quantities(status.get("allocatable") or status.get("capacity"))
+
+
+def node_of(node: Object, used: Load) -> Node:
+    conditions = (node.get("status") or {}).get("conditions") or ()
+    ready = any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+    return Node(
+        name=node["metadata"]["name"],
+        gpu=labels_of(node).get(PRODUCT, ""),
+        size=load_of(allocatable(node)),
+        used=used,
+        is_up=ready and not (node.get("spec") or {}).get("unschedulable"),
+    )
