@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import flask
-import waitress
+from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
 from gpuyard.errors import InputError
@@ -36,7 +36,7 @@ def serve_http(
     # Otherwise a web page could reach it through a name that the page's owner points here.
     app.config["TRUSTED_HOSTS"] = None if token else ["localhost", f"[{host}]", host]
     try:
-        server: Any = waitress.create_server(
+        server: Any = create_server(
             app,
             host=host.replace("localhost", "127.0.0.1"),
             port=port,

@@ -33,7 +33,7 @@ HEADS = len(LOSSES) + 2
 # which at full weight would drown the others' signal.
 DISCOUNT = np.array([0.25, 0.1, 0.1, 0.1, 1, 0.1, 1])
 CREDIT = np.array([0.25, 0.05, 0.125, 0.125, 0.5, 0.125, 0.5])
-TRUST = np.array([1, 1, 1, 1, 0.4, 1, 0.4])
+TRUST = np.array([1, 1, 1, 1, 0.2, 1, 0.2])
 LINEAR_PACE = 5  # the linear weights have much further to go than the layers'
 TARGET_HOURS = 2.0
 CLIP, MAX_GRADIENT, AVERAGING = 0.2, 0.5, 0.9

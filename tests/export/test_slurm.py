@@ -82,7 +82,7 @@ def test_jobs_that_slurm_blocks_or_that_are_not_ours_are_not_touched(slurm, star
     theirs = slurm.submit(8, "--partition=other", "--begin=now", comment=SPARE)
     until(lambda: theirs in slurm.running())
     reservation = ("Reservation=later", "StartTime=now+1day", "Duration=5", "Nodes=n0")
-    slurm.run("scontrol", "create", *reservation, "Accounts=a")
+    slurm.run("scontrol", "create", *reservation, "Accounts=a", "Flags=ignore_jobs")
     blocked = {
         slurm.submit(1, f"--dependency=afterok:{theirs}"): "dependency",
         slurm.submit(1, "--begin=now+1hour"): "begin time",
@@ -156,7 +156,9 @@ def test_usage_is_read_from_accounting_and_survives_a_restart(slurm, start_daemo
     daemon = start_daemon()
     daemon.one_pass()
     used = daemon.ledger.usage(0)
-    assert used["c"] >= 16
+    assert used.get("c", 0) >= 16, slurm.run(
+        "sacct", "-aXDP", "-o", "JobID,Start,End,State,Account"
+    )
     assert start_daemon().ledger.usage(0) == used
 
 

@@ -181,7 +181,7 @@ def test_a_policy_that_hangs_gives_way_until_it_returns():
         (snapshot([running(16, "n0")], 2), "it takes 2 hosts"),
         (snapshot([running(5, "n0")] * 2), r"hosts\[0\]: 10 of its GPUs are in use, and it has 8"),
         (snapshot([{"gpus": 1, "on": ["n0"]}]), r"jobs\[0\].start"),
-        (snapshot([{"gpus": 1, "team": "nlq"}], budgets={"nlp": 1}), "did you mean 'nlp'"),
+        (snapshot([{"gpus": 1, "team": "vison"}], budgets={"vision": 1}), "mean 'vision'"),
         (snapshot([{"gpus": 1, "host_set": "x"}]), "no such host set"),
         (snapshot([], since=10**6), "since: it is after now"),
     ],

@@ -111,7 +111,7 @@ class Daemon:
         """A line is logged when it becomes true, not on every pass for which it stays so."""
         would = "" if self.apply else "would_"
         waiting = [job for job in sight.jobs.values() if not job.on]
-        lines = [
+        lines: list[tuple[str, dict[str, Any]]] = [
             ("leave", {"job": job.id, "reason": job.blocked}) for job in waiting if job.blocked
         ]
         lines += [("leave", each) for each in decisions["rejected"]]

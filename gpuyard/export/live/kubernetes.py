@@ -49,6 +49,8 @@ class Kubernetes:
         for name, (pods, size) in self._group(ours).items():
             self._pods[name] = pods
             jobs[name] = self._job(name, pods, size, now)
+            for pod in () if jobs[name].on else filter(_node_of, pods):  # it counts as waiting
+                used[_node_of(pod)] -= requests_of(pod)
         self._pods = {name: self._pods[name] for name in jobs}
         nodes = {n: objects.node_of(o, objects.load_of(used[n])) for n, o in self._nodes.items()}
         return Sight(now, nodes, {n: j for n, j in jobs.items() if j.load.gpus or not j.on})
@@ -71,7 +73,8 @@ class Kubernetes:
         if len(waiting) != len(free):
             raise RefusedError("its pods have changed")
         pairs = [(pod, host, requests_of(pod)) for pod, host in zip(waiting, free, strict=True)]
-        if not all(asked <= self._room[host] + Counter(cpu=1e-6) for _, host, asked in pairs):  # type: ignore[arg-type]
+        # The margin is for rounding in sums of fractions of a CPU.
+        if any(n > self._room[h][k] + 1e-6 for _, h, asked in pairs for k, n in asked.items()):
             return
         for pod, host, _ in pairs:
             self.api.bind(pod, host, rehearse=True)

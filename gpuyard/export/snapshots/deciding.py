@@ -81,7 +81,7 @@ class Decider:
             return attempt.play()
         if self._last is not None and not self._last.done():
             raise TimeoutError("it has not yet returned from an earlier pass")
-        self._last = result = Future()
+        result = self._last = Future[dict[str, Any]]()
 
         def work() -> None:
             try:

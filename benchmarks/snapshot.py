@@ -1,0 +1,74 @@
+"""The time of one pass over 1,024 GPUs and 5,000 queued jobs, from the snapshot to the answer."""
+
+import json
+import time
+
+import gymnasium as gym
+import numpy as np
+
+import gpuyard
+
+QUEUED, REPEATS = 5_000, 30
+
+
+def busy_snapshot() -> dict:
+    """Two days into ai2-1024, with later jobs added to the queue."""
+    env, policy = gym.make("gpuyard/Cluster-v0", scenario="ai2-1024"), "fair-share"
+    observation, _ = env.reset(seed=0)
+    view, player = env.unwrapped.view(), gpuyard.load_policy(policy)
+    while view.now < 2 * 86_400:
+        observation, *_ = env.step(player(observation, view))
+    snapshot = gpuyard.take_snapshot(view)
+    later = (
+        gpuyard.load_scenario("ai2-1024")
+        .jobs(0)
+        .tail(QUEUED - sum("on" not in job for job in snapshot["jobs"]))
+    )
+    for job in later.drop("duration", "user", "workload", "patience").to_dicts():
+        snapshot["jobs"].append(
+            {k: v for k, v in job.items() if v is not None} | {"submit": view.now}
+        )
+    return snapshot
+
+
+def settled(snapshot: dict, policy: object) -> dict:
+    """The same once the policy's decisions are made: what a daemon meets on most passes."""
+    decided = gpuyard.decide(snapshot, policy)
+    jobs = {job["id"]: dict(job) for job in snapshot["jobs"]}
+    for start in decided["starts"]:
+        for victim in (each for each in decided["evictions"] if each["step"] == start["step"]):
+            jobs[victim["job"]].pop("on")
+        jobs[start["job"]] |= {"on": start["hosts"], "start": snapshot["now"]}
+    return snapshot | {"jobs": list(jobs.values()), "holds": decided["holds"]}
+
+
+def median_ms(call) -> float:
+    times = []
+    for _ in range(REPEATS):
+        began = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - began)
+    return 1000 * float(np.median(times))
+
+
+def main() -> None:
+    busy = busy_snapshot()
+    empty = busy | {"jobs": [job for job in busy["jobs"] if "on" not in job], "holds": []}
+    print("| | starts | ms |\n|---|---:|---:|")
+    for name in ("pretrained", "fair-share"):
+        policy = gpuyard.load_policy(name)
+        cases = {
+            "a full cluster": settled(busy, policy),
+            "5,000 new jobs": busy,
+            "an empty cluster": empty,
+        }
+        for label, snapshot in cases.items():
+            starts = len(gpuyard.decide(snapshot, policy)["starts"])
+            took = median_ms(lambda: gpuyard.decide(snapshot, policy))  # noqa: B023
+            print(f"| `{name}`, {label} | {starts} | {took:.0f} |")
+    text = json.dumps(busy)
+    print(f"| peer: `json.loads` of the snapshot | | {median_ms(lambda: json.loads(text)):.0f} |")
+
+
+if __name__ == "__main__":
+    main()
