@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from gpuyard.eval.comparison import evaluate
     from gpuyard.eval.explain import explain_job, explain_policy
     from gpuyard.eval.simulation import simulate
+    from gpuyard.eval.what_if import compare, sweep
     from gpuyard.export.onnx_model import export_onnx
     from gpuyard.export.snapshots import decide, take_snapshot
     from gpuyard.policies import load_policy
@@ -30,6 +31,7 @@ __all__ = [
     "Candidate",
     "InputError",
     "View",
+    "compare",
     "decide",
     "evaluate",
     "explain_job",
@@ -39,6 +41,7 @@ __all__ = [
     "load_policy",
     "load_scenario",
     "simulate",
+    "sweep",
     "take_snapshot",
     "train",
 ]
@@ -47,6 +50,7 @@ _HOMES = {
     "CLUSTER_FEATURES": "sim.features",
     "Candidate": "envs",
     "View": "envs",
+    "compare": "eval.what_if",
     "decide": "export.snapshots",
     "evaluate": "eval.comparison",
     "explain_job": "eval.explain",
@@ -56,6 +60,7 @@ _HOMES = {
     "load_policy": "policies",
     "load_scenario": "scenarios",
     "simulate": "eval.simulation",
+    "sweep": "eval.what_if",
     "take_snapshot": "export.snapshots",
     "train": "training.running",
 }

@@ -1,29 +1,47 @@
 """Reading a user's file, and writing results so that none is ever half-written."""
 
+import gzip
+import io
 import json
 import os
+import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from gpuyard.errors import InputError
 
+GZIP = b"\x1f\x8b"
+
 
 def read_bytes(path: Path, limit_mb: int) -> bytes:
+    """A gzipped file is unpacked, and the limit holds for what comes out."""
+    limit = limit_mb * 2**20
     try:
-        if path.stat().st_size > limit_mb * 2**20:
-            raise InputError(f"{path}: larger than the limit of {limit_mb} MB")
-        return path.read_bytes()
+        too_large = path.stat().st_size > limit
+        with path.open("rb") as file:
+            source = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == GZIP else file
+            content = b"" if too_large else source.read(limit + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{path}: the gzip data is damaged or cut short") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+    if too_large or len(content) > limit:
+        raise InputError(f"{path}: larger than the limit of {limit_mb} MB")
+    return content
 
 
 def read_text(path: Path, limit_mb: int) -> str:
+    return decode(str(path), read_bytes(path, limit_mb))
+
+
+def decode(source: str, content: bytes) -> str:
+    """UTF-8, with every line ending in a line feed."""
     try:
-        return read_bytes(path, limit_mb).decode("utf-8-sig")
+        return io.IncrementalNewlineDecoder(None, True).decode(content.decode("utf-8-sig"), True)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+        raise InputError(f"{source}, line {line}: not UTF-8 text; save the file as UTF-8") from None
 
 
 def as_json(value: Any) -> str:

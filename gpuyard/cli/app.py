@@ -9,6 +9,7 @@ import typer
 
 from gpuyard import InputError, __version__
 from gpuyard.cli import (
+    compare,
     demo,
     evaluate,
     explain,
@@ -18,6 +19,7 @@ from gpuyard.cli import (
     listing,
     serve,
     simulate,
+    sweep,
     train,
 )
 
@@ -27,6 +29,8 @@ app.command("simulate")(simulate.command)
 app.command("train")(train.command)
 app.command("eval")(evaluate.command)
 app.command("import")(import_log.command)
+app.command("compare")(compare.command)
+app.command("sweep")(sweep.command)
 app.command("explain")(explain.command)
 app.add_typer(leaderboard.app, name="leaderboard")
 app.command("export")(export.command)

@@ -1,7 +1,7 @@
 """Arguments that several commands take."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,3 +13,14 @@ Threads = Annotated[int | None, typer.Option(min=1, max=1024, help="By default, 
 Ray = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")
 ]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change the scenario, as in rules.window=3d."),
+]
+Seeds = Annotated[str, typer.Option(metavar="A:B", help="B is excluded.")]
+TEST_SEEDS = "1000000:1000020"
+
+
+def flag(text: str, *names: str, metavar: str | None = None) -> Any:
+    """One whose default is not worth showing."""
+    return typer.Option(*names, help=text, metavar=metavar, show_default=False)

@@ -59,7 +59,7 @@ def verify(
 ) -> None:
     """Rerun result files, and fail at the first number that differs. Code is never run."""
     from gpuyard.eval.leaderboard import running
-    from gpuyard.eval.seeds import parse_seeds
+    from gpuyard.scenarios.seeds import parse_seeds
 
     for file in files:
         with runs_bar("Rerunning") as count:

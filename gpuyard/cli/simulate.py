@@ -4,26 +4,31 @@ from typing import Annotated
 
 import typer
 
-from gpuyard.cli.arguments import POLICY, SCENARIO, Out
+from gpuyard.cli.arguments import POLICY, SCENARIO, Changes, Out
 from gpuyard.cli.display import announce_compiling, say, show_table
 
 
 def command(
     scenario: Annotated[str, typer.Argument(help=SCENARIO)],
     out: Out,
-    policy: Annotated[str, typer.Option(metavar="P", help=POLICY)] = "fair-share",
+    policy: Annotated[
+        str | None, typer.Option(metavar="P", help=f"{POLICY} By default the scenario's.")
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, max=10**15, help="Chooses generated jobs.")] = 0,
+    changes: Changes = None,
 ) -> None:
     """Play one policy on one scenario, and write what happened to every job."""
     from gpuyard.eval.simulation import simulate
-    from gpuyard.eval.wording import EXACT, TERMS, shown
-    from gpuyard.scenarios import load_scenario
+    from gpuyard.eval.wording import EXACT, shown, terms_for
+    from gpuyard.scenarios import load_scenario, parse_changes
 
-    loaded = load_scenario(scenario)
+    loaded = load_scenario(scenario, parse_changes(changes))
     with announce_compiling():
         measures = simulate(loaded, policy, seed=seed, out=out)
-    rows = [[term.label, shown(key, measures[key])] for key, term in TERMS.items()]
-    show_table(f"{policy} on {scenario}, seed {seed}", ["Measure", "Value"], rows)
+    rows = [[term.label, shown(key, measures[key])] for key, term in terms_for(measures).items()]
+    show_table(
+        f"{policy or loaded.spec.policy} on {scenario}, seed {seed}", ["Measure", "Value"], rows
+    )
     say()
     if loaded.spec.rules.estimates == "exact":
         say(EXACT)

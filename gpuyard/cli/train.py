@@ -5,13 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from gpuyard.cli.arguments import SCENARIO, Out, Ray, Threads
+from gpuyard.cli.arguments import SCENARIO, Changes, Out, Ray, Threads, flag
 from gpuyard.cli.display import progress_bar, say
 from gpuyard.errors import InputError
-
-
-def _option(text: str, *names: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar, show_default=False)
 
 
 def command(
@@ -19,26 +15,28 @@ def command(
     scenarios: Annotated[
         list[str] | None, typer.Argument(metavar="SCENARIO...", help=SCENARIO)
     ] = None,
-    algo: Annotated[str | None, _option("ppo (the default), imitate, es or maskable-ppo.")] = None,
-    steps: Annotated[int | None, _option("Stop after this many decisions.")] = None,
-    minutes: Annotated[float | None, _option("Stop after this long; 5 with no --steps.")] = None,
-    seed: Annotated[int | None, _option("0 by default.")] = None,
-    seeds: Annotated[str | None, _option("A run for each, in DIR/seed-N.", metavar="A:B")] = None,
-    init: Annotated[str | None, _option("A learned policy to fine-tune.", metavar="P")] = None,
-    teacher: Annotated[str | None, _option("The policy to imitate.", metavar="P")] = None,
-    drop_feature: Annotated[list[str] | None, _option("Train without this feature.")] = None,
-    variants: Annotated[int | None, _option("Add this many randomised scenarios.")] = None,
-    config: Annotated[Path | None, _option("A YAML file of options; flags override it.")] = None,
+    algo: Annotated[str | None, flag("ppo (the default), imitate, es or maskable-ppo.")] = None,
+    steps: Annotated[int | None, flag("Stop after this many decisions.")] = None,
+    minutes: Annotated[float | None, flag("Stop after this long; 5 with no --steps.")] = None,
+    seed: Annotated[int | None, flag("0 by default.")] = None,
+    seeds: Annotated[str | None, flag("A run for each, in DIR/seed-N.", metavar="A:B")] = None,
+    init: Annotated[str | None, flag("A learned policy to fine-tune.", metavar="P")] = None,
+    teacher: Annotated[str | None, flag("The policy to imitate.", metavar="P")] = None,
+    drop_feature: Annotated[list[str] | None, flag("Train without this feature.")] = None,
+    variants: Annotated[int | None, flag("Add this many randomised scenarios.")] = None,
+    changes: Changes = None,
+    config: Annotated[Path | None, flag("A YAML file of options; flags override it.")] = None,
     option: Annotated[
-        list[str] | None, _option("Any option of that file.", metavar="KEY=VALUE")
+        list[str] | None, flag("Any option of that file.", metavar="KEY=VALUE")
     ] = None,
-    resume: Annotated[bool, _option("Carry on from the checkpoint in DIR.", "--resume")] = False,
+    resume: Annotated[bool, flag("Carry on from the checkpoint in DIR.", "--resume")] = False,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
     threads: Threads = None,
     ray: Ray = None,
 ) -> None:
     """Train a policy, and keep the best on the validation seeds as DIR/policy.safetensors."""
-    from gpuyard.eval.seeds import parse_seeds
+    from gpuyard.scenarios import parse_changes
+    from gpuyard.scenarios.seeds import parse_seeds
 
     flags = {
         "algo": algo,
@@ -49,6 +47,7 @@ def command(
         "teacher": teacher,
         "drop_features": drop_feature,
         "variants": variants,
+        "changes": parse_changes(changes) or None,
     }
     options = dict(map(_key_and_value, option or ()))
     options |= {name: value for name, value in flags.items() if value is not None}

@@ -16,10 +16,9 @@ from gpuyard.envs.view import View
 from gpuyard.errors import InputError
 from gpuyard.metrics import measure
 from gpuyard.scenarios import ScenarioLike, load_scenario
+from gpuyard.scenarios.seeds import TRAINING_SEEDS
 from gpuyard.sim.records import LOSSES
 from gpuyard.sim.run import Run
-
-TRAINING_SEEDS = 500_000
 
 
 class ClusterEnv(gymnasium.Env[Any, Any]):

@@ -9,10 +9,9 @@ from gpuyard.baselines import play_baseline
 from gpuyard.errors import InputError, suggest
 from gpuyard.metrics import Outcome, outcome_of
 from gpuyard.scenarios import Scenario
+from gpuyard.scenarios.seeds import DIVISOR_SEEDS
 from gpuyard.sim.records import LOSSES
 from gpuyard.sim.run import Run
-
-DIVISOR_SEEDS = range(3_000_000, 3_000_004)
 
 _known: weakref.WeakKeyDictionary[Scenario, np.ndarray] = weakref.WeakKeyDictionary()
 
@@ -26,7 +25,7 @@ def fair_share_outcome(scenario: Scenario, seed: int) -> Outcome:
 def divisors(scenario: Scenario) -> np.ndarray:
     """Fair share's mean loss plus its floor, on the reserved seeds. NaN for an empty class."""
     if scenario not in _known:
-        seeds = DIVISOR_SEEDS if scenario.is_generated else DIVISOR_SEEDS[:1]
+        seeds = DIVISOR_SEEDS if scenario.is_seeded else DIVISOR_SEEDS[:1]
         runs = [fair_share_outcome(scenario, seed) for seed in seeds]
         floors = np.mean([run.floors for run in runs], axis=0)
         losses = np.mean([run.losses for run in runs], axis=0)

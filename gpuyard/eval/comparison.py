@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from gpuyard.errors import InputError
+from gpuyard.eval.recorded import recorded_waits
 from gpuyard.eval.report.details import Detail, play_in_detail
-from gpuyard.eval.seeds import TEST_SEEDS, parse_seeds
 from gpuyard.eval.simulation import play, versions
 from gpuyard.eval.statistics import interval, resampled_costs
 from gpuyard.eval.workers import Workers, open_workers
@@ -19,6 +19,7 @@ from gpuyard.metrics import Outcome, cost, cost_parts, failed_gates, mean_measur
 from gpuyard.policies import Policy, PolicyLike, load_policy
 from gpuyard.policies.policy import Baseline
 from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
+from gpuyard.scenarios.seeds import TEST_SEEDS, parse_seeds
 from gpuyard.sim.records import LOSSES
 
 FORMAT = 1
@@ -73,7 +74,7 @@ def evaluate(
                         progress(done, total)
             entries = _entries(scenario, runs)
             results["results"] += [entries[name] for name in players]
-            results["reference"].append(entries[REFERENCE])
+            results["reference"].append(entries[REFERENCE] | recorded_waits(scenario, seeds))
     if out is not None:
         from gpuyard.eval.report.page import render_report  # Matplotlib is slow to import
 
@@ -94,7 +95,7 @@ def _play_seeds(
     scenario: Scenario, policy: Policy, seeds: Sequence[int], workers: Workers, in_detail: bool
 ) -> Iterator[tuple[Outcome, Detail | None]]:
     """Each seed's outcome. With `in_detail`, the first comes with what the report draws."""
-    alike = policy.repeatable and not scenario.is_generated
+    alike = policy.repeatable and not scenario.is_seeded
     tasks = [(scenario, policy, seed, in_detail and seed == seeds[0]) for seed in seeds]
     for outcome, detail in workers.map_policy(policy, _play, tasks[:1] if alike else tasks):
         yield outcome, detail
@@ -145,7 +146,8 @@ def _entries(scenario: Scenario, runs: dict[str, list[Outcome]]) -> dict[str, di
         entries[name] = {
             "scenario": scenario.name,
             "description": scenario.spec.description,
-            "generated": scenario.is_generated,
+            "generated": scenario.is_seeded,
+            "windows": scenario.spec.workload.windows is not None,
             "estimates": rules.estimates,
             "policy": name,
             "cost": cost(own, reference),

@@ -5,10 +5,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 from gpuyard import __version__
-from gpuyard.errors import InputError
+from gpuyard.errors import InputError, suggest
 from gpuyard.files import as_json, prepare, write_all
 from gpuyard.metrics import Measures, Outcome, measure, outcome_of
-from gpuyard.policies import Policy, PolicyLike, load_policy
+from gpuyard.policies import Policy, PolicyLike, load_policy, policy_names
 from gpuyard.policies.policy import is_learned
 from gpuyard.policies.storage import policy_bytes
 from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
@@ -31,17 +31,30 @@ def play(scenario: Scenario, policy: Policy, seed: int) -> Outcome:
     return outcome_of(run)
 
 
+def policy_for(scenario: Scenario, policy: PolicyLike | None) -> Policy:
+    """A scenario may come from anyone, so it can name only a policy of ours, and never code."""
+    named = scenario.spec.policy
+    if policy is None and named.partition(":")[0] not in policy_names():
+        cause = f"no policy of ours is called {named!r}; {suggest(named, policy_names())}"
+        raise scenario.document.error(("policy",), cause)
+    return load_policy(named if policy is None else policy)
+
+
 def simulate(
     scenario: ScenarioLike,
-    policy: PolicyLike = "fair-share",
+    policy: PolicyLike | None = None,
     *,
     seed: int = 0,
     out: str | os.PathLike[str] | None = None,
 ) -> Measures:
-    """Play one run and return its measures. With `out`, write its record in that folder."""
+    """Play one run and return its measures. With `out`, write its record in that folder.
+
+    The policy is by default the scenario's own, which unless it names another is fair share.
+    """
     if seed < 0:
         raise InputError(f"seed: {seed} is negative")
-    loaded, player = load_scenario(scenario), load_policy(policy)
+    loaded = load_scenario(scenario)
+    player = policy_for(loaded, policy)
     inputs = loaded.inputs + player.inputs
     if out is not None:
         prepare(Path(out), FILES, inputs)

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from gpuyard.scenarios.durations import spoken
+from gpuyard.scenarios import Scenario
+from gpuyard.scenarios.durations import HOUR, MINUTE, spoken
 
 Entry = dict[str, Any]
 
@@ -17,7 +18,7 @@ class Term(NamedTuple):
 
 percent, count, times = "{:.1%}".format, "{:,.0f}".format, "{:.2f}".format
 
-TERMS = {
+USUAL = {
     "owed_delivered": Term(
         "Owed time delivered",
         percent,
@@ -56,6 +57,14 @@ TERMS = {
     "preemptions": Term("Evictions", count, "Times that a job was stopped to make room."),
     "lost_gpu_hours": Term("Lost GPU-hours", count, "Work done again after a job was stopped."),
 }
+TERMS = USUAL | {
+    "stopped_for_good": Term("Jobs lost", count, "Jobs that were stopped, and could not resume."),
+}
+RECORDED = {"wait_mean": "Wait, mean", "wait_p50": "Wait, median", "wait_p90": "Wait, p90"}
+ABOUT_RECORDED = (
+    "The log's own waits, beside the simulated ones for the same funded jobs. Recorded waits "
+    "include whatever else held a job back: dependencies, limits, reservations, other work."
+)
 EXACT = "Policies were given each job's true duration (estimates: exact)."
 PARTS = {
     "owed": "Owed time not delivered",
@@ -67,7 +76,47 @@ PARTS = {
 
 
 def shown(key: str, value: float | None) -> str:
-    return "-" if value is None else TERMS[key].show(value)
+    show = TERMS[key].show if key in TERMS else spoken if _is_time(key) else "{:,.4g}".format
+    return "-" if value is None else show(value)
+
+
+def label(key: str) -> str:
+    return TERMS[key].label if key in TERMS else key
+
+
+def terms_for(*measures: Entry) -> dict[str, Term]:
+    """The usual measures, and the others where one of these runs has something to show."""
+    return {k: term for k, term in TERMS.items() if k in USUAL or any(m.get(k) for m in measures)}
+
+
+def unit_of(key: str, values: list[float | None]) -> tuple[str, float]:
+    """For a plot: the words for a unit that suits `values`, and what to multiply them by."""
+    if not _is_time(key):
+        return (", %", 100) if key in TERMS and TERMS[key].show is percent else ("", 1)
+    unit = spoken(max(value or 0 for value in values)).split()[1]
+    return f", {unit}", 1 / {"s": 1, "min": MINUTE, "h": HOUR}[unit]
+
+
+def gate_names(keys: list[str]) -> str:
+    return ", ".join(TERMS[key].label.lower().replace(",", "") for key in keys)
+
+
+def _is_time(key: str) -> bool:
+    return "wait" in key or key == "mean_jct"
+
+
+def inputs(scenario: Scenario) -> str:
+    spec, rules = scenario.spec, scenario.spec.rules
+    pools = ", ".join(f"{pool.gpus:,} {pool.gpu} at speed {pool.speed:g}" for pool in spec.cluster)
+    teams = sum(branch.is_team for branch in scenario.branches)
+    checkpoints = f"a checkpoint every {spoken(rules.checkpoint_every)}"
+    return (
+        f"{pools}; teams: {teams}; {spoken(rules.dispatch_delay)} from a decision "
+        f"to a start, and {spoken(rules.eviction_delay)} more after an eviction, which every "
+        f"wait includes; {spoken(rules.startup)} of start-up; "
+        f"{checkpoints if rules.checkpoint_every else 'evictions lose no work'}; "
+        f"{'jobs can be evicted' if rules.preemption else 'every job runs to its end'}."
+    )
 
 
 def by_scenario(results: dict[str, Any]) -> Iterator[list[Entry]]:
@@ -103,15 +152,28 @@ def caveats(reference: Entry) -> list[str]:
         notes.append(EXACT)
     if not reference["generated"]:
         notes.append("The jobs are one fixed table, so no interval covers how workloads vary.")
+    elif reference["windows"]:
+        notes.append("Seeds are windows of one log; where they overlap, intervals are too narrow.")
     elif (seeds := len(reference["per_seed"])) < 10:
         notes.append(f"Intervals are too narrow with so few seeds ({seeds}); 20 is the default.")
     return notes
 
 
+def wait_rows(recorded: Entry, simulated: list[Entry]) -> list[list[str]]:
+    """The log's own waits, and then those in each of the `simulated` measures."""
+    return [
+        [
+            label,
+            *("-" if each[key] is None else spoken(each[key]) for each in (recorded, *simulated)),
+        ]
+        for key, label in RECORDED.items()
+    ]
+
+
 def verdict(entry: Entry) -> str:
     name, cost, (low, high) = entry["policy"], entry["cost"], entry["cost_interval"]
     if failed := entry["failed_gates"]:
-        gates = ", ".join(TERMS[key].label.lower().replace(",", "") for key in failed)
+        gates = gate_names(failed)
         return f"{name} costs {cost:,.2f}, and is not ranked: it is too far behind on {gates}."
     if high < 1:
         return f"{name} beats fair share: it costs {1 - cost:.0%} less, and passes every gate."

@@ -82,14 +82,21 @@ def _gpu_time(run: Run) -> Measures:
     }
 
 
+def waits_of(run: Run) -> tuple[np.ndarray, np.ndarray]:
+    """For each job: whether it is measured, and its wait."""
+    world, jobs = run.state.world, run.state.jobs
+    submit, ended, first_start = (jobs[key].copy() for key in ("submit", "ended_at", "first_start"))
+    given_up_or_end = np.where(ended == records.NONE, world["now"], ended)
+    waits = np.where(first_start == records.NONE, given_up_or_end, first_start) - submit
+    return (submit >= world["warmup"]) & (jobs["status"] != records.REJECTED), waits
+
+
 def _jobs(run: Run) -> Measures:
     world, jobs = run.state.world, run.state.jobs
     submit, ended, gpus = jobs["submit"].copy(), jobs["ended_at"].copy(), jobs["gpus"].copy()
-    first_start, job_class = jobs["first_start"].copy(), jobs["job_class"].copy()
-    counted = (submit >= world["warmup"]) & (jobs["status"] != records.REJECTED)
+    job_class, (counted, waits) = jobs["job_class"].copy(), waits_of(run)
     funded = counted & (job_class != records.UNALLOCATED)
-    given_up_or_end = np.where(ended == records.NONE, world["now"], ended)
-    waits = np.where(first_start == records.NONE, given_up_or_end, first_start) - submit
+    stopped = np.isin(jobs["status"], (records.PREEMPTED, records.FAILED))
     gangs = run.state.groups["gang"][jobs["group"]] & (8 * gpus >= run.state.pools["gpus"].max())
     finished = counted & (jobs["status"] == records.FINISHED)
     completion = (ended - submit)[finished]
@@ -113,6 +120,7 @@ def _jobs(run: Run) -> Measures:
         "wait_max": int(world["longest_wait"]) if waited else None,
         "large_wait_p90": _percentile(waits[funded & gangs], 90),
         "rejected": int((jobs["status"] == records.REJECTED).sum()),
+        "stopped_for_good": int((counted & stopped).sum()),
         "mean_jct": _mean(completion),
         "bounded_slowdown": _mean(np.maximum(1, slowdown)),
     }

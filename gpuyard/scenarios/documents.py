@@ -77,18 +77,22 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
-    document = Document(str(path), None)
+    return parse_document(str(path), read_text(path, MAX_MB))
+
+
+def parse_document(source: str, text: str) -> Document:
+    document = Document(source, None)
     try:
-        loader = yaml.SafeLoader(read_text(path, MAX_MB))
+        loader = yaml.SafeLoader(text)
         if (root := loader.get_single_node()) is not None:
             document.data = _build(document, loader, root, (), [MAX_VALUES])
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}") from None
+        raise InputError(f"{source}, line {line}: not valid YAML: {error.problem}") from None
     except yaml.YAMLError:
-        raise InputError(f"{path}: not valid YAML: it has control characters") from None
+        raise InputError(f"{source}: not valid YAML: it has control characters") from None
     except RecursionError:
-        raise InputError(f"{path}: nested deeper than the limit of {MAX_DEPTH} levels") from None
+        raise InputError(f"{source}: nested deeper than the limit of {MAX_DEPTH} levels") from None
     return document
 
 

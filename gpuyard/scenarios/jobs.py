@@ -7,6 +7,7 @@ import polars as pl
 
 from gpuyard.errors import InputError, suggest
 from gpuyard.scenarios.cluster import GPU_MEMORY_GB, MAX_GPUS
+from gpuyard.scenarios.dates import LOOKS_LIKE_ONE
 from gpuyard.scenarios.tables import Table
 
 MAX_JOBS = 10_000_000
@@ -34,8 +35,18 @@ COLUMNS = {
     "memory_gb": pl.Float64,
     "tolerations": pl.String,
     "patience": pl.Int64,
+    "queue": pl.String,
+    "qos": pl.String,
+    "recorded_wait": pl.Int64,
 }
 TRUTH = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
+
+
+def with_all_columns(jobs: pl.DataFrame) -> pl.DataFrame:
+    return jobs.select(
+        (pl.col(name) if name in jobs.columns else pl.lit(None)).cast(kind).alias(name)
+        for name, kind in COLUMNS.items()
+    )
 
 
 def complete(jobs: pl.DataFrame, max_min_runtime: int) -> pl.DataFrame:
@@ -47,10 +58,7 @@ def complete(jobs: pl.DataFrame, max_min_runtime: int) -> pl.DataFrame:
         "resumable": True,
         "kind": "batch",
     }
-    typed = jobs.select(
-        (pl.col(name) if name in jobs.columns else pl.lit(None)).cast(kind).alias(name)
-        for name, kind in COLUMNS.items()
-    )
+    typed = with_all_columns(jobs)
     filled = typed.with_columns(pl.col(name).fill_null(value) for name, value in defaults.items())
     return filled.sort("submit", maintain_order=True)
 
@@ -63,22 +71,9 @@ def parse_jobs(
     _refuse_misspelt_columns(table)
     if not 0 < table.cells.height <= MAX_JOBS:
         raise InputError(f"{table.source}: {table.cells.height:,} jobs; give 1 to {MAX_JOBS:,}")
-    jobs = pl.DataFrame(
-        {
-            **{name: table.text(name) for name in ("id", "team", "user", "workload")},
-            **{name: _listed(table.text(name)) for name in ("gpu_types", "tolerations")},
-            **{name: table.number(name) for name in ("gpu_memory_gb", "cpus", "memory_gb")},
-            **{
-                name: table.seconds(name)
-                for name in ("submit", "duration", "min_runtime", "estimate", "patience")
-            },
-            "gpus": table.number("gpus", high=MAX_GPUS),
-            "hosts": table.whole("hosts", 1, MAX_GPUS),
-            "priority": table.whole("priority", -MAX_PRIORITY, MAX_PRIORITY),
-            "resumable": table.choice("resumable", TRUTH, pl.Boolean()),
-            "kind": table.choice("kind", {kind: kind for kind in KINDS}, pl.String()),
-        }
-    ).with_columns(pl.col("gpu_types").str.to_uppercase())
+    present = [name for name in COLUMNS if name in table.columns and name != "submit"]
+    jobs = pl.DataFrame({name: read_column(table, name) for name in present})
+    jobs = with_all_columns(jobs.with_columns(submit=_submit(table)))
     gpus = jobs["gpus"]
     table.refuse(~jobs["id"].is_first_distinct(), "id", "is a duplicate: an earlier job has it")
     table.refuse(jobs["duration"] == 0, "duration", "must be more than 0")
@@ -95,6 +90,37 @@ def parse_jobs(
             ),
         )
     return jobs
+
+
+def read_column(table: Table, name: str, heading: str | None = None) -> pl.Series:
+    """One of the job table's columns, from the column of `table` with that `heading`."""
+    column = heading or name
+    match name:
+        case "gpu_types":
+            return _listed(table.text(column)).str.to_uppercase()
+        case "tolerations":
+            return _listed(table.text(column))
+        case "gpus":
+            return table.number(column, high=MAX_GPUS)
+        case "hosts":
+            return table.whole(column, 1, MAX_GPUS)
+        case "priority":
+            return table.whole(column, -MAX_PRIORITY, MAX_PRIORITY)
+        case "kind":
+            return table.choice(column, {kind: kind for kind in KINDS}, pl.String())
+    if COLUMNS[name] == pl.Boolean:
+        return table.choice(column, TRUTH, pl.Boolean())
+    return {pl.String: table.text, pl.Float64: table.number, pl.Int64: table.seconds}[
+        COLUMNS[name]
+    ](column)
+
+
+def _submit(table: Table) -> pl.Series:
+    """Where they are dates, time starts at the first."""
+    (submit,) = table.moments("submit")
+    return (
+        submit - submit.min() if table.text("submit").str.contains(LOOKS_LIKE_ONE).any() else submit
+    )
 
 
 def _listed(text: pl.Series) -> pl.Series:

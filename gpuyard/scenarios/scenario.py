@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,18 @@ import polars as pl
 
 from gpuyard.errors import InputError, suggest
 from gpuyard.scenarios.budgets import MAX_TEAMS, Branch, Budget, flatten
+from gpuyard.scenarios.changes import changed
+from gpuyard.scenarios.classifying import classify
 from gpuyard.scenarios.documents import Document, read_document
 from gpuyard.scenarios.generator import Generator
 from gpuyard.scenarios.jobs import COLUMNS, DEFAULT_TEAM, MAX_JOBS, complete, parse_jobs
 from gpuyard.scenarios.spec import Spec
-from gpuyard.scenarios.tables import read_table, table_of
+from gpuyard.scenarios.table_files import read_table
+from gpuyard.scenarios.tables import table_of
+from gpuyard.scenarios.windows import sped_up
 
 BUILTIN = Path(__file__).parent / "builtin"
+GOLDEN_RATIO = (5**0.5 + 1) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,21 +33,45 @@ class Scenario:
     branches: list[Branch]
     workload: pl.DataFrame | Generator
     inputs: tuple[Path, ...] = ()
+    # What it was loaded from, so that it can be loaded again with changes.
+    document: Document = field(default_factory=lambda: Document("scenario", None))
+    path: Path | None = None
 
     @property
     def is_generated(self) -> bool:
-        """Whether the seed changes the jobs."""
         return isinstance(self.workload, Generator)
+
+    @property
+    def is_seeded(self) -> bool:
+        """Whether two seeds of one set give different jobs."""
+        windows = self.spec.workload.windows
+        return self.is_generated or (windows is not None and windows.are_drawn)
 
     def jobs(self, seed: int = 0) -> pl.DataFrame:
         """The jobs that arrive before the horizon, in order of arrival."""
-        if isinstance(self.workload, Generator):
-            if (jobs := self.workload.draw(seed)).is_empty():
-                raise InputError(
-                    f"{self.name}: horizon: with seed {seed}, no job arrives before it"
-                )
-            return complete(jobs, self.spec.rules.max_min_runtime)
-        return self.workload
+        spec, workload = self.spec, self.spec.workload
+        jobs = self.workload.draw(seed) if isinstance(self.workload, Generator) else self.workload
+        if workload.windows is not None:
+            jobs = workload.windows.cut(jobs, seed)
+        if workload.load_scale != 1:
+            jobs = sped_up(jobs, workload.load_scale)
+        if spec.horizon is not None:
+            jobs = jobs.filter(pl.col("submit") < spec.horizon)
+        if jobs.is_empty():
+            cause = (
+                "its part of the split has no job" if workload.windows else "none arrives in time"
+            )
+            raise InputError(f"{self.name}: with seed {seed} there are no jobs: {cause}")
+        jobs = classify(jobs, workload.classify)
+        if workload.resumable_share is not None:
+            # Spread evenly over the jobs, and the same whatever the rules.
+            spread = pl.int_range(pl.len()) * GOLDEN_RATIO % 1
+            jobs = jobs.with_columns(resumable=spread < workload.resumable_share)
+        return complete(jobs, spec.rules.max_min_runtime)
+
+    def with_workload(self, **changes: Any) -> "Scenario":
+        workload = self.spec.workload.model_copy(update=changes)
+        return replace(self, spec=self.spec.model_copy(update={"workload": workload}))
 
 
 ScenarioLike = Scenario | str | os.PathLike[str] | Mapping[str, Any]
@@ -52,15 +81,18 @@ def builtin_names() -> list[str]:
     return sorted((path.stem for path in BUILTIN.glob("*.yaml")), key=lambda n: (len(n), n))
 
 
-def load_scenario(source: ScenarioLike) -> Scenario:
+def load_scenario(source: ScenarioLike, changes: Mapping[str, Any] | None = None) -> Scenario:
     """Load a built-in name, a YAML file, the folder of a `scenario.yaml`, or a dictionary.
 
-    Raises `InputError`, with the place and the cause, if anything in it is wrong.
+    `changes` replace its values, as in `{"rules.window": "3d"}`. Raises `InputError`, with the
+    place and the cause, if anything in it is wrong.
     """
     if isinstance(source, Scenario):
-        return source
+        if not changes:
+            return source
+        return load_document(source.name, changed(source.document, changes), source.path)
     if isinstance(source, Mapping):
-        return load_document("scenario", Document("scenario", dict(source)), None)
+        return load_document("scenario", changed(Document("scenario", dict(source)), changes), None)
     name = os.fspath(source)
     path = BUILTIN / f"{name}.yaml" if name in builtin_names() else Path(name)
     if os.path.isdir(path):
@@ -68,7 +100,7 @@ def load_scenario(source: ScenarioLike) -> Scenario:
     elif not path.suffix and not os.path.exists(path):
         hint = suggest(name, builtin_names())
         raise InputError(f"{name}: no such file or built-in scenario; {hint}")
-    return load_document(name, read_document(path), path)
+    return load_document(name, changed(read_document(path), changes), path)
 
 
 def load_document(
@@ -95,14 +127,14 @@ def load_document(
             table = read_table(inputs[-1], COLUMNS)
         types = [pool.gpu for pool in spec.cluster]
         jobs = parse_jobs(table, shares if spec.budgets else None, types)
-        workload = complete(jobs, spec.rules.max_min_runtime)
+        workload = jobs.with_columns(pl.col("team").fill_null(DEFAULT_TEAM))
+        workload = workload.sort("submit", maintain_order=True)
         if not spec.budgets:
             names = sorted({*workload["team"].unique(), *teams})
             branches = flatten(dict.fromkeys(names, Budget(share=1)))
-        if spec.horizon is not None:
-            workload = workload.filter(pl.col("submit") < spec.horizon)
-        if workload.is_empty():
+        first = workload["submit"][0] / spec.workload.load_scale
+        if spec.horizon is not None and spec.workload.windows is None and first >= spec.horizon:
             raise document.error(("horizon",), "no job is submitted before it")
     if sum(branch.is_team for branch in branches) > MAX_TEAMS:
         raise document.error(("budgets",), f"more than the limit of {MAX_TEAMS:,} teams")
-    return Scenario(name, spec, branches, workload, tuple(inputs))
+    return Scenario(name, spec, branches, workload, tuple(inputs), document, path)

@@ -6,10 +6,12 @@ from pydantic import Field, field_validator, model_validator
 
 from gpuyard.errors import suggest
 from gpuyard.scenarios.budgets import Budgets
+from gpuyard.scenarios.classifying import Classification
 from gpuyard.scenarios.cluster import MAX_GPUS, Pool
 from gpuyard.scenarios.documents import Model, PlacedError
 from gpuyard.scenarios.durations import HOUR, MINUTE, WEEK, Duration, Span
 from gpuyard.scenarios.generator import Generate
+from gpuyard.scenarios.windows import Windows
 
 FORMAT = 1
 MAX_POOLS = 60
@@ -50,6 +52,10 @@ class Workload(Model):
 
     jobs: Any = None
     generate: Generate | None = None
+    classify: tuple[Classification, ...] = ()
+    windows: Windows | None = None
+    load_scale: float = Field(default=1, ge=0.001, le=1000)
+    resumable_share: float | None = Field(default=None, ge=0, le=1)
 
     @field_validator("jobs")
     @classmethod
@@ -64,6 +70,10 @@ class Workload(Model):
     def _one_source(self) -> Self:
         if (self.jobs is None) == (self.generate is None):
             raise ValueError("give one of `jobs` and `generate`")
+        if self.generate is not None and (self.windows or self.load_scale != 1):
+            raise ValueError(
+                "`windows` and `load_scale` are for a job table; set the loads instead"
+            )
         return self
 
 
@@ -71,6 +81,7 @@ class Spec(Model):
     format: int
     description: str = ""
     unseen: bool = False
+    policy: str = "fair-share"
     cluster: tuple[Pool, ...] = Field(min_length=1, max_length=MAX_POOLS)
     budgets: Budgets | None = None
     rules: Rules = Rules()
@@ -111,6 +122,11 @@ class Spec(Model):
     @property
     def gpus(self) -> int:
         return sum(pool.gpus for pool in self.cluster)
+
+    @property
+    def stops_jobs(self) -> bool:
+        """Whether it can matter that a job is resumable."""
+        return self.rules.preemption or bool(self.events)
 
     @property
     def host_names(self) -> list[str]:

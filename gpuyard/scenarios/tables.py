@@ -1,22 +1,15 @@
-"""CSV and Parquet tables as people save them, and CSV that is safe to open in a spreadsheet."""
+"""A table's cells as numbers, times and choices, and CSV that is safe to open in a spreadsheet."""
 
-import csv
-import io
-import itertools
+import dataclasses
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from gpuyard.errors import InputError
-from gpuyard.files import read_bytes, read_text
-from gpuyard.scenarios import durations
+from gpuyard.scenarios import dates, durations
 
-MAX_MB = 1024
-SEPARATORS = ",;\t|"
-LINES_BEFORE_HEADER = 100
 LINE = "#line"
 FORMULA = r"[=+\-@\t\r]"
 
@@ -75,12 +68,39 @@ class Table:
         if values.null_count() > text.null_count():
             parts = text.str.to_lowercase().str.extract_groups(durations.PATTERN).struct
             unit = parts.field("2").replace_strict(durations.UNITS, default=None)
-            values = parts.field("1").cast(pl.Float64) * unit
+            values = (parts.field("1").cast(pl.Float64) * unit).fill_null(_clock(text))
         unread = values.is_null() & text.is_not_null()
         self.refuse(unread, column, f"is not a time; {durations.SPELLING}")
         self.refuse(values < 0, column, "is negative, and a time cannot be")
         self.refuse(values > durations.LONGEST, column, "is past the limit of 100 years")
         return values.round(6).ceil().cast(pl.Int64)
+
+    def moments(self, *columns: str) -> list[pl.Series]:
+        """Seconds, or dates as seconds since 1970. The columns must agree on how they spell one."""
+        texts = pl.concat([self.text(column) for column in columns])
+        dated = texts.str.contains(dates.LOOKS_LIKE_ONE)
+        if not dated.any():
+            return [self.seconds(column) for column in columns]
+        values, ambiguous = dates.parse_dates(texts)
+        height = self.cells.height
+        for at, column in enumerate(columns):
+            unread = values.slice(at * height, height).is_null() & self.text(column).is_not_null()
+            self.refuse(unread, column, f"is not a date; {dates.SPELLING}")
+            cause = f"could have its day or its month first; {dates.SPELLING}"
+            self.refuse(ambiguous.slice(at * height, height), column, cause)
+        return [values.slice(at * height, height) for at in range(len(columns))]
+
+    def where(self, kept: pl.Series) -> "Table":
+        return dataclasses.replace(self, cells=self.cells.filter(kept))
+
+    def without(self, words: Collection[str], *columns: str) -> "Table":
+        """With these words, in any letter case, read as empty cells."""
+        cleared = (
+            pl.when(~pl.col(name).str.to_lowercase().is_in(list(words))).then(name)
+            for name in columns
+            if name in self.cells.columns
+        )
+        return dataclasses.replace(self, cells=self.cells.with_columns(cleared))
 
     def choice(self, column: str, meanings: Mapping[str, Any], kind: pl.DataType) -> pl.Series:
         text = self.text(column).str.to_lowercase()
@@ -97,17 +117,7 @@ class Table:
         return text.str.replace(",", ".", literal=True)
 
 
-def read_table(path: Path, expected: Collection[str]) -> Table:
-    """Read `path`. Its header is the first line with the most of the `expected` names."""
-    try:
-        if path.suffix.lower() in (".parquet", ".pq"):
-            return _from_frame(str(path), pl.read_parquet(read_bytes(path, MAX_MB)))
-        return _from_csv(str(path), read_text(path, MAX_MB), expected)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error) as error:
-        raise InputError(f"{path}: not a readable table: {str(error).splitlines()[0]}") from None
-
-
-def table_of(source: str, rows: Sequence[Mapping[str, Any]]) -> Table:
+def table_of(source: str, rows: Sequence[Mapping[str, Any]], unit: str = "row") -> Table:
     """A table from rows of keys and values. A list is written as `a|b`."""
 
     def text(value: Any) -> str | None:
@@ -117,7 +127,7 @@ def table_of(source: str, rows: Sequence[Mapping[str, Any]]) -> Table:
 
     names = dict.fromkeys(name for row in rows for name in row)
     cells = {str(name): [text(row.get(name)) for row in rows] for name in names}
-    return _from_frame(source, pl.DataFrame(cells, schema=dict.fromkeys(cells, pl.String)))
+    return from_frame(source, pl.DataFrame(cells, schema=dict.fromkeys(cells, pl.String)), unit)
 
 
 def to_csv(frame: pl.DataFrame) -> str:
@@ -125,54 +135,22 @@ def to_csv(frame: pl.DataFrame) -> str:
     return frame.with_columns(pl.col(pl.String).str.replace(f"^('*{FORMULA})", "'$1")).write_csv()
 
 
-def _name(heading: str) -> str:
+def column_name(heading: str) -> str:
     return "_".join(heading.lower().replace("-", " ").split())
 
 
-def _from_frame(source: str, frame: pl.DataFrame) -> Table:
+def from_frame(source: str, frame: pl.DataFrame, unit: str = "row") -> Table:
     frame = frame.with_columns(
         pl.col(pl.Duration).dt.total_milliseconds() / 1000,
         pl.col(pl.List(pl.String)).list.join("|"),
     )
-    return Table(source, _tidy(source, frame.cast(pl.String), frame.columns, 1), unit="row")
+    return Table(source, tidy(source, frame.cast(pl.String), frame.columns, 1), unit)
 
 
-def _from_csv(source: str, text: str, expected: Collection[str]) -> Table:
-    if not text.strip():
-        raise InputError(f"{source}: the file is empty")
-    stream = io.StringIO(text, newline=None)
-    top = list(itertools.islice(stream, LINES_BEFORE_HEADER))
-    readings = (
-        (number, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
-        for number, line in enumerate(top)
-        for separator in SEPARATORS
-    )
-    number, separator, header = max(
-        readings, key=lambda reading: len({_name(cell) for cell in reading[2]} & set(expected))
-    )
-    # A spare column catches a row with too many cells, which would otherwise shift silently.
-    names = [str(index) for index in range(len(header) + 1)]
-    body = separator.join(names) + "\n" + "".join(top[number + 1 :]) + stream.read()
-    try:
-        frame = pl.read_csv(
-            body.encode(), separator=separator, infer_schema=False, truncate_ragged_lines=True
-        )
-    except pl.exceptions.ComputeError:
-        lines = enumerate(body.split("\n"), number + 1)
-        if odd := next((at for at, line in lines if line.count('"') % 2), None):
-            raise InputError(f"{source}, line {odd}: a quotation mark is not closed") from None
-        raise
-    if (extra := frame[names[-1]].str.strip_chars() != "").any():
-        line = extra.arg_true()[0] + number + 2
-        raise InputError(f"{source}, line {line}: more cells than the header's {len(header)}")
-    frame = frame.drop(names[-1]).select(pl.all().str.replace(f"^'('*{FORMULA})", "$1"))
-    return Table(source, _tidy(source, frame, header, number + 2), separator=separator)
-
-
-def _tidy(source: str, frame: pl.DataFrame, header: Sequence[str], first: int) -> pl.DataFrame:
+def tidy(source: str, frame: pl.DataFrame, header: Sequence[str], first: int) -> pl.DataFrame:
     """Name the columns, trim the cells, number the rows from `first` and drop the empty ones."""
     columns: dict[str, pl.Series] = {}
-    for name, column in zip(map(_name, header), frame, strict=True):
+    for name, column in zip(map(column_name, header), frame, strict=True):
         if name in columns:
             raise InputError(f"{source}: two columns are called {name!r}")
         if name and name != LINE:
@@ -181,3 +159,11 @@ def _tidy(source: str, frame: pl.DataFrame, header: Sequence[str], first: int) -
         raise InputError(f"{source}: there are no rows")
     filled = pl.any_horizontal(pl.exclude(LINE).is_not_null())
     return pl.DataFrame(columns).with_row_index(LINE, first).filter(filled)
+
+
+def _clock(text: pl.Series) -> pl.Series:
+    """`[D-]H:MM:SS`, as Slurm and spreadsheets write a duration."""
+    parts = text.str.extract_groups(r"^(?:([0-9]{1,6})-)?([0-9]{1,9}):([0-5][0-9]):([0-5][0-9])$")
+    units = (durations.DAY, durations.HOUR, durations.MINUTE, 1)
+    days, *rest = (p.cast(pl.Int64) * u for p, u in zip(parts.struct.unnest(), units, strict=True))
+    return sum(rest, days.fill_null(0))

@@ -1,6 +1,7 @@
 """A scenario and its job table, turned into the state at time 0."""
 
 import math
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -119,8 +120,12 @@ def _with_groups(scenario: Scenario, table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _groups(pools: Sequence[Pool], requests: list[dict[str, Any]]) -> tuple[np.ndarray, np.ndarray]:
-    shapes = [shape_in(pool, request) for request in requests for pool in pools]
-    sizes = np.array([(0, 0, 0, 0) if isinstance(s, str) else s for s in shapes]).reshape(-1, 4)
+    keys = list(map(operator.itemgetter(*REQUEST), requests))
+    distinct = dict(zip(keys, requests, strict=True))
+    shapes = (shape_in(pool, request) for request in distinct.values() for pool in pools)
+    sizes = np.array([(0, 0, 0, 0) if isinstance(s, str) else s for s in shapes], np.int64)
+    rows = {key: row for row, key in enumerate(distinct)}
+    sizes = sizes.reshape(-1, len(pools), 4)[[rows[key] for key in keys]].reshape(-1, 4)
     width = sizes[:, 0].reshape(-1, len(pools))
     groups = _table(
         "groups",

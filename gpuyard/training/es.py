@@ -10,18 +10,18 @@ import warnings
 import numpy as np
 
 from gpuyard.baselines import play_baseline
-from gpuyard.envs.cluster import TRAINING_SEEDS
 from gpuyard.errors import InputError
 from gpuyard.metrics import Measures, measure
 from gpuyard.metrics.cost import gate_excess
 from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scoring import Weights
 from gpuyard.scenarios.durations import DAY, HOUR
+from gpuyard.scenarios.seeds import TRAINING_SEEDS
 from gpuyard.sim.features import CANDIDATE_FEATURES
 from gpuyard.sim.run import Run
 from gpuyard.training.curriculum import Lesson, draw_lesson
 from gpuyard.training.learner import Arrays, Setting
-from gpuyard.training.validation import large_wait_ratio
+from gpuyard.training.validation import large_wait_ratio, measure_ratio
 
 with warnings.catch_warnings(action="ignore"):  # it asks for matplotlib, to plot
     import cma
@@ -103,7 +103,9 @@ class Evolution:
             for seed in rng.integers(TRAINING_SEEDS, size=options.episodes)
         ]
         shares = np.array_split(scores, min(self.setting.workers.count, len(scores)))
-        tasks = [(lesson, seed, share) for lesson, seed in episodes for share in shares]
+        tasks = [
+            (lesson, seed, share, options.measure) for lesson, seed in episodes for share in shares
+        ]
         played = np.concatenate(list(self.setting.workers.map(_play_scores, tasks)))
         costs = played[:, 0].reshape(len(episodes), -1)
         # An episode on which every score does badly must not outvote the others.
@@ -135,7 +137,7 @@ class Evolution:
         return linear
 
 
-def _play_scores(lesson: Lesson, seed: int, scores: np.ndarray) -> np.ndarray:
+def _play_scores(lesson: Lesson, seed: int, scores: np.ndarray, key: str) -> np.ndarray:
     """A row for each score: its fitness on one episode, and the decisions that it took."""
     length = min(max(GPU_TIME // lesson.scenario.spec.gpus, SHORTEST_EPISODE), LONGEST_EPISODE)
     fresh = Run.start(lesson.shortened(0, length), seed)
@@ -146,7 +148,10 @@ def _play_scores(lesson: Lesson, seed: int, scores: np.ndarray) -> np.ndarray:
     for linear in scores:
         run = _copy(fresh)
         Scorer("member", Weights.of_linear(linear)).play(run)
-        fitness = lesson.prices @ run.losses() / hours + _penalty(run, limits)
+        if key == "cost":
+            fitness = lesson.prices @ run.losses() / hours + _penalty(run, limits)
+        else:
+            fitness = measure_ratio(key, measure(run), limits)
         rows.append((fitness, run.state.world["decisions"]))
     return np.array(rows)
 

@@ -15,9 +15,9 @@ from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor, nn
 
 from gpuyard.agents.networks import Actor, Decisions
-from gpuyard.envs.cluster import TRAINING_SEEDS
 from gpuyard.envs.sb3 import SB3VecEnv
 from gpuyard.policies.scoring import Weights
+from gpuyard.scenarios.seeds import TRAINING_SEEDS
 from gpuyard.sim.features import CLUSTER_ROW, ROW
 from gpuyard.training.imitate import new_actor, warm_up
 from gpuyard.training.learner import Arrays, Setting

@@ -19,6 +19,7 @@ class Options(Model):
     """The descriptions are the table in docs/training.md."""
 
     scenarios: tuple[str, ...] = Field((), description="the scenarios to train and validate on")
+    changes: dict[str, Any] = Field({}, description="to the scenarios, as `--set` makes them")
     algo: Literal["ppo", "imitate", "es", "maskable-ppo"] = Field("ppo", description="the learner")
     steps: int | None = Field(None, ge=1, description="stop after this many decisions")
     minutes: float | None = Field(None, gt=0, description="stop after this long; 5 with no `steps`")
@@ -29,6 +30,9 @@ class Options(Model):
     variants: int = Field(0, ge=0, le=1000, description="randomised copies of the scenarios to add")
     weights: dict[str, NonNegativeFloat] = Field(
         {}, description="the weight of each loss; 1 where not given"
+    )
+    measure: Literal["cost", "bounded_slowdown", "mean_jct", "wait_mean"] = Field(
+        "cost", description="what `es` lowers; any but the cost has no gates"
     )
     validation_seeds: int = Field(10, ge=1, le=20, description="seeds in each validation")
     width: int = Field(32, ge=0, le=1024, description="of the actor's two layers; 0 is linear")

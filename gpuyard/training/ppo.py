@@ -12,12 +12,12 @@ from gpuyard.envs.stepping import TIME
 from gpuyard.eval.workers import RayWorkers
 from gpuyard.policies.scoring import Weights
 from gpuyard.scenarios.durations import HOUR
-from gpuyard.sim.features import CANDIDATE_FEATURES, CLUSTER_FEATURES, CLUSTER_ROW
+from gpuyard.sim.features import CLUSTER_FEATURES, CLUSTER_ROW
 from gpuyard.sim.records import LOSSES
 from gpuyard.training.advantages import advantages
 from gpuyard.training.batches import Batch
 from gpuyard.training.device_rollouts import collect_on_device
-from gpuyard.training.imitate import new_actor, warm_up
+from gpuyard.training.imitate import CHANGES_HOLD, new_actor, warm_up
 from gpuyard.training.learner import Arrays, Setting
 from gpuyard.training.outlook import OUTLOOK
 from gpuyard.training.rollouts import GANG_WAIT, HOST_JOB_WAIT, Lanes, Rollout
@@ -50,10 +50,6 @@ class PPO:
         # What is deployed is a moving average of the actor, which is steadier than the actor.
         self.average = copy.deepcopy(self.actor).requires_grad_(False)
         self.origin = copy.deepcopy(self.average)
-        # A tuned policy also orders its funded starts for effects that are days away.
-        anchored = ("holds", "starts_funded" if setting.init else "takes_over")
-        kinds = np.array([name in anchored for name in CANDIDATE_FEATURES], np.float32)
-        self.anchored = upload(kinds, self.device)
         self.networks = nn.ModuleList([self.actor, self.critic, self.average, self.origin])
         rest = [value for name, value in self.actor.named_parameters() if name != "linear"]
         groups = [[self.actor.linear], [*rest, *self.critic.parameters()]]
@@ -107,7 +103,10 @@ class PPO:
                     # soon enough, and nothing would stop that score from drifting to where the
                     # deployed, greedy policy never does. This pull keeps it in place.
                     moved = scores - self.origin(minibatch.decisions)
-                    drift = (moved.square() * (minibatch.decisions.rows @ self.anchored)).mean()
+                    holds, takes_over = (minibatch.decisions.rows[:, at] for at in CHANGES_HOLD)
+                    # Ending a gang's hold pays at once and costs for hours, so that score may fall
+                    # freely, and not rise.
+                    drift = (moved.square() * (holds + takes_over * (moved > 0))).mean()
                 shift = minibatch.log_probabilities(scores) - old
                 ratio = shift.exp()
                 gain = torch.minimum(ratio * advantage, ratio.clamp(1 - CLIP, 1 + CLIP) * advantage)

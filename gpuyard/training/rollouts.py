@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuyard.envs.cluster import TRAINING_SEEDS
 from gpuyard.envs.stepping import PLACES, TIME, act, reach_decision
 from gpuyard.policies.scoring import Scratch, Weights, sample_action, score
 from gpuyard.scenarios.durations import DAY
+from gpuyard.scenarios.seeds import TRAINING_SEEDS
 from gpuyard.sim.accounts import read_losses
 from gpuyard.sim.compiling import entry, kernel
 from gpuyard.sim.features import CLUSTER_ROW, ROW, describe

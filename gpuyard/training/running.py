@@ -70,7 +70,7 @@ def train(
         options["scenarios"] = [scenario.name for scenario in loaded]
     saved, tally, state = _resumed(folder, resume)
     chosen = gather_options(options, Path(config) if config else None, saved)
-    loaded = loaded or [load_scenario(name) for name in chosen.scenarios]
+    loaded = [load_scenario(each, chosen.changes) for each in loaded or chosen.scenarios]
     _check(chosen, loaded)
     device = str(pick_device(device))
     init = load_policy(chosen.init) if chosen.init else None
@@ -81,7 +81,7 @@ def train(
     prepare(folder.path, FILES, inputs_of(*loaded, *policies))
     with open_workers(threads, ray) as workers, use_threads(threads):
         lessons = build_curriculum(loaded, chosen.variants, chosen.weights, chosen.seed, workers)
-        validator = Validator(loaded, chosen.validation_seeds, chosen.weights, workers)
+        validator = Validator(loaded, chosen, workers)
         learner = _learner(Setting(chosen, lessons, workers, device, weights))
         if saved is not None:
             try:
@@ -115,6 +115,8 @@ def _check(options: Options, scenarios: Sequence[Scenario]) -> None:
     for scenario in scenarios:
         if scenario.spec.unseen:
             raise InputError(f"{scenario.name} is marked unseen: it is for testing, never training")
+    if options.measure != "cost" and options.algo != "es":
+        raise InputError("measure: only `es` can lower something other than the cost")
     if options.variants and not any(scenario.is_generated for scenario in scenarios):
         raise InputError("variants: only a scenario with a generated workload can be varied")
 

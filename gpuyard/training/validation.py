@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuyard.envs.rewards import fair_share_outcome
-from gpuyard.eval.seeds import VALIDATION_SEEDS
 from gpuyard.eval.simulation import play
 from gpuyard.eval.workers import Workers
 from gpuyard.metrics import Measures, Outcome, cost_parts, mean_measures
@@ -15,7 +14,9 @@ from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scoring import Weights
 from gpuyard.scenarios import Scenario
 from gpuyard.scenarios.durations import HOUR
+from gpuyard.scenarios.seeds import VALIDATION_SEEDS
 from gpuyard.sim.records import LOSSES
+from gpuyard.training.options import Options
 
 LARGE_WAIT_AIM = 0.55
 DECISIONS_PER_JOB = 2  # roughly; it only sets how often to validate
@@ -38,16 +39,19 @@ def large_wait_ratio(measures: Measures, reference: Measures) -> float:
     return 0 if ours is None or theirs is None else ours / (theirs + HOUR)
 
 
+def measure_ratio(key: str, measures: Measures, reference: Measures) -> float:
+    return ((measures[key] or 0) + 1) / ((reference[key] or 0) + 1)
+
+
 class Validator:
-    def __init__(
-        self, scenarios: Sequence[Scenario], seeds: int, weights: dict[str, float], workers: Workers
-    ) -> None:
-        self.scenarios, self._workers = scenarios, workers
+    def __init__(self, scenarios: Sequence[Scenario], options: Options, workers: Workers) -> None:
+        self.scenarios, self._workers, self._measure = scenarios, workers, options.measure
+        seeds, weights = options.validation_seeds, options.weights
         self._weights = np.array([weights.get(name, 1.0) for name in LOSSES])
         self._tasks = [
             (scenario, seed)
             for scenario in scenarios
-            for seed in VALIDATION_SEEDS[: seeds if scenario.is_generated else 1]
+            for seed in VALIDATION_SEEDS[: seeds if scenario.is_seeded else 1]
         ]
         self._reference = self._split(list(workers.map(fair_share_outcome, self._tasks)))
         self.fair_share = [mean_measures(runs) for runs in self._reference]
@@ -60,6 +64,10 @@ class Validator:
         verdicts = []
         for index, runs in enumerate(self._split(list(self._workers.map(play, tasks)))):
             parts, means = cost_parts(runs, self._reference[index]), mean_measures(runs)
+            if self._measure != "cost":
+                ratio = measure_ratio(self._measure, means, self.fair_share[index])
+                verdicts.append(Verdict(parts, ratio, means, 0))
+                continue
             counted = self._weights * ~np.isnan(parts)
             cost = float(np.nansum(parts * counted) / (counted.sum() or 1))
             tick = self.scenarios[index].spec.rules.tick

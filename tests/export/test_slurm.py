@@ -139,26 +139,11 @@ def test_a_job_that_vanishes_mid_decision_is_given_up(slurm, start_daemon, tmp_p
 
 def test_usage_is_read_from_accounting_and_survives_a_restart(slurm, start_daemon):
     earlier = slurm.submit(8, "--begin=now", account="c", work="sleep 2")
-    listing = (
-        "sacct",
-        "-nXP",
-        "-S",
-        "now-1hour",
-        "-a",
-        "-o",
-        "JobID,ElapsedRaw",
-        "-s",
-        "CD",
-        "-E",
-        "now",
-    )
-    until(lambda: f"{earlier}|" in slurm.run(*listing))
+    until(lambda: f"{earlier}|COMPLETED" in slurm.run("sacct", "-aXP", "-o", "JobID,State"))
     daemon = start_daemon()
     daemon.one_pass()
     used = daemon.ledger.usage(0)
-    assert used.get("c", 0) >= 16, slurm.run(
-        "sacct", "-aXDP", "-o", "JobID,Start,End,State,Account"
-    )
+    assert used["c"] >= 16
     assert start_daemon().ledger.usage(0) == used
 
 

@@ -8,9 +8,9 @@ import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import gpuyard
-from gpuyard.eval.seeds import VALIDATION_SEEDS
 from gpuyard.policies.scoring import Weights
 from gpuyard.policies.storage import save_policy
+from gpuyard.scenarios.seeds import VALIDATION_SEEDS
 from gpuyard.sim.run import Run
 from gpuyard.training.advantages import advantages
 from gpuyard.training.checkpoints import Folder

@@ -14,7 +14,7 @@ from gpuyard.policies.policy import Scorer
 from gpuyard.policies.storage import read_policy
 from gpuyard.scenarios.documents import Document
 from gpuyard.scenarios.scenario import load_document
-from gpuyard.scenarios.tables import read_table
+from gpuyard.scenarios.table_files import read_table
 from gpuyard.sim.records import VERBS, VICTIM_RULES
 from gpuyard.sim.run import Run
 

@@ -14,13 +14,13 @@ from pathlib import Path
 
 from gpuyard.errors import InputError
 from gpuyard.eval.leaderboard.scores import Score
-from gpuyard.eval.seeds import TEST_SEEDS
 from gpuyard.eval.workers import Workers, open_workers
 from gpuyard.files import write_all
 from gpuyard.metrics import outcome_of
 from gpuyard.policies import Policy, load_policy
 from gpuyard.scenarios import Scenario, builtin_names, load_scenario
 from gpuyard.scenarios.documents import Model
+from gpuyard.scenarios.seeds import TEST_SEEDS
 from gpuyard.sim.run import Run
 
 FILE = Path(__file__).with_name("suite.json")

@@ -185,3 +185,40 @@ def _svg(canvas: Canvas) -> str:
     with warnings.catch_warnings(action="ignore"):  # of glyphs: the browser's fonts draw the text
         canvas.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
     return data_uri("image/svg+xml", text.getvalue())
+
+
+@matplotlib.rc_context(STYLE)
+def ranges(
+    values: Sequence[str],
+    label: str,
+    panels: Mapping[str, Mapping[str, Sequence[np.ndarray]]],
+    joined: bool = True,
+) -> str:
+    """A panel for each measure. In it, each series has some samples at each of `values`, shown
+    as their mean and their middle 80%."""
+    columns, names = min(len(panels), 3), next(iter(panels.values()))
+    rows = math.ceil(len(panels) / columns)
+    canvas = _canvas(2.5 * rows, len(names))
+    canvas.set_figwidth(max(WIDTH_INCHES, 3.2 * columns))
+    for at, (title, series) in enumerate(panels.items(), 1):
+        axes, handles = canvas.add_subplot(rows, columns, at), []
+        for index, samples in enumerate(series.values()):
+            with warnings.catch_warnings(action="ignore"):  # of a measure with nothing to measure
+                means = [np.nanmean(each) for each in samples]
+                low, high = np.array([np.nanpercentile(each, [10, 90]) for each in samples]).T
+            places = np.arange(len(values)) + 0.4 * ((index + 0.5) / len(series) - 0.5)
+            axes.vlines(places, low, high, color=_colour(index), alpha=0.4, linewidth=3)
+            dashes = DASHES[index % len(DASHES)] if joined else ""
+            marker = MARKERS[1:][index % (len(MARKERS) - 1)]
+            handles += axes.plot(places, means, marker=marker, ls=dashes, color=_colour(index))
+        slant: Any = {"rotation": 30, "ha": "right"} if sum(map(len, values)) > 28 else {}
+        axes.set_xticks(range(len(values)), [_short(value) for value in values], **slant)
+        axes.set_title(title, loc="left", fontsize=10)
+        axes.set_xlabel(label)
+        axes.grid(axis="y")
+    _legend(canvas, handles, names)
+    return _svg(canvas)
+
+
+def text_of(uri: str) -> str:
+    return base64.b64decode(uri.partition(",")[2]).decode()

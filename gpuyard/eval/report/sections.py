@@ -10,7 +10,7 @@ from gpuyard.eval.report.figures import Figure, csv_uri
 from gpuyard.eval.report.timeline import pack_timeline
 from gpuyard.eval.wording import Entry
 from gpuyard.scenarios import Scenario
-from gpuyard.scenarios.durations import DAY, moment, spoken
+from gpuyard.scenarios.durations import DAY, moment
 
 MOST_TEAMS, MOST_PANELS = 20, 8
 SIZES = {
@@ -36,24 +36,14 @@ class Section:
         teams = [(branch.name, branch.share) for branch in self.scenario.branches if branch.is_team]
         return dict(sorted(teams, key=lambda team: -team[1]))
 
-    def inputs(self) -> str:
-        spec, rules = self.scenario.spec, self.scenario.spec.rules
-        pools = ", ".join(
-            f"{pool.gpus:,} {pool.gpu} at speed {pool.speed:g}" for pool in spec.cluster
-        )
-        checkpoints = f"a checkpoint every {spoken(rules.checkpoint_every)}"
-        return (
-            f"{pools}; teams: {len(self.shares)}; {spoken(rules.dispatch_delay)} from a decision "
-            f"to a start, and {spoken(rules.eviction_delay)} more after an eviction, which every "
-            f"wait includes; {spoken(rules.startup)} of start-up; "
-            f"{checkpoints if rules.checkpoint_every else 'evictions lose no work'}; "
-            f"{'jobs can be evicted' if rules.preemption else 'every job runs to its end'}."
-        )
+    @property
+    def terms(self) -> dict[str, wording.Term]:
+        return wording.terms_for(*(entry["metrics"] for entry in self.entries))
 
     def measures(self) -> Figure:
         rows = [
             [term.label, *(wording.shown(key, e["metrics"][key]) for e in self.entries), term.ai2]
-            for key, term in wording.TERMS.items()
+            for key, term in self.terms.items()
         ]
         picture = figures.table(["", *self._each(lambda entry: None), "Ai2 reports"], rows)
         values = [(e["policy"], *item) for e in self.entries for item in e["metrics"].items()]

@@ -11,7 +11,7 @@ import polars as pl
 
 from gpuyard.errors import suggest
 from gpuyard.export.snapshots.resuming import PLACE, resume
-from gpuyard.export.snapshots.shape import Host, Snapshot
+from gpuyard.export.snapshots.shape import Host, Job, Snapshot
 from gpuyard.scenarios import Scenario
 from gpuyard.scenarios.budgets import MAX_TEAMS, Budget, flatten
 from gpuyard.scenarios.cluster import GPU_MEMORY_GB, MAX_GPUS, Pool
@@ -28,7 +28,7 @@ AMPLE = 1e9  # of whatever a host does not state
 SHARED_BY_POOL = ("gpu", "gpus", "speed", "gpu_memory_gb", "taints")
 MAX_BARS = 100_000_000
 JOB_COLUMNS: dict[str, Any] = {
-    **{name: kind for name, kind in COLUMNS.items() if name not in ("user", "workload")},
+    **{name: kind for name, kind in COLUMNS.items() if name in Job.__annotations__},
     **dict.fromkeys(("min_runtime", "estimate"), pl.Float64),
     **dict.fromkeys(("queued_since", "held_at", "start"), pl.Int64),
     "host_set": pl.String,
@@ -102,14 +102,10 @@ class _Restorer:
 
     def _job_table(self) -> pl.DataFrame:
         snapshot = self.snapshot
-        given = {key for job in snapshot.jobs for key in job}
-        columns = {
-            name: pl.Series([job.get(name) for job in snapshot.jobs], dtype=kind)
-            if name in given
-            else pl.repeat(None, len(snapshot.jobs), dtype=kind, eager=True)
-            for name, kind in JOB_COLUMNS.items()
-        }
-        table = pl.DataFrame(columns).with_row_index("row").sort("submit", maintain_order=True)
+        given = set[str]().union(["id"], *snapshot.jobs)
+        table = pl.DataFrame(snapshot.jobs, {k: v for k, v in JOB_COLUMNS.items() if k in given})
+        absent = [pl.lit(None, v).alias(k) for k, v in JOB_COLUMNS.items() if k not in given]
+        table = table.with_columns(absent).with_row_index("row").sort("submit", maintain_order=True)
         asked = table.with_columns(pl.col("min_runtime").ceil(), duration=LONGEST)
         table = complete(asked, snapshot.rules.max_min_runtime).with_columns(
             *table.select("row", "estimate", "held_at", "start", "host_set", "has_run"),

@@ -1,12 +1,14 @@
-"""The three sets of seeds, which never overlap, and the `A:B` way to write a range of them."""
+"""The sets of seeds, which never overlap, and the `A:B` way to write a range of them."""
 
 import re
 from collections.abc import Sequence
 
 from gpuyard.errors import InputError
 
+TRAINING_SEEDS = 500_000  # training draws those below it
 TEST_SEEDS = range(1_000_000, 1_000_020)
 VALIDATION_SEEDS = range(2_000_000, 2_000_020)
+DIVISOR_SEEDS = range(3_000_000, 3_000_004)
 MAX_SEEDS = 10_000
 
 

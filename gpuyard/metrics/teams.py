@@ -1,0 +1,37 @@
+"""A finished run's measures for each team."""
+
+import numpy as np
+import polars as pl
+
+from gpuyard.metrics.measures import waits_of
+from gpuyard.scenarios.durations import HOUR
+from gpuyard.sim import records
+from gpuyard.sim.run import Run
+
+
+def team_measures(run: Run) -> pl.DataFrame:
+    """Waits are of funded jobs, and `gpu_hours` is charged occupancy."""
+    counted, waits = waits_of(run)
+    jobs, branches = run.state.jobs, run.state.branches
+    funded = jobs["job_class"] != records.UNALLOCATED
+    wait = pl.col("wait").filter("funded")
+    columns = {"team": run.jobs["team"], "wait": waits, "funded": funded}
+    by_job = (
+        pl.DataFrame(columns | {"preemptions": jobs["preemptions"].copy()})
+        .filter(counted)
+        .group_by("team")
+        .agg(
+            jobs=pl.len(),
+            wait_mean=wait.mean(),
+            wait_p90=wait.quantile(0.9, "linear"),
+            preemptions=pl.col("preemptions").sum(),
+        )
+    )
+    owed = np.where(branches["owed"] > 0, branches["owed"], np.nan)
+    teams = {
+        "team": [branch.name for branch in run.scenario.branches],
+        "gpu_hours": branches["delivered"] / HOUR,
+        "owed_delivered": pl.Series(branches["settled"] / owed, nan_to_null=True),
+    }
+    accounts = pl.DataFrame(teams).filter(branches["is_team"].copy())
+    return accounts.join(by_job, on="team", how="left", maintain_order="left")

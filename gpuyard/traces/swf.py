@@ -1,0 +1,63 @@
+"""The Standard Workload Format of the Parallel Workloads Archive. Processors stand as GPUs."""
+
+import re
+
+import polars as pl
+
+from gpuyard.scenarios.cluster import MAX_GPUS
+from gpuyard.scenarios.durations import LONGEST
+from gpuyard.scenarios.table_files import lines_of
+from gpuyard.scenarios.tables import Table, tidy
+from gpuyard.traces.log import Log
+from gpuyard.traces.public import ids_in
+
+CREDIT = "a log of the Parallel Workloads Archive (Feitelson et al., JPDC 2014)"
+FIELDS = 18
+USED = {
+    0: "job_number",
+    1: "submit_time",
+    2: "wait_time",
+    3: "run_time",
+    4: "processors",
+    8: "requested_time",
+    11: "user",
+    12: "group",
+    14: "queue",
+}
+_NUMBER = r"-?[0-9]+(?:[.,][0-9]+)?"
+_ROW = re.compile(rf"^[ \t]*{_NUMBER}(?:(?:[ \t]+|[;,|]){_NUMBER}+){{{FIELDS - 1}}}[ \t]*$", re.M)
+HEAD = 1_000_000
+
+
+def looks_like_swf(text: str) -> bool:
+    return bool(_ROW.search(text[:HEAD]))
+
+
+def read_swf(source: str, text: str) -> Log:
+    # Whatever comes before the first job is the heading.
+    begin = first.start() if (first := _ROW.search(text[:HEAD])) else 0
+    heading, row = text[:begin], first[0].strip() if first else ""
+    separator = next((mark for mark in ";|, " if row.count(mark) == FIELDS - 1), " ")
+    lines = lines_of(source, text[begin:]).str.replace(r"^\s*;.*", "")
+    cells = lines.str.extract_all(rf"[^\s{re.escape(separator)}]+".replace("\\ ", ""))
+    frame = pl.DataFrame({name: cells.list.get(at, null_on_oob=True) for at, name in USED.items()})
+    frame = frame.with_columns(fields=cells.list.len().replace(0, None).cast(pl.String))
+    table = Table(source, tidy(source, frame, frame.columns, heading.count("\n") + 1))
+    table.refuse(table.text("fields") != str(FIELDS), "fields", lambda n: f"{n}, where SWF has 18")
+    table = table.without(["-1"], *USED.values())
+    columns = {
+        "id": ids_in(table, "job_number"),
+        "submit": table.number("submit_time", -LONGEST, LONGEST),
+        "recorded_wait": table.number("wait_time", -LONGEST, LONGEST),
+        "duration": table.number("run_time", -LONGEST, LONGEST),
+        "gpus": table.whole("processors", high=MAX_GPUS),
+        "estimate": table.number("requested_time", -LONGEST, LONGEST),
+        "user": "user" + table.text("user"),
+        "team": "group" + table.text("group"),
+        "queue": table.text("queue"),
+    }
+    sizes = (
+        re.search(rf"(?i){key}:\s*([0-9]{{1,9}})", heading) for key in ("MaxProcs", "MaxNodes")
+    )
+    size = next((int(found[1]) for found in sizes if found), None)
+    return Log(pl.DataFrame(columns), CREDIT, size, None, ["Each processor stands as one GPU."])
