@@ -140,7 +140,7 @@ def main(kind: str, policy: str) -> None:
         measures = gpuyard.simulate(folder, policy, out=folder / "run")
         jobs = pl.read_csv(folder / "run/outcomes.csv")
         waits = play_for_real(kind, policy, folder)
-        counts = {event: len(logged(folder / "state", event)) for event in ("evict", "give_up")}
+        evictions, given_up = (logged(folder / "state", event) for event in ("evict", "give_up"))
     jobs = jobs.with_columns(
         simulated=pl.col("first_start") - pl.col("submit"), real=pl.col("id").replace_strict(waits)
     )
@@ -149,10 +149,12 @@ def main(kind: str, policy: str) -> None:
         for measure, read in (("mean", np.mean), ("p90", lambda w: np.percentile(w, 90))):
             values = (f"{read(some[column].to_numpy()):.1f}" for column in ("real", "simulated"))
             print(f"| {len(some)} {label} jobs' wait, {measure} | {' | '.join(values)} |")
-    print(f"| evictions | {counts['evict']} | {measures['preemptions']} |")
+    print(f"| evictions | {len(evictions)} | {measures['preemptions']} |")
     apart = jobs.filter((pl.col("real") - pl.col("simulated")).abs() > CLOSE_S)
     listed = ", ".join(f"{i} {a}/{b}" for i, a, b in apart.select("id", "real", "simulated").rows())
-    print(f"\nStarts given up: {counts['give_up']}. Gangs: {(jobs['gpus'] > 8).sum()}.")
+    print(
+        f"\nStarts given up: {[line['reason'] for line in given_up]}. Gangs: {(jobs['gpus'] > 8).sum()}."
+    )
     print(f"{len(apart)} waits differ by over {CLOSE_S} s (real/simulated): {listed}")
 
 

@@ -22,7 +22,7 @@ def command(
     seeds: Seeds = TEST_SEEDS,
     threads: Threads = None,
 ) -> None:
-    """Run the same jobs under two sets of rules, and say what changes, for all and for each team."""
+    """Run the same jobs under two sets of rules, and say what changes for each team."""
     from gpuyard.eval import wording
     from gpuyard.eval.what_if import compare, tables
     from gpuyard.scenarios import load_scenario, parse_changes

@@ -163,6 +163,9 @@ def waits(record, replay):
         "wait_mean": mean(of(funded)),
         "wait_max": max(longest, 0) if funded or longest > 0 else None,
         "rejected": sum(not each for each in spells.values()),
+        "stopped_for_good": sum(
+            record.outcomes[j.id].status in ("preempted", "failed") for j in jobs
+        ),
         "mean_jct": mean([time for time, _ in finished]),
         "bounded_slowdown": mean([max(1, time / max(ran, 10)) for time, ran in finished]),
     }

@@ -5,11 +5,13 @@ import time
 
 import pytest
 
+import gpuyard
 from gpuyard.export.live.daemon import Daemon, Site
 from gpuyard.export.live.ledger import Ledger
 from gpuyard.export.live.slurm import Slurm
 from gpuyard.export.monitoring import Monitor
 from gpuyard.export.snapshots import Decider
+from gpuyard.traces.slurm.sacct import COMMAND
 from tests.command import gpuyard_in
 from tests.servers import logged, serve, until
 
@@ -179,3 +181,27 @@ def test_shadow_then_apply_then_a_restart_of_slurm_a_kill_and_a_release(slurm, t
     slurm.run("scancel", second)
     until(lambda: third in slurm.running())
     assert "has no nodes" in gpuyard_in(tmp_path, "serve slurm --partition none", 1).stderr
+
+
+def test_the_accounting_imports_as_the_jobs_that_ran(slurm, tmp_path):
+    asked = {slurm.submit(n, "--begin=now", account="b", work="sleep 2"): n for n in (1, 4, 16)}
+    array = slurm.submit(2, "--begin=now", "--array=1-2", "-J", "a|b", account="b", work="sleep 2")
+    asked |= {f"{array}_{task}": 2 for task in (1, 2)}
+    sacct = ["sacct", "--allusers", "--duplicates", f"--jobs={','.join(asked)}"]
+    until(lambda: slurm.run(*sacct, "-X").count("COMPLETED") == len(asked))
+    fields = "JobID%20,JobName,Account,State,Submit,Start,End,Elapsed,Timelimit,AllocTRES%99"
+    commands = {
+        "nodes": "scontrol show nodes",
+        "shares": "sshare -a",
+        "config": "scontrol show config",
+    }
+    for name, command in commands.items():
+        (tmp_path / name).write_text(slurm.run(*command.split()))
+    documented = COMMAND.replace("YYYY-MM-DD", "now-1hour").split()[1:]
+    for flags in (documented, ["-p", "-o", fields], ["-o", fields]):
+        (tmp_path / "log").write_text(slurm.run(*sacct, *flags))
+        files = {name: tmp_path / name for name in commands}
+        done = gpuyard.import_log(tmp_path / "log", tmp_path / "out", **files)
+        jobs = gpuyard.load_scenario(done.today).jobs()
+        assert (dict(jobs.select("id", "gpus").rows()), done.gpus) == (asked, 16)
+        assert set(jobs["team"]) == {"b"} and jobs["duration"].min() >= 2

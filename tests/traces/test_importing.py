@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 import gpuyard
+from benchmarks import lublin
 from tests.building import trace
 
 VENUS = """\
@@ -29,8 +30,8 @@ def test_every_row_is_kept_or_dropped_with_a_reason(tmp_path):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("a,b\n1,2\n", {}, "log.csv: not a log that can be imported"),
-        (VENUS, {"format": "philly"}, "philly, also needs the columns wait_time, submit_time"),
+        ("a,b\n1,2\n", {}, "log.csv: not a log that can be recognised"),
+        (VENUS, {"format": "philly"}, "philly also needs the columns wait_time, submit_time"),
         (VENUS, {"format": "filly"}, "did you mean 'philly'"),
         (VENUS.replace("1800", "long"), {}, "log.csv, line 5: run_time: 'long' is not a number"),
         (VENUS.replace("3,8,4", "1,8,4"), {}, "log.csv, line 5: u_id: '1' is a duplicate"),
@@ -61,6 +62,10 @@ def test_the_log_is_never_overwritten(tmp_path):
         ("helios/helios_venus_2vc_sept.csv", 1_867, 118_317.81, 2),
         ("helios/helios_trace.csv", 125_303, 2_423_406.545, 1),
         ("philly/philly_df_schedule.csv", 151_816, 3_238_876.19, 1),
+        ("itp/raw-traces.tar.gz", 69_351, 1_632_719.74, 10),
+        ("alibaba2023/openb_pod_list_default.csv", 6_203, 51_470.67, 1),
+        ("swf/lublin_256.swf", 10_000, 581_328.10, 1),
+        ("swf/RICC-2010-2.swf.gz", 447_784, 26_227_305.84, 121),
     ],
 )
 def test_a_real_log_has_its_known_totals(tmp_path, name, jobs, gpu_hours, teams):
@@ -68,7 +73,25 @@ def test_a_real_log_has_its_known_totals(tmp_path, name, jobs, gpu_hours, teams)
     table = gpuyard.load_scenario(done.scenario).jobs()
     assert (len(table), table["team"].n_unique()) == (jobs, teams)
     assert (table["gpus"] * table["duration"]).sum() / 3600 == pytest.approx(gpu_hours, abs=0.006)
-    assert table["estimate"].is_null().all()
+    assert table["estimate"].is_null().all() != ("RICC" in name)
+
+
+def test_alibabas_nodes_and_type_constraints(tmp_path):
+    log, nodes = (
+        trace(f"alibaba2023/openb_{n}.csv") for n in ("pod_list_gpuspec33", "node_list_gpu_node")
+    )
+    done = gpuyard.import_log(log, tmp_path, nodes=nodes)
+    loaded = gpuyard.load_scenario(done.scenario)
+    cluster = loaded.spec.cluster
+    assert (done.gpus, done.dropped["never started"]) == (6_212, 897)
+    assert (sum(pool.hosts for pool in cluster), len({pool.gpu for pool in cluster})) == (1_213, 7)
+    assert "V100M16|V100M32" in loaded.jobs()["gpu_types"] and "cannot fill" in done.warnings[-1]
+
+
+def test_fifo_gives_the_published_slowdown_on_lublins_ten_windows(tmp_path):
+    assert lublin.slowdown(
+        lublin.windows(trace("swf/lublin_256.swf"), tmp_path), "fifo"
+    ) == pytest.approx(7273.77, abs=0.005)
 
 
 def test_fifo_gives_every_reference_wait_of_the_philly_log(tmp_path):
