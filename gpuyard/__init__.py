@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from gpuyard.export.snapshots import decide, take_snapshot
     from gpuyard.policies import load_policy
     from gpuyard.scenarios import load_scenario
-    from gpuyard.sim.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
+    from gpuyard.sim.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
     from gpuyard.traces.importing import import_log
     from gpuyard.training.running import train
 
@@ -46,8 +46,8 @@ __all__ = [
     "train",
 ]
 _HOMES = {
-    "CANDIDATE_FEATURES": "sim.features",
-    "CLUSTER_FEATURES": "sim.features",
+    "CANDIDATE_FEATURES": "sim.feature_names",
+    "CLUSTER_FEATURES": "sim.feature_names",
     "Candidate": "envs",
     "View": "envs",
     "compare": "eval.what_if",

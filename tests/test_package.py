@@ -10,9 +10,9 @@ import pytest
 import yaml
 
 import gpuyard
-from gpuyard.scenarios.generator import Generate
+from gpuyard.scenarios.generator_settings import Generate
 from gpuyard.scenarios.jobs import COLUMNS
-from gpuyard.sim.features import SECTIONS
+from gpuyard.sim.feature_names import SECTIONS
 from gpuyard.training.options import Options
 from tests.building import ROOT, generated
 from tests.command import gpuyard_in

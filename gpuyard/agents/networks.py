@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from gpuyard.policies.scoring import Weights
-from gpuyard.sim.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
+from gpuyard.sim.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
 
 
 class Decisions(NamedTuple):

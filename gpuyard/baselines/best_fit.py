@@ -2,19 +2,21 @@
 
 from gpuyard.sim.compiling import kernel
 from gpuyard.sim.fitting import can_start
+from gpuyard.sim.hosts import need_of
 from gpuyard.sim.moves import NO_MOVE, Move
 from gpuyard.sim.placement import summary
-from gpuyard.sim.records import BY_RANK, NEVER, START
+from gpuyard.sim.records import BY_RANK, NEVER, NONE, START
 from gpuyard.sim.state import State
 
 
 @kernel
-def best_start(s: State, j: int) -> tuple[Move, int]:
-    """The start with the lowest price, and that price. Ties go to the faster pool."""
+def best_start(s: State, j: int, only: int) -> tuple[Move, int]:
+    """The start with the lowest price, in one pool or with NONE in any, and that price. Ties go to
+    the faster pool."""
     move, best = NO_MOVE, (NEVER, 0.0)
     for p in range(len(s.pools)):
-        if can_start(s, j, p):
-            terms = (summary(s, START, j, p, BY_RANK).price, -s.pools[p].speed)
+        if only in (NONE, p) and can_start(s, j, p):
+            terms = (summary(s, START, j, p, BY_RANK).price, -need_of(s, s.jobs[j].group, p).speed)
             if terms < best:
                 move, best = (START, j, p, BY_RANK), terms
     return move, best[0]

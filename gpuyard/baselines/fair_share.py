@@ -5,15 +5,17 @@ job in this order that has one: it starts if it can, and otherwise takes a pool'
 job ahead of it has that. Unallocated jobs fill the rest, oldest first.
 """
 
-from gpuyard.baselines.in_order import ahead, fill, first_with_a_move, move_of
+from gpuyard.baselines.in_order import ahead, first_with_a_move, or_fill, pool_by_pool
 from gpuyard.sim.compiling import kernel
-from gpuyard.sim.moves import NO_MOVE, Move
+from gpuyard.sim.moves import Move
 from gpuyard.sim.records import NEVER, NONE, UNALLOCATED
 from gpuyard.sim.state import State
 
 
 @kernel
 def fair_share(s: State) -> Move:
+    if s.world.per_pool:
+        return pool_by_pool(s, False)
     # A job that fits nowhere can only claim a hold, and only from a team that ranks no better.
     last_holder = 0
     for p in range(len(s.pools)):
@@ -31,13 +33,11 @@ def fair_share(s: State) -> Move:
             if group.team != team or group.job_class == UNALLOCATED:
                 break
             hopeful = group.fits != 0 or s.branches[team].rank <= last_holder
-            if in_running and hopeful and (own == NONE or ahead(s, group.head, own, False)):
-                j = first_with_a_move(s, s.groups[index].active, False)
-                if j != NONE and (own == NONE or ahead(s, j, own, False)):
+            if in_running and hopeful and (own == NONE or ahead(s, group.head, own, False, NONE)):
+                j = first_with_a_move(s, s.groups[index].active, False, NONE)
+                if j != NONE and (own == NONE or ahead(s, j, own, False, NONE)):
                     own = j
             index += 1
-        if own != NONE and (first == NONE or ahead(s, own, first, False)):
+        if own != NONE and (first == NONE or ahead(s, own, first, False, NONE)):
             first = own
-    if first == NONE:
-        first = fill(s)
-    return NO_MOVE if first == NONE else move_of(s, first, False)
+    return or_fill(s, first, False)

@@ -2,10 +2,10 @@
 A hold moves to other hosts whenever more of those are clear.
 """
 
-from gpuyard.baselines.in_order import ahead, fill, first_with_a_move, move_of
+from gpuyard.baselines.in_order import first_in_order, or_fill, pool_by_pool
 from gpuyard.sim.compiling import kernel
 from gpuyard.sim.moves import NO_MOVE, Move, renewal_gain
-from gpuyard.sim.records import BY_RANK, HOLD, NONE, UNALLOCATED, WAIT
+from gpuyard.sim.records import BY_RANK, HOLD, NONE, WAIT
 from gpuyard.sim.state import State
 
 
@@ -14,18 +14,9 @@ def fair_share_plus(s: State) -> Move:
     renewal = _renewal(s)
     if renewal[0] != WAIT:
         return renewal
-    first = NONE
-    for index in range(s.world.active_count):
-        g = s.groups[index].active
-        if s.groups[g].job_class == UNALLOCATED:
-            break
-        if first == NONE or ahead(s, s.groups[g].head, first, True):
-            j = first_with_a_move(s, g, True)
-            if j != NONE and (first == NONE or ahead(s, j, first, True)):
-                first = j
-    if first == NONE:
-        first = fill(s)
-    return NO_MOVE if first == NONE else move_of(s, first, True)
+    if s.world.per_pool:
+        return pool_by_pool(s, True)
+    return or_fill(s, first_in_order(s, True, NONE), True)
 
 
 @kernel

@@ -4,7 +4,7 @@ from gpuyard.baselines.best_fit import best_start
 from gpuyard.sim.compiling import kernel
 from gpuyard.sim.moves import NO_MOVE, Move
 from gpuyard.sim.placement import EVICTING
-from gpuyard.sim.records import NEVER
+from gpuyard.sim.records import NEVER, NONE
 from gpuyard.sim.state import State
 
 
@@ -15,5 +15,5 @@ def fifo(s: State) -> Move:
         head = min(head, s.groups[s.groups[index].active].head)
     if head == NEVER or s.groups[s.jobs[head].group].fits == 0:
         return NO_MOVE
-    move, price = best_start(s, head)
+    move, price = best_start(s, head, NONE)
     return move if price < EVICTING else NO_MOVE

@@ -1,10 +1,16 @@
-"""Playing a whole run under a baseline, in compiled code."""
+"""Playing a baseline in compiled code: a whole run, or one move.
+
+The rivals have entries of their own, so that they are compiled only for those who use them.
+"""
+
+import numpy as np
 
 from gpuyard.baselines.fair_share import fair_share
 from gpuyard.baselines.fair_share_plus import fair_share_plus
 from gpuyard.baselines.fifo import fifo
-from gpuyard.sim.candidates import move_at
-from gpuyard.sim.compiling import entry, kernel
+from gpuyard.baselines.options import FAIR_SHARE, FAIR_SHARE_PLUS, FIFO, settings_of
+from gpuyard.baselines.rivals import rival_move
+from gpuyard.sim.compiling import entry
 from gpuyard.sim.fitting import refresh
 from gpuyard.sim.journal import log_is_full
 from gpuyard.sim.moves import Move, make_move
@@ -12,56 +18,67 @@ from gpuyard.sim.records import WAIT
 from gpuyard.sim.run import Run
 from gpuyard.sim.state import State
 
-BASELINES = {
-    "fifo": "strictly by arrival; the head blocks the queue; no eviction",
-    "fair-share": "the reference: our reading of Ai2's scheduler",
-    "fair-share-plus": "debug jobs first, then small ones, and gangs gaining rank as they age",
-}
 MOVES_PER_CALL = 200_000  # Python sees Ctrl-C only between calls
 
 
 def play_baseline(run: Run, name: str) -> None:
-    which = list(BASELINES).index(name)
+    settings = settings_of(name)
+    run.state.world["placement"] = settings["placement"][0]
+    play = _play_rival if settings["kind"][0] > FAIR_SHARE_PLUS else _play
     while not run.state.world["done"]:
-        run.state.grow_log()
-        _play(run.state, which)
-
-
-def baseline_action(state: State, name: str) -> int:
-    """A baseline's move as an action. FIFO's and fair share's are always on offer; where
-    another's is not, fair share's stands in."""
-    return _nearest_action(state, list(BASELINES).index(name))
+        run.make_room()
+        play(run.state, settings)
 
 
 def baseline_move(state: State, name: str) -> Move:
-    return _fresh_move(state, list(BASELINES).index(name))
+    settings = settings_of(name)
+    if state.world["placement"] != settings["placement"][0]:
+        state.world["placement"] = settings["placement"][0]
+        state.pools["changes"] += 1
+    return (_rival_move if settings["kind"][0] > FAIR_SHARE_PLUS else _move)(state, settings)
+
+
+def baseline_action(state: State, name: str) -> int:
+    """A baseline's move as an action. FIFO's and fair share's are always on offer. Another's
+    may be with other victims, and where it is not on offer at all, fair share's stands in."""
+    move = baseline_move(state, name)
+    offers = state.offers[: state.world["offer_count"]]
+    listed = offers[["verb", "job", "pool", "victims"]].tolist()
+    for length in (4, 3):
+        for at, offer in enumerate(listed):
+            if offer[:length] == move[:length]:
+                return 1 + at
+    return (
+        1 + int(offers["fair_share"].argmax())
+        if move[0] != WAIT and offers["fair_share"].any()
+        else 0
+    )
 
 
 @entry
-def _fresh_move(s: State, which: int) -> Move:
+def _move(s: State, settings: np.ndarray) -> Move:
     refresh(s)
-    return _next_move(s, which)
+    kind = settings[0].kind
+    return fifo(s) if kind == FIFO else fair_share(s) if kind == FAIR_SHARE else fair_share_plus(s)
 
 
 @entry
-def _play(s: State, which: int) -> None:
+def _rival_move(s: State, settings: np.ndarray) -> Move:
+    refresh(s)
+    return rival_move(s, settings[0])
+
+
+@entry
+def _play(s: State, settings: np.ndarray) -> None:
     for _ in range(MOVES_PER_CALL):
         if s.world.done or log_is_full(s):
             return
-        make_move(s, _fresh_move(s, which))
+        make_move(s, _move(s, settings))
 
 
 @entry
-def _nearest_action(s: State, which: int) -> int:
-    move, fallback = _next_move(s, which), 0
-    for at in range(s.world.offer_count):
-        if move_at(s, at) == move:
-            return 1 + at
-        if s.offers[at].fair_share and move[0] != WAIT:
-            fallback = 1 + at
-    return fallback
-
-
-@kernel
-def _next_move(s: State, which: int) -> Move:
-    return fifo(s) if which == 0 else fair_share(s) if which == 1 else fair_share_plus(s)
+def _play_rival(s: State, settings: np.ndarray) -> None:
+    for _ in range(MOVES_PER_CALL):
+        if s.world.done or log_is_full(s):
+            return
+        make_move(s, _rival_move(s, settings))

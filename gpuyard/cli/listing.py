@@ -17,4 +17,4 @@ def command() -> None:
     for title, items in sections.items():
         say(title)
         for name, description in items.items():
-            say(f"  {name:17}{description}")
+            say(f"  {name:19}{description}")

@@ -11,10 +11,11 @@ from gpuyard.envs.spaces import Observation
 from gpuyard.envs.view import View
 from gpuyard.errors import InputError
 from gpuyard.sim.features import CLUSTER_ROW, ROW
-from gpuyard.sim.records import VERBS, VICTIM_RULES
+from gpuyard.sim.records import AS_LISTED, VERBS, VICTIM_RULES
 from gpuyard.sim.run import Run
 
 Proposer = Callable[[View], Iterable[Any]]
+OPEN_RULES = VICTIM_RULES[:AS_LISTED]
 
 
 class Episode:
@@ -64,6 +65,6 @@ def observe(run: Run, action: int, places: int) -> tuple[Observation, list[float
 
 
 def _code(move: Any) -> tuple[int, int, int, int]:
-    if move.verb not in VERBS[1:] or move.victims not in VICTIM_RULES:
-        raise InputError(f"candidates: {move}: verb is one of {VERBS[1:]}, victims {VICTIM_RULES}")
+    if move.verb not in VERBS[1:] or move.victims not in OPEN_RULES:
+        raise InputError(f"candidates: {move}: verb is one of {VERBS[1:]}, victims {OPEN_RULES}")
     return VERBS.index(move.verb), move.job, move.pool, VICTIM_RULES.index(move.victims)

@@ -65,16 +65,16 @@ def _heading(view: View) -> str:
 
 
 def _cells(view: View) -> list[str]:
-    """A mark for each GPU of each host; for a very large host, a sample of them."""
+    """A mark for each GPU, or slice, of each host; for a very large host, a sample of them."""
     jobs, hosts = view.jobs, view.hosts
     marks = np.select([jobs.protected_until > view.now, jobs.funded], ["P", "f"], "u")
     mark_of = dict(zip(jobs.job.tolist(), marks.tolist(), strict=True))
-    used = [""] * len(hosts)
+    used, slices = [""] * len(hosts), view.pools.slices[hosts.pool]
     for job, host, gpus in view.placements.tolist():
-        used[host] += mark_of[job] * gpus
+        used[host] += mark_of[job] * round(gpus * slices[host])
     return [
-        "".join(sorted(taken)).ljust(host.gpus, "x" if host.state == "down" else ".")[
-            :: math.ceil(host.gpus / WIDEST)
+        "".join(sorted(taken)).ljust(size, "x" if host.state == "down" else ".")[
+            :: math.ceil(size / WIDEST)
         ]
-        for taken, host in zip(used, hosts, strict=True)
+        for taken, host, size in zip(used, hosts, hosts.gpus * slices, strict=True)
     ]

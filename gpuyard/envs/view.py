@@ -71,7 +71,8 @@ class View:
     def jobs(self) -> np.recarray:
         """The jobs that wait or run, oldest first. `estimate` is of the work that is left."""
         world = self._state.world
-        numbers = np.empty(world["arrived"] - world["ended"], np.int64)
+        aside = world["ended"] + world["blocked"] + world["on_cpu"]
+        numbers = np.empty(world["arrived"] - aside, np.int64)
         _list_jobs(self._state, numbers)
         numbers.sort()
         rows = self._state.jobs[numbers]
@@ -86,19 +87,49 @@ class View:
             funded=rows["job_class"] != records.UNALLOCATED,
             estimate=np.where(rows["estimate"] > 0, rows["estimate"], np.nan),
             estimated_end=np.where(placed & known, rows["estimated_end"], np.nan),
+            gpus=np.ceil(rows["exact_gpus"]).astype(int),
+            slice=np.where(rows["exact_gpus"] < 1, rows["exact_gpus"], np.nan),
+            preemptible=~rows["pinned"],
+            **self._asked(numbers),
             **{name: rows[name] for name in _REQUEST_AND_HISTORY},
             **{name: np.where(placed, rows[name], NONE) for name in _STAY},
         )
 
     @property
+    def blocked(self) -> np.recarray:
+        """The jobs that a dependency or a begin time keeps out of the queue."""
+        world = self._state.world
+        rows = self._state.jobs[: world["arrived"] if world["blocked"] else 0]
+        numbers = np.flatnonzero(rows["status"] == records.BLOCKED)
+        columns = self._run.jobs[numbers]
+        return _table(
+            job=numbers,
+            gpus=columns["gpus"].to_numpy(),
+            begin=columns["begin"].fill_null(NONE).to_numpy(),
+            after=np.array(columns["after"].fill_null("").to_list(), dtype=str),
+        )
+
+    def _asked(self, numbers: np.ndarray) -> dict[str, np.ndarray]:
+        jobs = self._run.jobs.select(*_LABELS, *_LIMITS)[numbers]
+        labels = {name: np.array(jobs[name].fill_null("").to_list(), dtype=str) for name in _LABELS}
+        return labels | {name: jobs[name].cast(float).to_numpy() for name in _LIMITS}
+
+    def _in_gpus(self, counts: np.ndarray) -> np.ndarray:
+        unit = self._state.world["unit"]
+        return counts / unit if unit > 1 else counts
+
+    @property
     def hosts(self) -> np.recarray:
         rows = self._state.hosts
+        pools = self._state.pools[rows["pool"]]
+        place = np.arange(len(rows)) - pools["first_host"]
         return _table(
             name=self._host_names,
             pool=rows["pool"],
             state=np.array(records.HOST_STATES)[rows["state"]],
-            gpus=self._state.pools["gpus_per_host"][rows["pool"]],
-            free=np.where(rows["state"] == records.DOWN, 0, rows["free"]),
+            gpus=pools["gpus_per_host"] // self._state.world["unit"],
+            free=self._in_gpus(np.where(rows["state"] == records.DOWN, 0, rows["free"])),
+            rack=np.where(pools["rack"], place // np.maximum(pools["rack"], 1), NONE),
             held=rows["held"],
         )
 
@@ -110,7 +141,7 @@ class View:
         slot = np.arange(len(host)) + (hosts["first_slot"] - counts.cumsum() + counts)[host]
         job = self._state.slots["job"][slot]
         rows = self._state.jobs[job]
-        return _table(job=job, host=host, gpus=rows["occupies"] // rows["width"])
+        return _table(job=job, host=host, gpus=self._in_gpus(rows["occupies"] // rows["width"]))
 
     @property
     def pools(self) -> np.recarray:
@@ -121,7 +152,10 @@ class View:
             name=np.array([pool.name for pool in cluster]),
             gpu=np.array([pool.gpu for pool in cluster]),
             deadline=np.where(known, rows["deadline"], np.nan),
-            **{name: rows[name] for name in ("gpus", "gpus_per_host", "speed", "free", "holder")},
+            slices=np.array([pool.slicing.count for pool in cluster]),
+            free=self._in_gpus(rows["free"]),
+            **{name: rows[name] // self._state.world["unit"] for name in ("gpus", "gpus_per_host")},
+            **{name: rows[name] for name in ("speed", "price", "holder")},
         )
 
     @property
@@ -129,16 +163,18 @@ class View:
         """`usage` is in GPU-seconds, as are this week's `week_owed` and `week_delivered`."""
         _refresh(self._state)
         rows = self._state.branches[self._teams]
-        copied = ("share", "rank", "over", "demand", "running", "week_owed", "week_delivered")
+        copied = ("share", "rank", "over", "week_owed", "week_delivered")
         return _table(
             name=np.array([self._run.scenario.branches[index].name for index in self._teams]),
-            usage=rows["usage_base"] + rows["usage_rate"] * self.now,
+            usage=self._in_gpus(rows["usage_base"] + rows["usage_rate"] * self.now),
+            demand=self._in_gpus(rows["demand"]),
+            running=self._in_gpus(rows["running"]),
+            max_gpus=np.where(rows["cap"] < NEVER, self._in_gpus(rows["cap"]), np.nan),
             **{name: rows[name] for name in copied},
         )
 
 
 _REQUEST_AND_HISTORY = (
-    "gpus",
     "priority",
     "protection",
     "resumable",
@@ -148,6 +184,7 @@ _REQUEST_AND_HISTORY = (
     "preemptions",
     "hold_pool",
 )
+_LABELS, _LIMITS = ("kind", "workload"), ("gpu_memory_gb", "time_limit", "until")
 _STAY = ("pool", "start", "protected_until")
 
 

@@ -9,6 +9,7 @@ from gpuyard.errors import InputError, suggest
 from gpuyard.files import as_json, prepare, write_all
 from gpuyard.metrics import Measures, Outcome, measure, outcome_of
 from gpuyard.policies import Policy, PolicyLike, load_policy, policy_names
+from gpuyard.policies.loading import is_ours
 from gpuyard.policies.policy import is_learned
 from gpuyard.policies.storage import policy_bytes
 from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
@@ -34,7 +35,7 @@ def play(scenario: Scenario, policy: Policy, seed: int) -> Outcome:
 def policy_for(scenario: Scenario, policy: PolicyLike | None) -> Policy:
     """A scenario may come from anyone, so it can name only a policy of ours, and never code."""
     named = scenario.spec.policy
-    if policy is None and named.partition(":")[0] not in policy_names():
+    if policy is None and not is_ours(named):
         cause = f"no policy of ours is called {named!r}; {suggest(named, policy_names())}"
         raise scenario.document.error(("policy",), cause)
     return load_policy(named if policy is None else policy)

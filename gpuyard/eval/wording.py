@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from gpuyard.scenarios import Scenario
+from gpuyard.scenarios.budgets import is_per_pool
 from gpuyard.scenarios.durations import HOUR, MINUTE, spoken
 
 Entry = dict[str, Any]
@@ -32,6 +33,12 @@ USUAL = {
     "worst_team": Term("Worst team", percent, "The least that any team got of its due.", "90%"),
     "demand_ratio": Term("Demand", times, "GPUs asked for, running or queued, per GPU.", "2-3"),
     "occupancy": Term("Occupancy", percent, "GPU time with a job on it.", "98%"),
+    "busy": Term(
+        "Busy",
+        percent,
+        "GPU time in which a job was computing: not starting up, writing a checkpoint, sitting in "
+        "an idle session, or serving no demand.",
+    ),
     "unallocated_share": Term(
         "Unallocated",
         percent,
@@ -59,6 +66,20 @@ USUAL = {
 }
 TERMS = USUAL | {
     "stopped_for_good": Term("Jobs lost", count, "Jobs that were stopped, and could not resume."),
+    "gave_up": Term("Gave up", count, "Funded jobs that left the queue without running."),
+    "out_of_memory": Term("Out of memory", count, "Jobs that needed more than their GPU had."),
+    "timed_out": Term("Timed out", count, "Jobs that were killed at their time limit."),
+    "dependency_failed": Term("Never ran", count, "Jobs that depended on one that did not finish."),
+    "checkpoint_gpu_hours": Term("Checkpoints", count, "GPU-hours stopped to write checkpoints."),
+    "repairs": Term("Repairs", count, "Times that a host was taken out of service."),
+    "repairs_by_person": Term(
+        "Repairs by a person", count, "Times that a person had to clear a host.", "74% fewer"
+    ),
+    "sessions_lost": Term("Sessions lost", count, "Interactive jobs that lost their state."),
+    "sessions_on_cpu": Term("Sessions on CPUs", count, "Interactive jobs on CPU-only hosts."),
+    "unmet_demand": Term("Unmet demand", percent, "Inference demand with no replica ready for it."),
+    "idle_money": Term("Idle, in money", count, "Idle GPU-hours x their pool's price."),
+    "lost_money": Term("Lost, in money", count, "GPU-hours starting up or lost x their price."),
 }
 RECORDED = {"wait_mean": "Wait, mean", "wait_p50": "Wait, median", "wait_p90": "Wait, p90"}
 ABOUT_RECORDED = (
@@ -115,8 +136,39 @@ def inputs(scenario: Scenario) -> str:
         f"to a start, and {spoken(rules.eviction_delay)} more after an eviction, which every "
         f"wait includes; {spoken(rules.startup)} of start-up; "
         f"{checkpoints if rules.checkpoint_every else 'evictions lose no work'}; "
-        f"{'jobs can be evicted' if rules.preemption else 'every job runs to its end'}."
+        f"{'jobs can be evicted' if rules.preemption else 'every job runs to its end'}"
+        + "".join(f"; {text}" for text in _rarer_inputs(scenario))
+        + "."
     )
+
+
+def _rarer_inputs(scenario: Scenario) -> Iterator[str]:
+    spec, rules = scenario.spec, scenario.spec.rules
+    for pool in spec.cluster:
+        if pool.is_shared:
+            how = f"MIG {pool.mig}" if pool.mig else "time"
+            yield f"each GPU of {pool.name} cut into {pool.slicing.count} by {how}"
+        if pool.cross_rack_speed < 1:
+            yield f"a gang across racks of {pool.name} at {pool.cross_rack_speed:.0%} of its speed"
+        if pool.price is not None:
+            yield f"{pool.price:g} a GPU-hour in {pool.name}"
+    changes, faults = len(spec.budget_changes), spec.failures
+    used = {
+        f"speeds of their own for {len(spec.speeds)} workloads": spec.speeds,
+        f"{spoken(rules.checkpoint_time)} for a checkpoint ({rules.checkpoint_mode})": rules.checkpoint_time,
+        f"{spoken(rules.grace_period)} of grace on eviction": rules.grace_period,
+        f"usage with a half-life of {spoken(rules.half_life or 0)}": rules.half_life,
+        "evictions by priority": rules.evictable == "priority",
+        "budgets per pool": is_per_pool(spec.budgets, spec.budget_changes),
+        f"changes of budget: {changes}": changes,
+        "caps on teams' GPUs": any(branch.max_gpus for branch in scenario.branches),
+        "CPU-only hosts for sessions": spec.cpu_hosts,
+        "restorable sessions": rules.restorable_state,
+        "services: " + ", ".join(f"{s.name} ({s.scaling})" for s in spec.services): spec.services,
+    }
+    yield from (text for text, is_used in used.items() if is_used)
+    if faults:
+        yield f"a fault on each host every {spoken(faults.fault_every)}, with {faults.drain} drains"
 
 
 def by_scenario(results: dict[str, Any]) -> Iterator[list[Entry]]:

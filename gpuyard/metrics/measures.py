@@ -4,6 +4,7 @@ import numpy as np
 
 from gpuyard.errors import InputError
 from gpuyard.metrics.cost import Measures, Outcome
+from gpuyard.metrics.operations import operations
 from gpuyard.scenarios.durations import HOUR
 from gpuyard.sim import records
 from gpuyard.sim.run import Run
@@ -17,7 +18,7 @@ SLOWDOWN_BOUND_S = 10
 def outcome_of(run: Run) -> Outcome:
     world, jobs = run.state.world, run.state.jobs
     gone = (jobs["ended_at"] != records.NONE) & (jobs["ended_at"] < world["warmup"])
-    present = ~gone & (jobs["status"] != records.REJECTED)
+    present = ~gone & _asked(run)
     debug, small, large, _ = np.bincount(jobs["job_class"][present], minlength=4)
     # Where every host is down throughout, there is still a waste to compare: none.
     gpu_hours = FLOOR_OF_CAPACITY * max(world["available_time"], 1) / HOUR
@@ -40,7 +41,8 @@ def measure(run: Run) -> Measures:
             f"so a warm-up of {world['warmup']} s leaves nothing to measure"
         )
     losses = zip(records.LOSSES, run.losses().tolist(), strict=True)
-    return _budgets(run) | _gpu_time(run) | _jobs(run) | {f"loss_{k}": v for k, v in losses}
+    measures = _budgets(run) | _gpu_time(run) | _jobs(run) | operations(run)
+    return measures | {f"loss_{k}": v for k, v in losses}
 
 
 def _ratio(part: float, whole: float) -> float | None:
@@ -68,11 +70,12 @@ def _budgets(run: Run) -> Measures:
 def _gpu_time(run: Run) -> Measures:
     world = run.state.world
     available, occupied = world["available_time"], world["occupied_time"]
+    unproductive = world["startup_time"] + world["lost_time"] + world["paused_time"]
     return {
         "demand_ratio": _ratio(world["demand_time"], available),
         "occupancy": _ratio(occupied, available),
         "unallocated_share": _ratio(world["unallocated_time"], occupied),
-        "goodput": _ratio(occupied - world["startup_time"] - world["lost_time"], available),
+        "goodput": _ratio(occupied - unproductive, available),
         "unallocated_goodput": _ratio(world["unallocated_kept_time"], available),
         "work_done": float(world["work_done"] / HOUR),
         "fragmentation": _ratio(world["fragmented_time"], available),
@@ -82,22 +85,33 @@ def _gpu_time(run: Run) -> Measures:
     }
 
 
+def _asked(run: Run) -> np.ndarray:
+    """For each job, whether it has asked for GPUs: it was not rejected, blocked or seated."""
+    state = run.state
+    return state.terms["asks"] if len(state.terms) else state.jobs["status"] != records.REJECTED
+
+
 def waits_of(run: Run) -> tuple[np.ndarray, np.ndarray]:
     """For each job: whether it is measured, and its wait."""
     world, jobs = run.state.world, run.state.jobs
     submit, ended, first_start = (jobs[key].copy() for key in ("submit", "ended_at", "first_start"))
     given_up_or_end = np.where(ended == records.NONE, world["now"], ended)
     waits = np.where(first_start == records.NONE, given_up_or_end, first_start) - submit
-    return (submit >= world["warmup"]) & (jobs["status"] != records.REJECTED), waits
+    return (submit >= world["warmup"]) & _asked(run), waits
 
 
 def _jobs(run: Run) -> Measures:
     world, jobs = run.state.world, run.state.jobs
-    submit, ended, gpus = jobs["submit"].copy(), jobs["ended_at"].copy(), jobs["gpus"].copy()
+    submit, ended, gpus = (
+        jobs["submit"].copy(),
+        jobs["ended_at"].copy(),
+        np.ceil(jobs["exact_gpus"]),
+    )
     job_class, (counted, waits) = jobs["job_class"].copy(), waits_of(run)
     funded = counted & (job_class != records.UNALLOCATED)
     stopped = np.isin(jobs["status"], (records.PREEMPTED, records.FAILED))
-    gangs = run.state.groups["gang"][jobs["group"]] & (8 * gpus >= run.state.pools["gpus"].max())
+    largest = max(pool.gpus for pool in run.scenario.spec.cluster)
+    gangs = run.state.groups["gang"][jobs["group"]] & (8 * gpus >= largest)
     finished = counted & (jobs["status"] == records.FINISHED)
     completion = (ended - submit)[finished]
     slowdown = completion / np.maximum(jobs["worked"][finished], SLOWDOWN_BOUND_S)
@@ -121,6 +135,7 @@ def _jobs(run: Run) -> Measures:
         "large_wait_p90": _percentile(waits[funded & gangs], 90),
         "rejected": int((jobs["status"] == records.REJECTED).sum()),
         "stopped_for_good": int((counted & stopped).sum()),
+        "gave_up": int((funded & (jobs["status"] == records.GAVE_UP)).sum()),
         "mean_jct": _mean(completion),
         "bounded_slowdown": _mean(np.maximum(1, slowdown)),
     }

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from gpuyard.baselines import BASELINES
+from gpuyard.baselines import BASELINES, settings_of
 from gpuyard.errors import InputError, suggest
 from gpuyard.policies.onnx_policy import read_onnx
 from gpuyard.policies.policy import Baseline, Function, Policy, Random
@@ -28,6 +28,16 @@ def policy_names() -> dict[str, str]:
     return BASELINES | {"random": "any legal action, all equally likely"} | SHIPPED
 
 
+def is_baseline(name: str) -> bool:
+    """Its options have an `=`, which tells `slurm:age_weight=1` from a `module:function`."""
+    kind, _, options = name.partition(":")
+    return name in BASELINES or (kind in BASELINES and "=" in options)
+
+
+def is_ours(name: str) -> bool:
+    return name in policy_names() or is_baseline(name)
+
+
 def load_policy(source: PolicyLike) -> Policy:
     """A policy that can be called as `policy(obs, view)`. A training folder stands for its file."""
     if isinstance(source, Policy):
@@ -35,7 +45,8 @@ def load_policy(source: PolicyLike) -> Policy:
     if callable(source):
         return Function(getattr(source, "__name__", type(source).__name__), source)
     name = os.fspath(source)
-    if name in BASELINES:
+    if is_baseline(name):
+        settings_of(name)
         return Baseline(name)
     if name == "random":
         return Random(name)

@@ -57,6 +57,8 @@ def _dense(inputs: np.ndarray, matrix: np.ndarray, bias: np.ndarray, out: np.nda
         out[k] = bias[k]
     for i in range(0, whole, 4):
         a, b, c, d = inputs[i], inputs[i + 1], inputs[i + 2], inputs[i + 3]
+        if (a == 0) & (b == 0) & (c == 0) & (d == 0):
+            continue  # most sections of a row do not describe its move
         first, second, third, fourth = matrix[i], matrix[i + 1], matrix[i + 2], matrix[i + 3]
         for k in range(width):
             out[k] += a * first[k] + b * second[k] + c * third[k] + d * fourth[k]

@@ -14,7 +14,7 @@ from gpuyard.errors import InputError
 from gpuyard.files import write_all
 from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scoring import Weights
-from gpuyard.sim.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
+from gpuyard.sim.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
 
 FORMAT = 1
 KEY = "gpuyard"

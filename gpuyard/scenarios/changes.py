@@ -6,7 +6,7 @@ from typing import Any
 
 from gpuyard.errors import InputError, suggest
 from gpuyard.scenarios.documents import Document, parse_document
-from gpuyard.scenarios.spec import Rules
+from gpuyard.scenarios.rules import Rules
 
 
 def parse_changes(texts: Iterable[str] | None) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from typing import Annotated, Self
 from pydantic import Field, field_validator, model_validator
 
 from gpuyard.errors import suggest
-from gpuyard.scenarios.documents import Model
+from gpuyard.scenarios.documents import Model, PlacedError
+from gpuyard.scenarios.sharing import MAX_TIME_SLICES, Slicing, mig_slicing
 
 MAX_GPUS = 1_000_000
 GPU_MEMORY_GB = {
@@ -29,6 +30,7 @@ GPU_MEMORY_GB = {
 }
 
 Amount = Annotated[float, Field(gt=0, le=1e9)]
+Speed = Annotated[float, Field(ge=0.001, le=1000)]
 
 
 class Pool(Model):
@@ -38,11 +40,16 @@ class Pool(Model):
     gpu: str = Field(min_length=1)
     hosts: int = Field(ge=1, le=MAX_GPUS)
     gpus_per_host: int = Field(ge=1, le=MAX_GPUS)
-    speed: float = Field(default=1.0, ge=0.001, le=1000)
+    speed: Speed = 1.0
     gpu_memory_gb: Amount | None = None
     cpus: Amount | None = None
     memory_gb: Amount | None = None
     taints: tuple[str, ...] = ()
+    hosts_per_rack: int | None = Field(default=None, ge=1, le=MAX_GPUS)
+    cross_rack_speed: float = Field(default=1.0, ge=0.001, le=1)
+    mig: str | None = None
+    time_slices: int | None = Field(default=None, ge=2, le=MAX_TIME_SLICES)
+    price: float | None = Field(default=None, ge=0, le=1e9)
 
     @field_validator("name", "gpu")
     @classmethod
@@ -58,7 +65,24 @@ class Pool(Model):
                 f"unknown GPU type {self.gpu!r} (a new type needs its gpu_memory_gb); "
                 + suggest(self.gpu, GPU_MEMORY_GB)
             )
+        if self.mig and self.time_slices:
+            raise ValueError("give `mig` or `time_slices`, not both")
+        if self.cross_rack_speed < 1 and self.hosts_per_rack is None:
+            raise PlacedError(("cross_rack_speed",), "it needs `hosts_per_rack`")
+        if self.mig:
+            mig_slicing(self.mig, self.gb_per_gpu)
         return self
+
+    @property
+    def is_shared(self) -> bool:
+        return bool(self.mig or self.time_slices)
+
+    @property
+    def slicing(self) -> Slicing:
+        if self.mig:
+            return mig_slicing(self.mig, self.gb_per_gpu)
+        count = self.time_slices or 1
+        return Slicing(count, 1.0, self.gb_per_gpu / count)
 
     @property
     def gpus(self) -> int:
@@ -71,6 +95,13 @@ class Pool(Model):
     @property
     def host_names(self) -> list[str]:
         return [f"{self.name}/{number}" for number in range(self.hosts)]
+
+
+class CpuHosts(Model):
+    """Hosts with no GPUs, for the interactive jobs that would never use theirs."""
+
+    hosts: int = Field(ge=1, le=MAX_GPUS)
+    sessions_per_host: int = Field(ge=1, le=MAX_GPUS)
 
 
 def known_type(name: str) -> str:

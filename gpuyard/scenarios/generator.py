@@ -1,59 +1,21 @@
-"""A seeded workload: funded jobs in bursts, debug jobs, and unallocated jobs that fill the rest.
-
-Every default here is an input of the model, not a finding about a real cluster.
-"""
+"""A seeded workload: funded jobs in bursts, debug jobs, and unallocated jobs that fill the rest."""
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
-from pydantic import Field, field_validator
 
-from gpuyard.scenarios.cluster import MAX_GPUS, Pool
-from gpuyard.scenarios.documents import Model
-from gpuyard.scenarios.durations import DAY, HOUR, MINUTE, Duration, Span
-
-Fraction = Annotated[float, Field(ge=0, le=1)]
-Load = Annotated[float, Field(ge=0, le=100)]
-Spread = Annotated[float, Field(ge=0, le=4)]
-Sizes = dict[Annotated[int, Field(ge=1, le=MAX_GPUS)], Annotated[float, Field(gt=0, le=1e9)]]
+from gpuyard.scenarios.cluster import Pool
+from gpuyard.scenarios.durations import DAY, HOUR, MINUTE
+from gpuyard.scenarios.generator_settings import Generate
+from gpuyard.scenarios.traits import DEBUG, FUNDED, SESSION, SPARE, SQUAT, SQUAT_MEAN, with_traits
 
 SHORTEST, LONGEST = MINUTE, 7 * DAY
 LONGEST_DEBUG = 15 * MINUTE
-DEBUG_SIZES = {1: 70.0, 2: 15.0, 4: 10.0, 8: 5.0}
+DEBUG_SIZES = {1.0: 70.0, 2: 15.0, 4: 10.0, 8: 5.0}
 BURST_MEMORY = 0.7  # correlation of a team's activity from one day to the next
 USERS_PER_TEAM = 10
-
-
-class Generate(Model):
-    """A load is work offered / work that the cluster can do, counting each pool's speed."""
-
-    funded_load: Load = 0.8
-    unallocated_load: Load = 0.8
-    debug_per_gpu_day: Load = 0.35
-    sizes: Sizes = {1: 40, 2: 15, 4: 13, 8: 22, 16: 6, 32: 3, 64: 1}
-    unallocated_sizes: Sizes = {1: 45, 2: 17, 4: 14, 8: 24}
-    duration_median: Span = 90 * MINUTE
-    duration_sigma: Spread = 1.3
-    estimated: Fraction = 1.0
-    estimate_bias: float = Field(default=0.3, ge=-4, le=4)
-    estimate_sigma: Spread = 0.7
-    min_runtimes: tuple[Span, ...] = (HOUR, 2 * HOUR, 4 * HOUR, 8 * HOUR)
-    burstiness: Spread = 0.4
-    daily_swing: Fraction = 0.4
-    weekend_dip: Fraction = 0.3
-    patience: Duration = 3 * HOUR
-    high_priority: Fraction = 0.15
-    one_gpu_type: Fraction = 0.15
-
-    @field_validator("sizes", "unallocated_sizes", "min_runtimes")
-    @classmethod
-    def _some(cls, choices: Any) -> Any:
-        if not choices:
-            raise ValueError("give at least one")
-        return choices
 
 
 class Generator:
@@ -66,7 +28,7 @@ class Generator:
         self.gpus = sum(pool.gpus for pool in pools)
         self.capacity = sum(pool.gpus * pool.speed for pool in pools)
         self.host = max(pool.gpus_per_host for pool in pools)
-        self.largest = max(pool.gpus for pool in pools)
+        self.largest = max(1 if pool.is_shared else pool.gpus for pool in pools)
         normal = np.linspace(-6, 6, 1201)
         density = np.exp(-(normal**2) / 2)
         self.mean_duration = {
@@ -90,22 +52,28 @@ class Generator:
                 parts.append(np.stack(np.broadcast_arrays(submit, sizes, team, stream)))
         jobs = np.concatenate(parts, axis=1)
         jobs = jobs[:, np.argsort(jobs[0], kind="stable")]
-        return self._describe(rng, *jobs[:, jobs[0] < self.horizon])
+        times, gpus, teams, streams = jobs[:, jobs[0] < self.horizon]
+        described = self._describe(rng, times, gpus, teams.astype(int), streams)
+        return with_traits(described, streams, self.settings, np.random.default_rng([seed, 7]))
 
     def _streams(self, share: float) -> list[tuple[int, tuple[np.ndarray, np.ndarray], float]]:
-        """A team's funded (0), debug (1) and unallocated (2) jobs: sizes, and arrivals a second."""
+        """A team's streams of jobs: their sizes, and arrivals a second."""
         settings = self.settings
         funded = self._sizes(settings.sizes, max(8, 2 * share * self.gpus))
         spare = self._sizes(settings.unallocated_sizes, self.largest)
         work = share * self.capacity
         debug_rate = share * self.gpus * settings.debug_per_gpu_day / DAY
+        sessions = share * self.gpus * settings.sessions_per_gpu_day / DAY
+        squats = share * self.gpus * settings.squatting / (self.host * SQUAT_MEAN)
+        rare = [(SESSION, DEBUG_SIZES, sessions), (SQUAT, {float(self.host): 1.0}, squats)]
         return [
-            (0, funded, work * settings.funded_load / self._mean_work(*funded)),
-            (1, self._sizes(DEBUG_SIZES, self.host), debug_rate),
-            (2, spare, work * settings.unallocated_load / self._mean_work(*spare)),
+            (FUNDED, funded, work * settings.funded_load / self._mean_work(*funded)),
+            (DEBUG, self._sizes(DEBUG_SIZES, self.host), debug_rate),
+            (SPARE, spare, work * settings.unallocated_load / self._mean_work(*spare)),
+            *((kind, self._sizes(sizes, self.host), rate) for kind, sizes, rate in rare if rate),
         ]
 
-    def _sizes(self, weights: Mapping[int, float], limit: float) -> tuple[np.ndarray, np.ndarray]:
+    def _sizes(self, weights: Mapping[float, float], limit: float) -> tuple[np.ndarray, np.ndarray]:
         limit = min(limit, self.largest)
         kept = {gpus: odds for gpus, odds in weights.items() if gpus <= limit} or {int(limit): 1}
         odds = np.array(list(kept.values()), dtype=float)
@@ -142,7 +110,7 @@ class Generator:
         stream: np.ndarray,
     ) -> pl.DataFrame:
         settings, count = self.settings, len(submit)
-        funded, debug, spare = stream == 0, stream == 1, stream == 2
+        funded, debug, spare = stream == FUNDED, stream == DEBUG, stream == SPARE
         duration = np.where(
             debug,
             rng.uniform(SHORTEST, LONGEST_DEBUG, count),

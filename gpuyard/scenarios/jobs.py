@@ -8,6 +8,8 @@ import polars as pl
 from gpuyard.errors import InputError, suggest
 from gpuyard.scenarios.cluster import GPU_MEMORY_GB, MAX_GPUS
 from gpuyard.scenarios.dates import LOOKS_LIKE_ONE
+from gpuyard.scenarios.dependencies import refuse_bad_links
+from gpuyard.scenarios.rules import Rules
 from gpuyard.scenarios.tables import Table
 
 MAX_JOBS = 10_000_000
@@ -15,6 +17,7 @@ MAX_PRIORITY = 2**32
 DEFAULT_TEAM = "default"
 KINDS = ("batch", "debug", "interactive", "inference")
 REQUIRED = ("id", "submit", "duration", "gpus")
+MOMENTS = ("submit", "begin", "until")
 COLUMNS = {
     "id": pl.String,
     "submit": pl.Int64,
@@ -38,8 +41,22 @@ COLUMNS = {
     "queue": pl.String,
     "qos": pl.String,
     "recorded_wait": pl.Int64,
+    "gpu_memory_used_gb": pl.Float64,
+    "busy": pl.Float64,
+    "preemptible": pl.Boolean,
+    "after": pl.String,
+    "begin": pl.Int64,
+    "time_limit": pl.Int64,
+    "until": pl.Int64,
+    "service": pl.String,
 }
 TRUTH = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
+
+
+def whole_or_slice(gpus: float) -> float:
+    if gpus > 1 and gpus != int(gpus):
+        raise ValueError(f"{gpus:g} GPUs must be whole, or less than 1")
+    return gpus
 
 
 def with_all_columns(jobs: pl.DataFrame) -> pl.DataFrame:
@@ -49,13 +66,13 @@ def with_all_columns(jobs: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def complete(jobs: pl.DataFrame, max_min_runtime: int) -> pl.DataFrame:
+def complete(jobs: pl.DataFrame, rules: Rules) -> pl.DataFrame:
     """Every column, typed, with the defaults filled in, in order of submit time and then row."""
     defaults = {
         "team": DEFAULT_TEAM,
-        "min_runtime": max_min_runtime,
+        "min_runtime": rules.max_min_runtime,
         "priority": 0,
-        "resumable": True,
+        "resumable": pl.col("kind").ne_missing("interactive") | rules.restorable_state,
         "kind": "batch",
     }
     typed = with_all_columns(jobs)
@@ -64,22 +81,32 @@ def complete(jobs: pl.DataFrame, max_min_runtime: int) -> pl.DataFrame:
 
 
 def parse_jobs(
-    table: Table, teams: Collection[str] | None, gpu_types: Collection[str]
+    table: Table,
+    teams: Collection[str] | None,
+    gpu_types: Collection[str],
+    services: Collection[str] = (),
 ) -> pl.DataFrame:
     """Check every cell. `teams` are those in the budgets, and `gpu_types` those in the cluster."""
     table.require(REQUIRED)
     _refuse_misspelt_columns(table)
     if not 0 < table.cells.height <= MAX_JOBS:
         raise InputError(f"{table.source}: {table.cells.height:,} jobs; give 1 to {MAX_JOBS:,}")
-    present = [name for name in COLUMNS if name in table.columns and name != "submit"]
+    present = [name for name in COLUMNS if name in table.columns and name not in MOMENTS]
     jobs = pl.DataFrame({name: read_column(table, name) for name in present})
-    jobs = with_all_columns(jobs.with_columns(submit=_submit(table)))
+    jobs = with_all_columns(jobs.with_columns(**_moments(table)))
     gpus = jobs["gpus"]
     table.refuse(~jobs["id"].is_first_distinct(), "id", "is a duplicate: an earlier job has it")
     table.refuse(jobs["duration"] == 0, "duration", "must be more than 0")
     table.refuse(gpus == 0, "gpus", "must be more than 0")
     table.refuse((gpus > 1) & (gpus != gpus.floor()), "gpus", "must be whole, or less than 1")
     table.refuse(jobs["hosts"] > gpus.ceil(), "hosts", "is more than the job's GPUs")
+    table.refuse(jobs["time_limit"] == 0, "time_limit", "must be more than 0; leave it empty")
+    table.refuse(jobs["until"] <= jobs["submit"], "until", "is not after the job is submitted")
+    opted_out = ~jobs["preemptible"] & (jobs["min_runtime"] == 0)
+    table.refuse(opted_out, "preemptible", "is for a funded job, and its min_runtime is 0")
+    table.refuse(~jobs["service"].is_in(list(services)), "service", "is not in `services`")
+    if jobs["after"].count():
+        refuse_bad_links(table, jobs)
     _refuse_unknown_types(table, jobs["gpu_types"], [*gpu_types, *GPU_MEMORY_GB])
     if teams is not None:
         table.refuse(
@@ -98,7 +125,9 @@ def read_column(table: Table, name: str, heading: str | None = None) -> pl.Serie
     match name:
         case "gpu_types":
             return _listed(table.text(column)).str.to_uppercase()
-        case "tolerations":
+        case "busy":
+            return table.number(column, high=1)
+        case "tolerations" | "after":
             return _listed(table.text(column))
         case "gpus":
             return table.number(column, high=MAX_GPUS)
@@ -115,12 +144,12 @@ def read_column(table: Table, name: str, heading: str | None = None) -> pl.Serie
     ](column)
 
 
-def _submit(table: Table) -> pl.Series:
-    """Where they are dates, time starts at the first."""
-    (submit,) = table.moments("submit")
-    return (
-        submit - submit.min() if table.text("submit").str.contains(LOOKS_LIKE_ONE).any() else submit
-    )
+def _moments(table: Table) -> dict[str, pl.Series]:
+    """Where they are dates, time starts at the first submission."""
+    names = [name for name in MOMENTS if name in table.columns]
+    times = table.moments(*names)
+    zero = times[0].min() if table.text("submit").str.contains(LOOKS_LIKE_ONE).any() else 0
+    return {name: (time - zero).clip(0) for name, time in zip(names, times, strict=True)}
 
 
 def _listed(text: pl.Series) -> pl.Series:

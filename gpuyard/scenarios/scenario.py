@@ -9,12 +9,20 @@ from typing import Any
 import polars as pl
 
 from gpuyard.errors import InputError, suggest
-from gpuyard.scenarios.budgets import MAX_TEAMS, Branch, Budget, flatten
+from gpuyard.scenarios.budgets import MAX_TEAMS, Branch, Budget, flatten, trees
 from gpuyard.scenarios.changes import changed
 from gpuyard.scenarios.classifying import classify
 from gpuyard.scenarios.documents import Document, read_document
+from gpuyard.scenarios.failures import MAX_FAULTS, Outage
 from gpuyard.scenarios.generator import Generator
-from gpuyard.scenarios.jobs import COLUMNS, DEFAULT_TEAM, MAX_JOBS, complete, parse_jobs
+from gpuyard.scenarios.jobs import (
+    COLUMNS,
+    DEFAULT_TEAM,
+    MAX_JOBS,
+    complete,
+    parse_jobs,
+    with_all_columns,
+)
 from gpuyard.scenarios.spec import Spec
 from gpuyard.scenarios.table_files import read_table
 from gpuyard.scenarios.tables import table_of
@@ -43,9 +51,10 @@ class Scenario:
 
     @property
     def is_seeded(self) -> bool:
-        """Whether two seeds of one set give different jobs."""
+        """Whether two seeds of one set give different jobs, or faults."""
         windows = self.spec.workload.windows
-        return self.is_generated or (windows is not None and windows.are_drawn)
+        drawn = windows is not None and windows.are_drawn
+        return self.is_generated or drawn or self.spec.failures is not None
 
     def jobs(self, seed: int = 0) -> pl.DataFrame:
         """The jobs that arrive before the horizon, in order of arrival."""
@@ -67,7 +76,28 @@ class Scenario:
             # Spread evenly over the jobs, and the same whatever the rules.
             spread = pl.int_range(pl.len()) * GOLDEN_RATIO % 1
             jobs = jobs.with_columns(resumable=spread < workload.resumable_share)
-        return complete(jobs, spec.rules.max_min_runtime)
+        if spec.services:
+            jobs = with_all_columns(jobs)
+            listed = set(jobs["service"].unique())
+            wanted = (each for each in spec.services if each.name not in listed)
+            jobs = pl.concat([*(each.replicas(spec.horizon or 0) for each in wanted), jobs])
+        return complete(jobs, spec.rules)
+
+    def outages(self, seed: int, last_submit: int) -> list[Outage]:
+        """In order of time. Without a horizon, faults are drawn up to the last submission."""
+        spec = self.spec
+        numbers = {name: h for h, name in enumerate(spec.host_names if spec.events else ())}
+        outages = [
+            Outage(each.at, "fail" if each.fail else "drain", numbers[each.host], each.repair_after)
+            for each in spec.events
+        ]
+        if spec.failures is not None:
+            hosts, end = sum(pool.hosts for pool in spec.cluster), spec.horizon or last_submit
+            if hosts * end / spec.failures.fault_every > MAX_FAULTS:
+                cause = f"this would draw more than the limit of {MAX_FAULTS:,} faults"
+                raise self.document.error(("failures", "fault_every"), cause)
+            outages += spec.failures.draw(hosts, end, seed)
+        return sorted(outages, key=lambda outage: outage.at)
 
     def with_workload(self, **changes: Any) -> "Scenario":
         workload = self.spec.workload.model_copy(update=changes)
@@ -109,7 +139,8 @@ def load_document(
     """Where there are no budgets, `teams` get an equal share beside those that have jobs."""
     spec = document.validate(Spec)
     inputs = [path] if path else []
-    branches = flatten(spec.budgets or {DEFAULT_TEAM: Budget(share=1)})
+    budgets = spec.budgets or {DEFAULT_TEAM: Budget(share=1)}
+    branches = trees(budgets, spec.cluster, spec.budget_changes)[0]
     shares = {branch.name: branch.share for branch in branches if branch.is_team}
     workload: pl.DataFrame | Generator
     if spec.workload.generate is not None:
@@ -126,15 +157,21 @@ def load_document(
                 raise document.error(("workload", "jobs"), f"no such file: {inputs[-1]}")
             table = read_table(inputs[-1], COLUMNS)
         types = [pool.gpu for pool in spec.cluster]
-        jobs = parse_jobs(table, shares if spec.budgets else None, types)
+        services = [service.name for service in spec.services]
+        jobs = parse_jobs(table, shares if spec.budgets else None, types, services)
         workload = jobs.with_columns(pl.col("team").fill_null(DEFAULT_TEAM))
         workload = workload.sort("submit", maintain_order=True)
         if not spec.budgets:
-            names = sorted({*workload["team"].unique(), *teams})
+            names = sorted({*workload["team"].unique(), *teams, *(s.team for s in spec.services)})
             branches = flatten(dict.fromkeys(names, Budget(share=1)))
         first = workload["submit"][0] / spec.workload.load_scale
         if spec.horizon is not None and spec.workload.windows is None and first >= spec.horizon:
             raise document.error(("horizon",), "no job is submitted before it")
-    if sum(branch.is_team for branch in branches) > MAX_TEAMS:
+    known = [branch.name for branch in branches if branch.is_team]
+    for index, service in enumerate(spec.services):
+        if service.team not in known:
+            cause = f"{service.team!r} is not a team in the budgets; {suggest(service.team, known)}"
+            raise document.error(("services", index, "team"), cause)
+    if len(known) > MAX_TEAMS:
         raise document.error(("budgets",), f"more than the limit of {MAX_TEAMS:,} teams")
     return Scenario(name, spec, branches, workload, tuple(inputs), document, path)

@@ -1,50 +1,24 @@
 """A scenario file, key by key. One that breaks a rule cannot be constructed."""
 
-from typing import Any, Literal, Self
+import math
+from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from gpuyard.errors import suggest
-from gpuyard.scenarios.budgets import Budgets
+from gpuyard.scenarios.budgets import BudgetChange, Budgets, check_budgets
 from gpuyard.scenarios.classifying import Classification
-from gpuyard.scenarios.cluster import MAX_GPUS, Pool
-from gpuyard.scenarios.documents import Model, PlacedError
-from gpuyard.scenarios.durations import HOUR, MINUTE, WEEK, Duration, Span
-from gpuyard.scenarios.generator import Generate
+from gpuyard.scenarios.cluster import GPU_MEMORY_GB, MAX_GPUS, CpuHosts, Pool, Speed
+from gpuyard.scenarios.documents import Model, Place, PlacedError
+from gpuyard.scenarios.durations import HOUR, Duration, Span
+from gpuyard.scenarios.failures import Failures, HostEvent
+from gpuyard.scenarios.generator_settings import Generate
+from gpuyard.scenarios.rules import Rules
+from gpuyard.scenarios.services import MAX_REPLICA_HOURS, Service
 from gpuyard.scenarios.windows import Windows
 
 FORMAT = 1
 MAX_POOLS = 60
-
-
-class Rules(Model):
-    window: Span = WEEK
-    max_min_runtime: Span = 8 * HOUR
-    preemption: bool = True
-    evictable: Literal["over-share", "any"] = "over-share"
-    tick: Span = 5 * MINUTE
-    estimates: Literal["given", "exact"] = "given"
-    dispatch_delay: Duration = 0
-    eviction_delay: Duration = 0
-    startup: Duration = 0
-    checkpoint_every: Duration = 0
-
-
-class HostEvent(Model):
-    at: Duration
-    fail: str | None = None
-    drain: str | None = None
-    repair_after: Duration
-
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if (self.fail is None) == (self.drain is None):
-            raise ValueError("give one of `fail` and `drain`")
-        return self
-
-    @property
-    def host(self) -> str:
-        return self.fail or self.drain or ""
 
 
 class Workload(Model):
@@ -89,6 +63,11 @@ class Spec(Model):
     warmup: Duration = 0
     horizon: Span | None = None
     events: tuple[HostEvent, ...] = ()
+    failures: Failures | None = None
+    speeds: dict[str, dict[str, Speed]] = {}
+    cpu_hosts: CpuHosts | None = None
+    services: tuple[Service, ...] = Field((), max_length=1000)
+    budget_changes: tuple[BudgetChange, ...] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -106,8 +85,10 @@ class Spec(Model):
         for index, name in enumerate(names):
             if name in names[:index]:
                 raise PlacedError(("cluster", index, "name"), f"two pools are called {name!r}")
-        if self.gpus > MAX_GPUS:
-            raise PlacedError(("cluster",), f"more than the limit of {MAX_GPUS:,} GPUs")
+        if self.gpus * self.unit > MAX_GPUS:
+            each = f", each counted in {self.unit:,} parts for its slices" * (self.unit > 1)
+            raise PlacedError(("cluster",), f"more than the limit of {MAX_GPUS:,} GPUs{each}")
+        check_budgets(self.budgets, self.budget_changes, names)
         hosts = dict.fromkeys(self.host_names if self.events else ())
         for index, event in enumerate(self.events):
             if event.host not in hosts:
@@ -119,6 +100,37 @@ class Spec(Model):
             raise PlacedError(("horizon",), "a generated workload needs a horizon")
         return self
 
+    @model_validator(mode="after")
+    def _types_and_services(self) -> Self:
+        named: list[tuple[Place, str]] = [
+            (("speeds", workload, gpu), gpu) for workload, row in self.speeds.items() for gpu in row
+        ]
+        for index, service in enumerate(self.services):
+            place = ("services", index)
+            named += [(place, gpu) for gpu in (service.gpu_types or "").split("|") if gpu]
+            if service.name in [other.name for other in self.services[:index]]:
+                raise PlacedError(place, f"two services are called {service.name!r}")
+        known = {*GPU_MEMORY_GB, *(pool.gpu.upper() for pool in self.cluster)}
+        for where, gpu in named:
+            if gpu.upper() not in known:
+                raise PlacedError(where, f"unknown GPU type {gpu!r}; {suggest(gpu, sorted(known))}")
+        if self.services and self.horizon is None:
+            raise PlacedError(("horizon",), "a service needs a horizon")
+        replicas = sum(service.peak_replicas for service in self.services)
+        if replicas * (self.horizon or 0) / HOUR > MAX_REPLICA_HOURS:
+            cause = f"replicas x hours is past the limit of {MAX_REPLICA_HOURS:,}"
+            raise PlacedError(("services",), cause)
+        return self
+
+    @property
+    def unit(self) -> int:
+        """The engine counts a GPU in this many parts, so that every slice is a whole number."""
+        return math.lcm(*(pool.slicing.count for pool in self.cluster))
+
+    def speed(self, workload: str | None, pool: Pool) -> float:
+        row = self.speeds.get(workload or "", {})
+        return next((row[gpu] for gpu in row if gpu.upper() == pool.gpu.upper()), pool.speed)
+
     @property
     def gpus(self) -> int:
         return sum(pool.gpus for pool in self.cluster)
@@ -126,7 +138,7 @@ class Spec(Model):
     @property
     def stops_jobs(self) -> bool:
         """Whether it can matter that a job is resumable."""
-        return self.rules.preemption or bool(self.events)
+        return self.rules.preemption or bool(self.events or self.failures)
 
     @property
     def host_names(self) -> list[str]:

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from gpuyard.scenarios.documents import Model
 from gpuyard.scenarios.durations import Span
+from gpuyard.scenarios.jobs import MOMENTS
 from gpuyard.scenarios.seeds import TEST_SEEDS, VALIDATION_SEEDS
 
 Weight = Annotated[float, Field(ge=0, le=1e9)]
@@ -59,7 +60,7 @@ class Windows(Model):
             begin = rng.integers(submit[0], max(submit[0], submit[-1] - self.length) + 1)
             first = np.searchsorted(submit, begin)
             jobs = jobs[first : np.searchsorted(submit, submit[first] + self.length)]
-        jobs = jobs.with_columns(pl.col("submit") - pl.col("submit").min())
+        jobs = jobs.with_columns((pl.col(MOMENTS) - pl.col("submit").min()).clip(0))
         low, high = self.training_load_scale
         return (
             jobs if part or low == high == 1 else sped_up(jobs, low + (high - low) * rng.random())
@@ -69,5 +70,5 @@ class Windows(Model):
 def sped_up(jobs: pl.DataFrame, scale: float) -> pl.DataFrame:
     """The same jobs arriving `scale` times as fast. Their recorded waits no longer apply."""
     return jobs.with_columns(
-        submit=(pl.col("submit") / scale).cast(pl.Int64), recorded_wait=pl.lit(None, pl.Int64)
+        (pl.col(MOMENTS) / scale).cast(pl.Int64), recorded_wait=pl.lit(None, pl.Int64)
     )

@@ -6,6 +6,7 @@ from gpuyard.scenarios.durations import HOUR, WEEK
 from gpuyard.sim.compiling import entry, inline, kernel
 from gpuyard.sim.records import DEBUG, LARGE, SMALL, UNALLOCATED
 from gpuyard.sim.state import State
+from gpuyard.sim.usage import count_charged
 
 
 @inline
@@ -47,6 +48,8 @@ def count_running(s: State, j: int, sign: int) -> None:
         s.world.occupied_unallocated += sign * job.occupies
     else:
         s.branches[job.team].running += sign * job.occupies
+        if s.world.half_life > 0:
+            count_charged(s, job.team, job.pool, sign * job.occupies)
 
 
 @kernel
@@ -80,17 +83,18 @@ def settle_week(s: State) -> None:
 @kernel
 def _accrue(s: State, seconds: float) -> None:
     world = s.world
+    world.queued_time[DEBUG] += world.queued_jobs[DEBUG] * seconds
+    world.queued_time[SMALL] += world.queued_jobs[SMALL] * seconds
+    for gang in range(2):
+        world.large_queued_time[gang] += world.large_queued[gang] * seconds
+    seconds /= world.unit  # the other levels are in GPUs
     world.available_time += world.available * seconds
     world.occupied_time += world.occupied * seconds
     world.unallocated_time += world.occupied_unallocated * seconds
     world.demand_time += world.demand * seconds
     if world.funded_queued > 0:
         world.fragmented_time += (world.available - world.occupied) * seconds
-    world.queued_time[DEBUG] += world.queued_jobs[DEBUG] * seconds
-    world.queued_time[SMALL] += world.queued_jobs[SMALL] * seconds
     world.queued_time[LARGE] += world.queued_gpus[LARGE] * seconds
-    for gang in range(2):
-        world.large_queued_time[gang] += world.large_queued[gang] * seconds
     shortfall = 0.0
     available = world.available
     for index in range(1, len(s.branches)):

@@ -1,14 +1,24 @@
 """Rule 1: time moves from one instant at which the policy decides to the next."""
 
 from gpuyard.sim.accounts import count_queued, pass_time, settle_week
+from gpuyard.sim.budgeting import change_budgets
 from gpuyard.sim.compiling import kernel
 from gpuyard.sim.holds import hold_deadline
-from gpuyard.sim.outages import begin_outage, repair
-from gpuyard.sim.records import BY_HORIZON, DISPATCHED, NEVER, NONE, RUNNING, WAITING
+from gpuyard.sim.outages import begin_outage, count_downtime, repair
+from gpuyard.sim.records import BY_HORIZON, DISPATCHED, DOWN, NEVER, NONE, RUNNING, WAITING
+from gpuyard.sim.settling import settle_stay
 from gpuyard.sim.state import State
-from gpuyard.sim.stays import arrive, give_up, on_timer, settle_stay
-from gpuyard.sim.timers import GIVE_UP_PHASE, HOST_PHASE, JOB_PHASE, is_due, next_timer, pop_timer
-from gpuyard.sim.usage import refresh_ranks
+from gpuyard.sim.stays import arrive, give_up, on_timer, unblock
+from gpuyard.sim.timers import (
+    GIVE_UP_PHASE,
+    HOST_PHASE,
+    JOB_PHASE,
+    UNBLOCK_PHASE,
+    is_due,
+    next_timer,
+    pop_timer,
+)
+from gpuyard.sim.usage import decay, refresh_ranks
 
 
 @kernel
@@ -18,6 +28,8 @@ def next_event(s: State) -> int:
     time = next_timer(s)
     if world.outages_past < len(s.outages):
         time = min(time, s.outages[world.outages_past].at)
+    if world.changes_past < len(s.changes):
+        time = min(time, s.changes[world.changes_past].at)
     if world.arrived < len(s.jobs):
         time = min(time, s.jobs[world.arrived].submit)
     return time
@@ -33,7 +45,10 @@ def advance(s: State) -> None:
         while is_due(s, GIVE_UP_PHASE):
             give_up(s, pop_timer(s))
     else:
-        pass_time(s, _next_instant(s))
+        until = _next_instant(s)
+        if world.half_life > 0:
+            decay(s, until - world.now)
+        pass_time(s, until)
         _play_instant(s)
     if world.now == world.horizon or (world.horizon == NEVER and world.ended == len(s.jobs)):
         _close(s)
@@ -67,6 +82,9 @@ def _play_instant(s: State) -> None:
             break
         begin_outage(s, s.outages[world.outages_past])
         world.outages_past += 1
+    change_budgets(s)
+    while is_due(s, UNBLOCK_PHASE):
+        unblock(s, pop_timer(s))
     while world.arrived < len(s.jobs) and s.jobs[world.arrived].submit == world.now:
         arrive(s, world.arrived)
         world.arrived += 1
@@ -77,6 +95,9 @@ def _close(s: State) -> None:
     """Close the accounts. Jobs keep their status, and the work in hand counts as kept."""
     s.world.done = True
     settle_week(s)
+    for h in range(len(s.hosts)):
+        if s.hosts[h].state == DOWN:
+            count_downtime(s, h)
     for j in range(s.world.arrived):
         if s.jobs[j].status == RUNNING:
             settle_stay(s, j, BY_HORIZON)

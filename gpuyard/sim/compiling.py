@@ -16,6 +16,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 ENGINE = Path(__file__).parent
 # The folders with compiled code, each of which may call those before it.
 LAYERS = ("sim", "baselines", "envs", "policies", "eval", "training", "export")
+CONSTANTS = ("records", "feature_names", "options")  # files that kernels read, and that have none
 
 
 @functools.cache
@@ -25,7 +26,7 @@ def _sources_hash(layer: str) -> str:
     digest = hashlib.sha256(f"{below}{numba.config.BOUNDSCHECK}".encode())
     for path in sorted((ENGINE.parent / layer).rglob("*.py")):
         source = path.read_bytes()
-        if b"sim.compiling import" in source or b"import numba" in source or path.stem == "records":
+        if b"sim.compiling import" in source or b"import numba" in source or path.stem in CONSTANTS:
             digest.update(source)
     return digest.hexdigest()
 

@@ -2,47 +2,40 @@
 
 from typing import Any
 
+from gpuyard.sim.checkpoints import kept_seconds
 from gpuyard.sim.compiling import inline, kernel
 from gpuyard.sim.hosts import Room, changed_by, covers, free_room, job_on, soft_room
 from gpuyard.sim.ordering import put, sort
-from gpuyard.sim.records import BY_RANK, UNALLOCATED
+from gpuyard.sim.records import BY_LOST_WORK, UNALLOCATED
 from gpuyard.sim.state import State
-from gpuyard.sim.usage import outranks
+from gpuyard.sim.usage import account, outranks
 
 
 @inline
-def has_claim(s: State, j: int, victim: int) -> bool:
-    """Whether a job may evict `victim`, now or once its protection is over."""
+def has_claim(s: State, j: int, victim: int, p: int) -> bool:
+    """Whether a job may evict `victim` from a pool, now or once its protection is over."""
     job, other = s.jobs[j], s.jobs[victim]
-    if job.job_class == UNALLOCATED or not s.world.preemption:
+    if job.job_class == UNALLOCATED or other.pinned or not s.world.preemption:
         return False
     if other.job_class == UNALLOCATED or s.world.evict_any:
         return True
-    if other.team == job.team:
+    if other.team == job.team or s.world.evict_by_priority:
         return other.priority < job.priority
-    return s.branches[other.team].over and outranks(s, job.team, other.team)
+    return account(s, other.team, p).over and outranks(s, job.team, other.team, p)
 
 
 @inline
 def may_evict(s: State, j: int, victim: int) -> bool:
-    return not s.jobs[victim].protected and has_claim(s, j, victim)
-
-
-@inline
-def kept_seconds(s: State, j: int) -> int:
-    """The working time of this stay that survives if the job is stopped now."""
-    job, every = s.jobs[j], s.world.checkpoint_every
-    working = s.world.now - job.start - s.world.startup
-    if working <= 0 or not job.resumable:
-        return 0
-    return working - working % every if every else working
+    other = s.jobs[victim]
+    spared = s.world.as_listed and other.standing == 0 and other.job_class != UNALLOCATED
+    return not (other.protected or spared) and has_claim(s, j, victim, other.pool)
 
 
 @inline
 def wasted_by_evicting(s: State, j: int) -> int:
     """The GPU-seconds of this stay, start-up included, that an eviction now would throw away."""
     job = s.jobs[j]
-    return job.occupies * (max(0, s.world.now - job.start) - kept_seconds(s, j))
+    return job.occupies * (max(0, s.world.now - job.start) - kept_seconds(s, job, True))
 
 
 @inline
@@ -77,7 +70,11 @@ def room_after_victims(s: State, host: Any) -> Room:
 def eviction_level(s: State, victim: int) -> int:
     """1 for an unallocated job; for a funded one, higher the better its team ranks."""
     job = s.jobs[victim]
-    return 1 if job.job_class == UNALLOCATED else 1 + s.world.teams - s.branches[job.team].rank
+    if job.job_class == UNALLOCATED:
+        return 1
+    if s.world.as_listed:
+        return 1 + job.standing
+    return 1 + s.world.teams - account(s, job.team, job.pool).rank
 
 
 @kernel
@@ -85,8 +82,10 @@ def choose_victims(s: State, j: int, host: Any, need: Any, rule: int) -> tuple[i
     """List in `s.sortables` the further victims that make room on a host that `can_clear`.
 
     Unallocated jobs go first. BY_RANK then takes the worst rank, the lowest priority, the
-    smallest job and the latest start; BY_LOST_WORK takes whatever wastes the least. Victims that
-    later ones made needless are spared. Returns their number, and the room that they leave.
+    smallest job and the latest start; BY_LOST_WORK takes whatever wastes the least, and AS_LISTED
+    the lowest `standing`. Victims that later ones made needless are spared.
+
+    Returns their number, and the room that they leave.
     """
     room = room_after_victims(s, host)
     if covers(room, need):
@@ -98,7 +97,7 @@ def choose_victims(s: State, j: int, host: Any, need: Any, rule: int) -> tuple[i
         if job.mark == s.world.mark or not may_evict(s, j, other):
             continue
         funded = job.job_class != UNALLOCATED
-        if rule == BY_RANK:
+        if rule != BY_LOST_WORK:
             key = (eviction_level(s, other) << 36) + funded * job.priority
             put(s, count, key, (job.occupies << 40) - job.start, other)
         else:

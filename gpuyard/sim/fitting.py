@@ -1,5 +1,6 @@
 """Whether a waiting job can start now. It is worked out for whole groups, where things changed."""
 
+from gpuyard.sim.budgeting import is_capped
 from gpuyard.sim.compiling import inline, kernel
 from gpuyard.sim.eviction import can_clear
 from gpuyard.sim.holds import hold_deadline, is_spared, passes_hold
@@ -47,6 +48,8 @@ def can_start(s: State, j: int, p: int) -> bool:
 def _assess(s: State, g: int, p: int) -> None:
     pool, group, need = s.pools[p], s.groups[g], need_of(s, g, p)
     if group.job_class == UNALLOCATED and pool.free < need.hosts * need.gpus:
+        return
+    if is_capped(s, group.head, need.hosts * need.gpus):
         return
     anywhere = beside = 0
     for h in range(pool.first_host, pool.end_host):

@@ -1,29 +1,15 @@
 """Rule 6: GPUs kept for a waiting job, and the work that may use them meanwhile."""
 
-import math
 from typing import Any
 
 from gpuyard.sim.compiling import inline, kernel
 from gpuyard.sim.eviction import has_claim
 from gpuyard.sim.hosts import changed_by, covers, is_open, job_on, need_of, reopen, soft_room
 from gpuyard.sim.journal import write
+from gpuyard.sim.limits import estimated_end
 from gpuyard.sim.ordering import put, sort
 from gpuyard.sim.records import LOG_HOLD, LOG_RELEASE, NEVER, NONE, UNALLOCATED
 from gpuyard.sim.state import State
-
-
-@kernel
-def seconds_for(work: float, speed: float) -> int:
-    """Whole seconds to do `work`. The margin keeps rounding from adding one."""
-    return max(1, math.ceil(work / speed - 1e-6))
-
-
-@kernel
-def estimated_end(s: State, j: int, p: int, start: int) -> int:
-    estimate = s.jobs[j].estimate
-    if estimate == 0:
-        return NEVER
-    return start + s.world.startup + seconds_for(estimate, s.pools[p].speed)
 
 
 @inline
@@ -79,7 +65,7 @@ def passes_hold(s: State, j: int, p: int) -> bool:
     deadline = min(hold_deadline(s, p), NEVER - 1)
     if estimated_end(s, j, p, start) <= deadline:
         return True
-    return start + world.startup + job.protection <= deadline and has_claim(s, holder, j)
+    return start + world.startup + job.protection <= deadline and has_claim(s, holder, j, p)
 
 
 @inline
@@ -147,7 +133,7 @@ def _clear_time(s: State, holder: int, other: int) -> int:
     job = s.jobs[other]
     if job.job_class == UNALLOCATED and s.world.preemption:
         return 0
-    if job.protected_until < job.estimated_end and has_claim(s, holder, other):
+    if job.protected_until < job.estimated_end and has_claim(s, holder, other, job.pool):
         return job.protected_until
     return job.estimated_end
 

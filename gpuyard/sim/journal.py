@@ -11,6 +11,13 @@ def write(s: State, kind: int, job: int, host: int, value: int) -> None:
     s.world.log_count += 1
 
 
+@inline
+def write_stay(s: State, kind: int, j: int, ending: int) -> None:
+    """A stay begins or stops: all that is needed to take it out of the usage again."""
+    s.log[s.world.log_count].pool = s.jobs[j].pool
+    write(s, kind, j, ending, s.jobs[j].occupies)
+
+
 @kernel
 def log_is_full(s: State) -> bool:
     """When it is, the caller returns to Python for `State.grow_log` before the next move."""

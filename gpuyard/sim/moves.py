@@ -5,6 +5,7 @@ HOLD keeps hosts for it, in place of any that it has. TAKE_OVER is both at once,
 only another's hold is stopping: its own hold replaces that one, and it starts. WAIT lets time pass.
 """
 
+from gpuyard.sim.budgeting import is_capped
 from gpuyard.sim.clock import advance
 from gpuyard.sim.compiling import entry, inline, kernel
 from gpuyard.sim.fitting import can_start, fits
@@ -39,11 +40,12 @@ def can_take_over(s: State, j: int, p: int) -> bool:
 @inline
 def can_hold(s: State, j: int, p: int) -> bool:
     """A funded job gets at most one hold an instant, so that time always moves on."""
-    job = s.jobs[j]
+    job, need = s.jobs[j], need_of(s, s.jobs[j].group, p)
     return (
         job.job_class != UNALLOCATED
         and job.held_at != s.world.now
-        and need_of(s, job.group, p).hosts > 0
+        and need.hosts > 0
+        and not is_capped(s, j, need.hosts * need.gpus)
         and ready_time(s, j, p) != NONE
     )
 
@@ -77,7 +79,7 @@ def make_move(s: State, move: Move) -> None:
     if verb == WAIT:
         advance(s)
         return
-    write(s, LOG_MOVE, j, p, world.changes * 8 + verb * 2 + rule)
+    write(s, LOG_MOVE, j, p, world.changes * 16 + verb * 4 + rule)
     world.changes += 1
     if verb == HOLD:
         place_hold(s, j, p)

@@ -1,7 +1,11 @@
-"""Rule 9: hosts fail, drain and are repaired. Where outages overlap, the later repair holds."""
+"""Rule 9: hosts fail, drain and are repaired. Where outages overlap, the later repair holds.
+
+A cordon is a drain that stops no job. A person stops whatever is still on a host.
+"""
 
 from typing import Any
 
+from gpuyard.sim.accounts import measured
 from gpuyard.sim.compiling import kernel
 from gpuyard.sim.holds import release_hold
 from gpuyard.sim.hosts import job_on, touch
@@ -9,11 +13,16 @@ from gpuyard.sim.journal import write
 from gpuyard.sim.records import (
     BY_DRAIN,
     BY_FAILURE,
+    DRAIN,
     DRAINING,
+    FAIL,
+    LOG_CORDON,
     LOG_DRAIN,
     LOG_FAIL,
+    LOG_PERSON,
     LOG_REPAIR,
     NONE,
+    PERSON,
     UP,
 )
 from gpuyard.sim.state import State
@@ -22,8 +31,12 @@ from gpuyard.sim.stays import stop, take_down
 
 @kernel
 def begin_outage(s: State, outage: Any) -> None:
-    host = s.hosts[outage.host]
-    write(s, LOG_DRAIN if outage.drain else LOG_FAIL, NONE, outage.host, 0)
+    world, host, kind = s.world, s.hosts[outage.host], outage.kind
+    if kind == PERSON:
+        if host.state != DRAINING or host.state_since > outage.since:
+            return
+        world.visits += world.now >= world.warmup
+    write(s, (LOG_FAIL, LOG_DRAIN, LOG_CORDON, LOG_PERSON)[kind], NONE, outage.host, 0)
     if host.held:
         release_hold(s, host.pool)
     touch(s, host.pool)
@@ -31,18 +44,26 @@ def begin_outage(s: State, outage: Any) -> None:
     if host.job_count == 0:
         take_down(s, outage.host)
         return
-    host.state = DRAINING  # it goes down as its last job stops
+    if host.state == UP:  # it goes down as its last job stops
+        host.state, host.state_since, host.evicting = DRAINING, world.now, False
+    host.evicting |= kind == DRAIN
     for index in range(host.job_count - 1, -1, -1):
         j = job_on(s, host, index)
-        if not outage.drain:
-            stop(s, j, BY_FAILURE)
-        elif s.world.preemption and not s.jobs[j].protected:
-            stop(s, j, BY_DRAIN)
+        exposed = world.preemption and not (s.jobs[j].protected or s.jobs[j].pinned)
+        if kind in (FAIL, PERSON) or (kind == DRAIN and exposed):
+            stop(s, j, BY_FAILURE if kind == FAIL else BY_DRAIN)
+
+
+@kernel
+def count_downtime(s: State, h: int) -> None:
+    pool, seconds = s.pools[s.hosts[h].pool], measured(s, s.hosts[h].state_since, s.world.now)
+    pool.down_time += pool.gpus_per_host / s.world.unit * seconds
 
 
 @kernel
 def repair(s: State, h: int) -> None:
     pool = s.pools[s.hosts[h].pool]
+    count_downtime(s, h)
     s.hosts[h].state = UP
     s.world.available += pool.gpus_per_host
     pool.free += pool.gpus_per_host

@@ -1,7 +1,8 @@
 """On which hosts a waiting job starts, and with which victims.
 
 A plan is made in `s.chosen_hosts` and `s.victims`. Each host gets a price, lower being better:
-free GPUs by best fit, then hosts where only unallocated jobs leave, then the others.
+free GPUs by best fit (or as a baseline asks), then hosts where only unallocated jobs leave, then
+the others.
 """
 
 from typing import Any
@@ -14,10 +15,22 @@ from gpuyard.sim.eviction import (
     room_after_victims,
     wasted_by_evicting,
 )
+from gpuyard.sim.fragmentation import growth
 from gpuyard.sim.holds import hold_deadline, is_spared, passes_hold
 from gpuyard.sim.hosts import covers, free_room, is_open, job_on, need_of, soft_room
-from gpuyard.sim.records import BY_RANK, NEVER, NONE, TAKE_OVER, UNALLOCATED
+from gpuyard.sim.racks import best_in_racks, spans_racks
+from gpuyard.sim.records import (
+    AS_LISTED,
+    BEST_FIT,
+    BY_LOST_WORK,
+    NEVER,
+    NONE,
+    SPREAD,
+    TAKE_OVER,
+    UNALLOCATED,
+)
 from gpuyard.sim.state import State
+from gpuyard.sim.time_slices import WHOLE, quietest_gpu
 from gpuyard.sim.usage import outranks
 
 FIELD = 20  # bits for each count of GPUs in a price
@@ -44,6 +57,27 @@ def plan(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
 
     Returns the price of its dearest host.
     """
+    s.world.as_listed = rule == AS_LISTED
+    price = _plan(s, j, p, rule, anywhere)
+    s.world.as_listed = False
+    return price
+
+
+@kernel
+def fits_as_listed(s: State, j: int, p: int, anywhere: bool) -> bool:
+    """Whether a start is still feasible if only the listed funded jobs may be its victims."""
+    need, count = need_of(s, s.jobs[j].group, p), 0
+    if not anywhere:
+        hold_deadline(s, p)
+    s.world.as_listed = True
+    for h in range(s.pools[p].first_host, s.pools[p].end_host):
+        count += _usable(s, h, need, anywhere) and can_clear(s, j, s.hosts[h], need)
+    s.world.as_listed = False
+    return count >= need.hosts
+
+
+@kernel
+def _plan(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
     world, need = s.world, need_of(s, s.jobs[j].group, p)
     world.mark += 1
     world.victim_count = 0
@@ -58,7 +92,7 @@ def plan(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
     for index in range(need.hosts):
         if stale:
             _price_hosts(s, j, p, rule, anywhere, soft >= need.hosts)
-        h = _cheapest(s, p)
+        h = _cheapest(s, p, need.hosts - index)
         dearest = max(dearest, s.hosts[h].price)
         s.chosen_hosts[index], s.hosts[h].price = h, NONE
         stale = _mark_victims(s, j, s.hosts[h], need, rule)
@@ -76,7 +110,7 @@ def _plan_one_host(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
     for h in range(pool.first_host, pool.end_host if pool.free >= need.gpus else 0):
         host = s.hosts[h]
         if host.free >= need.gpus and covers(free_room(host), need):
-            price = _fit(host, host.free, need)
+            price = _fit(s, host, host.free, need)
             if price < lowest and _usable(s, h, need, anywhere):
                 best, lowest = h, price
     for gentle in (True, False):
@@ -84,7 +118,7 @@ def _plan_one_host(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
             host = s.hosts[h]
             if host.soft + (0 if gentle else host.exposed) < need.gpus:
                 continue
-            if rule == BY_RANK:
+            if rule != BY_LOST_WORK:
                 missing, leftover = max(0, need.gpus - host.free), max(0, host.soft - need.gpus)
                 if EVICTING + (missing << FIELD) + leftover >= lowest:
                     continue  # it could not be cheaper whatever its victims
@@ -99,8 +133,13 @@ def _plan_one_host(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
 
 
 @inline
-def _fit(host: Any, free: int, need: Any) -> int:
-    return ((free - need.gpus) << FIELD) + max(0, host.soft - need.gpus)
+def _fit(s: State, host: Any, free: int, need: Any) -> int:
+    left = free - need.gpus
+    if s.world.placement == BEST_FIT:
+        return (left << FIELD) + max(0, host.soft - need.gpus)
+    if s.world.placement == SPREAD:
+        return (host.gpus - left) << FIELD
+    return (round((1 + growth(s, host, free, need.gpus)) * 2 ** (FIELD - 2)) << FIELD) + left
 
 
 @inline
@@ -130,7 +169,7 @@ def _price_free_hosts(s: State, p: int, need: Any, anywhere: bool) -> tuple[int,
             continue
         room = room_after_victims(s, host)
         if covers(room, need):
-            host.price = _fit(host, room[0], need)
+            host.price = _fit(s, host, room[0], need)
             free += 1
     return free, soft
 
@@ -160,19 +199,21 @@ def _price(s: State, j: int, host: Any, need: Any, rule: int) -> int:
         wasted += wasted_by_evicting(s, victim)
     if count == 0:
         return (room[0] - need.gpus) << FIELD
-    if rule == BY_RANK:
+    if rule != BY_LOST_WORK:
         leftover = max(0, host.soft - need.gpus)
         return level * EVICTING + (gpus << FIELD) + leftover
     return min(level, 2) * EVICTING + min(wasted, EVICTING - 1)
 
 
 @kernel
-def _cheapest(s: State, p: int) -> int:
+def _cheapest(s: State, p: int, missing: int) -> int:
     best, lowest = NONE, NEVER
     for h in range(s.pools[p].first_host, s.pools[p].end_host):
         price = s.hosts[h].price
         if price < lowest and price != NONE:
             best, lowest = h, price
+    if s.pools[p].rack:
+        return best_in_racks(s, p, missing, (lowest // EVICTING + 1) * EVICTING)
     return best
 
 
@@ -180,7 +221,7 @@ def _cheapest(s: State, p: int) -> int:
 def _take_cheapest(s: State, p: int, need: Any) -> int:
     price = 0
     for index in range(need.hosts):
-        h = _cheapest(s, p)
+        h = _cheapest(s, p, need.hosts - index)
         price = s.hosts[h].price
         s.chosen_hosts[index], s.hosts[h].price = h, NONE
     return price
@@ -234,7 +275,7 @@ def _summarise(s: State, j: int, p: int, row: Any) -> None:
         team = s.branches[victim.team]
         row.evicted_funded += victim.occupies
         row.largest_victim = max(row.largest_victim, victim.occupies)
-        row.victim_outranks |= outranks(s, victim.team, job.team)
+        row.victim_outranks |= outranks(s, victim.team, job.team, p)
         row.victim_shortfall = max(row.victim_shortfall, team.week_owed - team.week_delivered)
     need, whole = need_of(s, job.group, p), s.pools[p].gpus_per_host
     row.on_held_host = False
@@ -249,3 +290,6 @@ def _summarise(s: State, j: int, p: int, row: Any) -> None:
         if other.job_class != UNALLOCATED and other.mark != s.world.mark:
             row.busy_until = max(row.busy_until, other.estimated_end)
     row.breaks_soft_host = host.soft == whole and need.gpus < whole
+    row.spans_racks = spans_racks(s, p, need.hosts)
+    if s.pools[p].time_slices:
+        row.neighbours = quietest_gpu(s, host, s.world.mark)[1] / WHOLE

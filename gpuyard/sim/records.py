@@ -1,4 +1,8 @@
-"""The engine's tables, field by field. Times are whole seconds, and -1 is "none"."""
+"""The engine's tables, field by field. Times are whole seconds, and -1 is "none".
+
+Whole numbers of GPUs count `world.unit` parts of one, which is 1 unless a pool cuts its GPUs into
+slices. Real numbers are in whole GPUs.
+"""
 
 from typing import Any
 
@@ -17,16 +21,25 @@ STATUSES = (
     "failed",
     "gave_up",
     "rejected",
+    "blocked",  # by a dependency or a begin time
+    "on_cpu",
 )
-FUTURE, WAITING, DISPATCHED, RUNNING, FINISHED, PREEMPTED, FAILED, GAVE_UP, REJECTED = range(
-    len(STATUSES)
-)
+FUTURE, WAITING, DISPATCHED, RUNNING, FINISHED, PREEMPTED, FAILED, GAVE_UP, REJECTED = range(9)
+BLOCKED, ON_CPU = range(9, len(STATUSES))
 
 HOST_STATES = ("up", "draining", "down")
 UP, DRAINING, DOWN = range(len(HOST_STATES))
 
 ENDINGS = ("finished", "evicted", "drained", "failed", "horizon")
-BY_FINISH, BY_EVICTION, BY_DRAIN, BY_FAILURE, BY_HORIZON = range(len(ENDINGS))
+BY_FINISH, BY_EVICTION, BY_DRAIN, BY_FAILURE, BY_HORIZON = range(5)
+ENDINGS += ("out_of_memory", "time_limit", "retired")
+BY_MEMORY, BY_TIME_LIMIT, BY_RETIREMENT = range(5, len(ENDINGS))
+
+OUTAGES = ("fail", "drain", "cordon", "person")
+FAIL, DRAIN, CORDON, PERSON = range(len(OUTAGES))
+
+PLACEMENTS = ("best-fit", "spread", "fragmentation")
+BEST_FIT, SPREAD, LEAST_FRAGMENTATION = range(len(PLACEMENTS))
 
 # Every job is in one class. The first three each have their own loss.
 CLASSES = ("debug", "small", "large", "unallocated")
@@ -38,8 +51,8 @@ LOSSES = ("owed", "waste", "debug_queue", "small_queue", "large_queue")
 VERBS = ("wait", "start", "take_over", "hold")
 WAIT, START, TAKE_OVER, HOLD = range(len(VERBS))
 
-VICTIM_RULES = ("rank", "lost_work")
-BY_RANK, BY_LOST_WORK = range(len(VICTIM_RULES))
+VICTIM_RULES = ("rank", "lost_work", "listed")  # the last is for baselines with rules of their own
+BY_RANK, BY_LOST_WORK, AS_LISTED = range(len(VICTIM_RULES))
 
 ENTRIES = (
     "dispatch",
@@ -53,6 +66,8 @@ ENTRIES = (
     "down",
     "repair",
     "move",
+    "cordon",
+    "person",
 )
 (
     LOG_DISPATCH,
@@ -66,6 +81,8 @@ ENTRIES = (
     LOG_DOWN,
     LOG_REPAIR,
     LOG_MOVE,
+    LOG_CORDON,
+    LOG_PERSON,
 ) = range(len(ENTRIES))
 
 
@@ -83,22 +100,38 @@ WORLD = _record(
     eviction_delay=INT,
     startup=INT,
     checkpoint_every=INT,
+    checkpoint_pause=INT,  # how long a blocking checkpoint stops the work
+    checkpoint_lag=INT,  # how long an asynchronous one takes to count
+    save_time=INT,  # of a victim, within its grace period
+    half_life=INT,  # 0: usage is over the window
+    unit=INT,
+    placement=INT,
     origin=INT,  # when the record of usage begins
     warmup=INT,
     horizon=INT,
     gpus=INT,
     teams=INT,
     top_speed=REAL,
+    top_price=REAL,
     log_margin=INT,  # the most that one move, and the time up to the next, can add to the log
     preemption=FLAG,
     evict_any=FLAG,
+    evict_by_priority=FLAG,
+    grace_saves=FLAG,
+    capped=FLAG,
+    per_pool=FLAG,
+    elaborate=FLAG,  # whether any of the rarer features can be other than 0
     # The clock, and how much of each table is in use.
     done=FLAG,
     now=INT,
     week_end=INT,
     arrived=INT,
     ended=INT,
+    blocked=INT,
+    on_cpu=INT,
+    cpu_seats=INT,
     outages_past=INT,
+    changes_past=INT,
     timer_count=INT,
     active_count=INT,
     log_count=INT,
@@ -108,9 +141,11 @@ WORLD = _record(
     decisions=INT,
     can_wait=FLAG,
     fair_share_waits=FLAG,
+    as_listed=FLAG,  # the plan being made takes only funded victims with a `standing`
     # Counters that tell a cached answer from a stale one.
     changes=INT,
     ranked_at=INT,
+    noted_at=INT,
     mark=INT,
     # A bit for each pool in which the room for funded, or unallocated, jobs may have changed.
     funded_stale=INT,
@@ -132,6 +167,8 @@ WORLD = _record(
     fragmented_time=REAL,
     startup_time=REAL,
     lost_time=REAL,
+    paused_time=REAL,
+    busy_time=REAL,
     unallocated_kept_time=REAL,
     work_done=REAL,
     queued_time=(REAL, 3),
@@ -140,6 +177,8 @@ WORLD = _record(
     open_shortfall=REAL,
     longest_wait=INT,
     preemptions=INT,
+    repairs=INT,
+    visits=INT,
 )
 
 # A job is three cache lines. The first has all that the search for victims and holds reads.
@@ -159,6 +198,8 @@ JOB = _record(
     hold_pool=np.int8,
     protected=FLAG,
     resumable=FLAG,
+    pinned=FLAG,  # it has opted out of preemption
+    stateless=FLAG,  # a replica, which has nothing to save
     # Waiting.
     estimate=REAL,  # of the work that is left; 0 when unknown
     protection=INT,  # 0 for an unallocated job
@@ -173,13 +214,39 @@ JOB = _record(
     # The rest.
     patience=INT,
     ended_at=INT,
-    preemptions=INT,
+    preemptions=SHORT,
+    standing=SHORT,  # its place in a baseline's list of victims; 0 is not on it
     worked=INT,  # seconds whose work was kept
     exact_gpus=REAL,
     # The truth, which no feature or view may read.
     work=REAL,
     end=INT,
-    padding=INT,
+    speed=REAL,  # of this stay
+)
+
+# What only some jobs have. The table is empty where none does.
+TERMS = _record(
+    interactive=FLAG,
+    inference=FLAG,
+    cpu_only=FLAG,
+    doomed=FLAG,  # a job that it depends on ended without finishing
+    asks=FLAG,  # for GPUs, by now
+    fate=np.int8,  # how its stay ends if nobody stops it; afterwards, how it did end
+    service=SHORT,
+    unmet=SHORT,  # dependencies
+    first_link=SHORT,  # its rows of `links`: the jobs that depend on it
+    end_link=SHORT,
+    begin=INT,
+    until=INT,
+    time_limit=INT,
+    # On a time slice: its GPU, and its work up to the working second of the last change of speed.
+    gpu=INT,
+    paced_at=INT,
+    done=REAL,
+    saved=(REAL, 2),  # the work at the last two checkpoints before then, by their parity
+    # The truth.
+    busy=REAL,
+    memory_used=REAL,
 )
 
 HOST = _record(
@@ -192,6 +259,7 @@ HOST = _record(
     pool=np.int8,
     state=np.int8,
     held=FLAG,
+    evicting=FLAG,  # whether its drain stops jobs, or waits for them
     price=INT,  # scratch for the plan being made
     free_cpus=INT,  # thousandths
     free_memory=INT,  # thousandths of a GB
@@ -203,7 +271,8 @@ HOST = _record(
     spare_memory=INT,
     repair_after=INT,
     repair_at=INT,
-    padding=(INT, 3),
+    state_since=INT,
+    padding=(INT, 2),
 )
 
 POOL = _record(
@@ -212,6 +281,13 @@ POOL = _record(
     gpus_per_host=INT,
     gpus=INT,
     speed=REAL,
+    rack=INT,  # hosts in each; 0 where racks do not matter
+    cross_rack_speed=REAL,
+    time_slices=INT,
+    price=REAL,
+    occupied_time=REAL,
+    wasted_time=REAL,
+    down_time=REAL,
     free=INT,
     unallocated=INT,
     holder=INT,
@@ -231,9 +307,16 @@ BRANCH = _record(
     depth=INT,
     weight=REAL,
     share=REAL,
+    capacity=INT,  # the GPUs of which it is a share
+    cap=INT,
+    placed=INT,  # GPUs of funded jobs at or below it, dispatched or running
+    placed_unallocated=INT,
     # Usage in GPU-seconds is usage_base + usage_rate x now.
     usage_base=INT,
     usage_rate=INT,
+    # Under a half-life: the GPUs being charged, and what is left of the charges so far.
+    charged=INT,
+    decayed=REAL,
     ratio=REAL,
     sorted_sibling=INT,  # read over a family's rows: its members, best rank first
     rank=INT,  # the number of teams ahead of it
@@ -264,6 +347,10 @@ GROUP = _record(
     constrained=FLAG,
     gang=FLAG,
     size=REAL,
+    top_speed=REAL,
+    gpu_memory=REAL,  # as stated
+    pick=INT,  # scratch for a baseline: the job that it would try next, and that job's key
+    key=(REAL, 2),
     active=INT,  # read over the first active_count rows: the groups with jobs, in order
 )
 
@@ -273,6 +360,8 @@ NEED = _record(
     gpus=INT,  # on each host
     cpus=INT,
     memory=INT,
+    speed=REAL,
+    gpu_memory=REAL,  # that it would have
     barred=INT,  # where its row of hosts starts in `bars`; the first row bars none
     ready_version=INT,
     ready=INT,  # the deadline that a hold would have
@@ -297,22 +386,35 @@ PLAN = _record(
     busy_until=INT,  # when the funded jobs that stay on its first host should have ended
     breaks_soft_host=FLAG,
     on_held_host=FLAG,
+    spans_racks=FLAG,
+    neighbours=REAL,  # how busy the others on its time-sliced GPU keep it
 )
+
+# What a baseline remembers of a branch, or has worked out about it.
+NOTE = _record(used=REAL, level=INT, value=REAL, quota=INT, request=INT, order=INT, portion=REAL)
 
 SLOT = _record(job=SHORT, next_host=SHORT)
 # A binary heap of (key, owner), and `place` read by owner: the jobs, then the hosts.
 TIMER = _record(key=INT, owner=SHORT, place=SHORT)
-OUTAGE = _record(at=INT, host=INT, repair_after=INT, drain=FLAG)
-ENTRY = _record(time=INT, value=INT, kind=SHORT, job=SHORT, host=SHORT)
+OUTAGE = _record(at=INT, kind=INT, host=INT, repair_after=INT, since=INT)
+CHANGE = _record(at=INT, pool=INT, branch=INT, weight=REAL, share=REAL)
+ENTRY = _record(time=INT, value=INT, kind=SHORT, job=SHORT, host=SHORT, pool=SHORT)
 SORTABLE = _record(key=INT, tie=INT, item=INT)
 OFFER = _record(verb=INT, job=INT, pool=INT, victims=INT, turn=INT, fair_share=FLAG, fifo=FLAG)
 
 TABLES = {
     "worlds": WORLD,
     "jobs": JOB,
+    "terms": TERMS,
+    "links": np.dtype(SHORT),
     "hosts": HOST,
     "pools": POOL,
     "branches": BRANCH,
+    "ledgers": BRANCH,  # where budgets are per pool, a tree for each
+    "notes": NOTE,
+    "changes": CHANGE,
+    "served": np.dtype(REAL),  # replica-seconds, by service and hour
+    "sizes": np.dtype(INT),  # the jobs that have arrived, by their GPUs
     "groups": GROUP,
     "needs": NEED,
     "plans": PLAN,
@@ -326,3 +428,10 @@ TABLES = {
     "chosen_hosts": np.dtype(INT),
     "victims": np.dtype(INT),
 }
+
+
+def new_table(name: str, length: int, **columns: Any) -> np.ndarray:
+    table = np.zeros(length, TABLES[name])
+    for column, values in columns.items():
+        table[column] = values
+    return table

@@ -9,7 +9,8 @@ import polars as pl
 from gpuyard.scenarios import Scenario
 from gpuyard.sim import records
 from gpuyard.sim.accounts import read_losses
-from gpuyard.sim.building import REQUEST, build_state, shape_in
+from gpuyard.sim.building import build_state
+from gpuyard.sim.shapes import REQUEST, shape_in
 from gpuyard.sim.state import State
 
 ENTRIES_PER_JOB, LEAST_ENTRIES = 7, 10_000  # the first size of the log
@@ -18,6 +19,12 @@ REASONS = {
     "failed": "its host failed, and it is not resumable",
     "preempted": "it was evicted or drained, and is not resumable",
 }
+FATES = {
+    records.BY_MEMORY: "it ran out of GPU memory",
+    records.BY_TIME_LIMIT: "it reached its time limit",
+}
+DOOMED, TOO_LATE = "a job that it depends on did not finish", "it was waiting when its end came"
+SHOWN = {"dispatched": "waiting", "blocked": "waiting", "on_cpu": "running"}
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,8 @@ class Run:
     def start(cls, scenario: Scenario, seed: int, *, recorded: bool = True) -> Self:
         jobs = scenario.jobs(seed)
         entries = ENTRIES_PER_JOB * len(jobs) if recorded else max(len(jobs), LEAST_ENTRIES)
-        return cls(scenario, seed, jobs, build_state(scenario, jobs, entries), recorded)
+        outages = scenario.outages(seed, jobs["submit"][-1])
+        return cls(scenario, seed, jobs, build_state(scenario, jobs, entries, outages), recorded)
 
     def make_room(self) -> None:
         """When the log is full. An unrecorded run first drops what has left the usage window."""
@@ -54,10 +62,12 @@ class Run:
     def outcomes(self) -> pl.DataFrame:
         """A row for each job."""
         rows = self.state.jobs
-        names = [name.replace("dispatched", "waiting") for name in records.STATUSES]
+        names = [SHOWN.get(name, name) for name in records.STATUSES]
         status = pl.Series(names).gather(rows["status"].copy())
         finish = np.where(rows["status"] == records.FINISHED, rows["ended_at"], records.NONE)
         reasons = status.replace_strict(REASONS, default=None, return_dtype=pl.String)
+        for wanted, reason in self._rarer_reasons():
+            reasons.scatter(np.flatnonzero(wanted), reason)
         rejected = np.flatnonzero(rows["status"] == records.REJECTED)
         why = [self.rejection(job) for job in self.jobs.select(REQUEST)[rejected].to_dicts()]
         return self.jobs.select("id", "team", "gpus", "submit", "min_runtime").with_columns(
@@ -68,10 +78,22 @@ class Run:
             reason=reasons.scatter(rejected, pl.Series(why, dtype=pl.String)),
         )
 
+    def _rarer_reasons(self) -> list[tuple[np.ndarray, str]]:
+        rows, terms = self.state.jobs, self.state.terms
+        if not len(terms):
+            return []
+        failed, gave_up = (rows["status"] == status for status in (records.FAILED, records.GAVE_UP))
+        return [
+            *((failed & (terms["fate"] == fate), reason) for fate, reason in FATES.items()),
+            (gave_up & (rows["ended_at"] >= terms["until"]), TOO_LATE),
+            (gave_up & terms["doomed"], DOOMED),
+            (rows["status"] == records.BLOCKED, "a dependency or its begin time still blocks it"),
+            (~failed & ~terms["asks"] & (rows["first_start"] >= 0), "on a CPU-only host"),
+        ]
+
     def stays(self) -> pl.DataFrame:
         """A row for each stay on GPUs that has ended, in order of dispatch."""
-        log = self._log()
-        kind = pl.col("kind")
+        log, kind, unit = self._log(), pl.col("kind"), self.scenario.spec.unit
         stops = log.filter(kind == records.LOG_STOP).select(
             "job", "line", end="time", gpus="value", ending="host"
         )
@@ -84,7 +106,7 @@ class Run:
             start="start",
             end="end",
             hosts="hosts",
-            gpus="gpus",
+            gpus=pl.col("gpus") / unit if unit > 1 else "gpus",
             ended_by=pl.lit(pl.Series(records.ENDINGS)).gather(pl.col("ending")),
         )
 
@@ -114,13 +136,13 @@ class Run:
             .filter(kind=records.LOG_MOVE)
             .select(
                 "time",
-                step=value // 8,
-                verb=pl.lit(pl.Series(records.VERBS)).gather(value % 8 // 2),
+                step=value // 16,
+                verb=pl.lit(pl.Series(records.VERBS)).gather(value % 16 // 4),
                 job=self._id("job"),
                 pool=pl.lit(pl.Series([pool.name for pool in self.scenario.spec.cluster])).gather(
                     pl.col("host")
                 ),
-                victims=pl.lit(pl.Series(records.VICTIM_RULES)).gather(value % 2),
+                victims=pl.lit(pl.Series(records.VICTIM_RULES)).gather(value % 4),
             )
         )
 
@@ -153,7 +175,11 @@ class Run:
         return pl.lit(self.jobs["id"]).gather(pl.col(column))
 
     def rejection(self, job: dict[str, object]) -> str:
-        causes = (f"{pool.name}: {shape_in(pool, job)}" for pool in self.scenario.spec.cluster)
+        shapes = {pool.name: shape_in(pool, job) for pool in self.scenario.spec.cluster}
+        capped = "there it would take more GPUs than its budget's max_gpus"
+        causes = (
+            f"{name}: {why if isinstance(why, str) else capped}" for name, why in shapes.items()
+        )
         return f"it fits in no pool ({'; '.join(causes)})"
 
 

@@ -1,48 +1,75 @@
 """A job's life: it arrives, is dispatched, begins a stay on GPUs, and stops (rules 3, 5 and 8)."""
 
+import math
+
 from gpuyard.sim.accounts import count_demand, count_queued, count_running, measured
+from gpuyard.sim.budgeting import count_placed, is_capped
 from gpuyard.sim.compiling import kernel
-from gpuyard.sim.eviction import kept_seconds
-from gpuyard.sim.holds import estimated_end, release_hold, seconds_for
+from gpuyard.sim.dependencies import block, tell_dependants
+from gpuyard.sim.holds import release_hold
 from gpuyard.sim.hosts import need_of, next_host, occupy, reopen, vacate
-from gpuyard.sim.journal import write
+from gpuyard.sim.journal import write, write_stay
+from gpuyard.sim.limits import estimated_end, seconds_for, set_end
 from gpuyard.sim.queues import dequeue, enqueue
+from gpuyard.sim.racks import spans_racks
 from gpuyard.sim.records import (
     BY_DRAIN,
-    BY_EVICTION,
     BY_FAILURE,
     BY_FINISH,
-    BY_HORIZON,
+    BY_MEMORY,
+    BY_RETIREMENT,
+    BY_TIME_LIMIT,
     DISPATCHED,
     DOWN,
     DRAINING,
     FAILED,
     FINISHED,
     GAVE_UP,
+    LEAST_FRAGMENTATION,
     LOG_BEGIN,
     LOG_DISPATCH,
     LOG_DOWN,
-    LOG_STOP,
     NEVER,
     NONE,
+    ON_CPU,
     PREEMPTED,
     REJECTED,
     RUNNING,
     UNALLOCATED,
 )
+from gpuyard.sim.sessions import take_seat
+from gpuyard.sim.settling import settle_stay
 from gpuyard.sim.state import State
-from gpuyard.sim.timers import GIVE_UP_PHASE, HOST_PHASE, JOB_PHASE, cancel_timer, set_timer
+from gpuyard.sim.time_slices import quietest_gpu, repace
+from gpuyard.sim.timers import (
+    GIVE_UP_PHASE,
+    HOST_PHASE,
+    JOB_PHASE,
+    cancel_timer,
+    set_stay_timer,
+    set_timer,
+)
 from gpuyard.sim.usage import charge
 
 
 @kernel
 def arrive(s: State, j: int) -> None:
-    count_demand(s, j, 1)
-    if s.groups[s.jobs[j].group].pools != 0:
-        count_queued(s, j, 1)
-        _wait(s, j)
-    else:
-        _leave(s, j, REJECTED)
+    has_terms = len(s.terms) > 0
+    if has_terms and take_seat(s, j):
+        return
+    if s.groups[s.jobs[j].group].pools == 0:
+        _end(s, j, REJECTED)
+    elif has_terms and s.terms[j].doomed:
+        _end(s, j, GAVE_UP)
+    elif not (has_terms and block(s, j)):
+        _ask(s, j)
+
+
+@kernel
+def unblock(s: State, j: int) -> None:
+    s.world.blocked -= 1
+    s.jobs[j].submit = s.world.now
+    _ask(s, j)
 
 
 @kernel
@@ -63,16 +90,28 @@ def dispatch(s: State, j: int, p: int, delay: int) -> None:
     job.status, job.pool, job.host = DISPATCHED, p, NONE
     job.width, job.occupies = need.hosts, need.hosts * need.gpus
     job.start = world.now + delay
-    job.end = job.start + world.startup + seconds_for(job.work, s.pools[p].speed)
+    if world.save_time > 0 and job.first_start != NONE:
+        job.start = max(job.start, job.queued_since + world.save_time)
+    job.speed = need.speed * (s.pools[p].cross_rack_speed if spans_racks(s, p, need.hosts) else 1)
+    set_end(s, j, seconds_for(job.work, job.speed))
     job.estimated_end = estimated_end(s, j, p, job.start)
     job.protected = job.job_class != UNALLOCATED
     if job.protected:
         job.protected_until = job.start + world.startup + job.protection
-        charge(s, job.team, job.occupies * (job.protected_until - job.start), 0, 0)
+        charge(s, job.team, p, job.occupies * (job.protected_until - job.start), 0, 0)
+    if s.pools[p].time_slices:
+        terms = s.terms[j]
+        terms.gpu = quietest_gpu(s, s.hosts[s.chosen_hosts[0]], NEVER)[0]
+        terms.paced_at, terms.done = 0, 0.0
     for index in range(need.hosts):
         occupy(s, j, s.chosen_hosts[index])
         write(s, LOG_DISPATCH, j, s.chosen_hosts[index], job.start)
-    if delay > 0:
+    if s.pools[p].time_slices:
+        repace(s, s.hosts[job.host], s.terms[j].gpu)
+    count_placed(s, j, 1)
+    if world.capped:
+        _release_capped_holds(s)
+    if job.start > world.now:
         set_timer(s, j, job.start, JOB_PHASE)
     else:
         _begin(s, j)
@@ -84,8 +123,11 @@ def on_timer(s: State, j: int) -> None:
     job = s.jobs[j]
     if job.status == DISPATCHED:
         _begin(s, j)
+    elif job.status == ON_CPU:
+        s.world.on_cpu -= 1
+        _end(s, j, FINISHED if s.terms[j].fate == BY_FINISH else FAILED)
     elif job.end == s.world.now:
-        stop(s, j, BY_FINISH)
+        stop(s, j, s.terms[j].fate if len(s.terms) > 0 else BY_FINISH)
     else:
         _end_protection(s, j)
 
@@ -97,19 +139,26 @@ def stop(s: State, j: int, ending: int) -> None:
     cancel_timer(s, j)
     if job.protected:
         ahead = job.protected_until - max(world.now, job.start)
-        charge(s, job.team, -job.occupies * ahead, 0, 0)
+        charge(s, job.team, job.pool, -job.occupies * ahead, 0, 0)
     elif job.job_class != UNALLOCATED:
-        charge(s, job.team, 0, -job.occupies, world.now)
+        charge(s, job.team, job.pool, 0, -job.occupies, world.now)
     begun = job.status == RUNNING
     if begun:
         settle_stay(s, j, ending)
     while job.host != NONE:
         h = vacate(s, j)
+        if s.pools[job.pool].time_slices:
+            repace(s, s.hosts[h], s.terms[j].gpu)
         if s.hosts[h].state == DRAINING and s.hosts[h].job_count == 0:
             take_down(s, h)
     job.protected = False
-    if ending == BY_FINISH:
+    count_placed(s, j, -1)
+    if len(s.terms) > 0:
+        s.terms[j].fate = ending
+    if ending in (BY_FINISH, BY_RETIREMENT):
         _leave(s, j, FINISHED)
+    elif ending in (BY_MEMORY, BY_TIME_LIMIT):
+        _leave(s, j, FAILED)
     elif begun and not job.resumable:
         _leave(s, j, FAILED if ending == BY_FAILURE else PREEMPTED)
     else:
@@ -119,38 +168,12 @@ def stop(s: State, j: int, ending: int) -> None:
 
 
 @kernel
-def settle_stay(s: State, j: int, ending: int) -> None:
-    """Split a stay that ends now into start-up, work kept and time lost."""
-    world, job = s.world, s.jobs[j]
-    count_running(s, j, -1)
-    write(s, LOG_STOP, j, ending, job.occupies)
-    working_from = min(world.now, job.start + world.startup)
-    whole = ending in (BY_FINISH, BY_HORIZON)
-    kept = world.now - working_from if whole else kept_seconds(s, j)
-    work = job.work if ending == BY_FINISH else kept * s.pools[job.pool].speed
-    world.startup_time += job.occupies * measured(s, job.start, working_from)
-    world.startup_time -= job.occupies * measured(s, job.start, job.start + world.startup)
-    world.lost_time += job.occupies * measured(s, working_from + kept, world.now)
-    counted = measured(s, working_from, working_from + kept)
-    if job.job_class == UNALLOCATED:
-        world.unallocated_kept_time += job.occupies * counted
-    elif kept > 0:
-        world.work_done += job.exact_gpus * work * counted / kept
-    job.worked += kept
-    job.work -= work
-    # A job that has outlived its estimate has none.
-    job.estimate = job.estimate - work if job.estimate - work > 1e-6 else 0.0
-    if ending == BY_EVICTION:
-        job.preemptions += 1
-        world.preemptions += world.now >= world.warmup
-
-
-@kernel
 def take_down(s: State, h: int) -> None:
     """An empty host leaves the cluster until it is repaired."""
     world, host = s.world, s.hosts[h]
     if host.state != DOWN:
-        host.state = DOWN
+        host.state, host.state_since = DOWN, world.now
+        world.repairs += world.now >= world.warmup
         world.available -= s.pools[host.pool].gpus_per_host
         s.pools[host.pool].free -= s.pools[host.pool].gpus_per_host
         write(s, LOG_DOWN, NONE, h, 0)
@@ -163,8 +186,35 @@ def take_down(s: State, h: int) -> None:
 def _wait(s: State, j: int) -> None:
     job = s.jobs[j]
     enqueue(s, j)
-    if job.first_start == NONE and job.patience != NEVER:
-        set_timer(s, j, max(s.world.now, job.submit + job.patience), GIVE_UP_PHASE)
+    last = job.submit + job.patience if job.first_start == NONE else NEVER
+    if len(s.terms) > 0:
+        last = min(last, s.terms[j].until)
+    if last < NEVER:
+        set_timer(s, j, max(s.world.now, last), GIVE_UP_PHASE)
+
+
+@kernel
+def _ask(s: State, j: int) -> None:
+    count_demand(s, j, 1)
+    count_queued(s, j, 1)
+    _wait(s, j)
+    if len(s.terms) > 0:
+        s.terms[j].asks = True
+    if s.world.placement == LEAST_FRAGMENTATION:
+        s.sizes[0] += 1
+        s.sizes[min(math.ceil(s.jobs[j].exact_gpus), len(s.sizes) - 1)] += 1
+        for p in range(len(s.pools)):
+            s.pools[p].changes += 1
+
+
+@kernel
+def _release_capped_holds(s: State) -> None:
+    for p in range(len(s.pools)):
+        holder = s.pools[p].holder
+        if holder != NONE:
+            need = need_of(s, s.jobs[holder].group, p)
+            if is_capped(s, holder, need.hosts * need.gpus):
+                release_hold(s, p)
 
 
 @kernel
@@ -176,16 +226,17 @@ def _begin(s: State, j: int) -> None:
     count_queued(s, j, -1)
     count_running(s, j, 1)
     # Booked at once, so that a reward follows the start; `settle_stay` returns what is not used.
-    world.startup_time += job.occupies * measured(s, job.start, job.start + world.startup)
-    write(s, LOG_BEGIN, j, NONE, job.occupies)
-    set_timer(s, j, min(job.end, job.protected_until) if job.protected else job.end, JOB_PHASE)
+    starting = measured(s, job.start, job.start + world.startup)
+    world.startup_time += job.occupies / world.unit * starting
+    write_stay(s, LOG_BEGIN, j, NONE)
+    set_stay_timer(s, j)
 
 
 @kernel
 def _end_protection(s: State, j: int) -> None:
     job = s.jobs[j]
     job.protected = False
-    charge(s, job.team, 0, job.occupies, s.world.now)
+    charge(s, job.team, job.pool, 0, job.occupies, s.world.now)
     set_timer(s, j, job.end, JOB_PHASE)
     if not s.world.preemption:
         return
@@ -193,14 +244,21 @@ def _end_protection(s: State, j: int) -> None:
     h, draining = job.host, False
     while h != NONE:
         s.hosts[h].exposed += job.occupies // job.width
-        draining |= s.hosts[h].state == DRAINING
+        draining |= s.hosts[h].state == DRAINING and s.hosts[h].evicting
         h = next_host(s, j, h)
-    if draining:
+    if draining and not job.pinned:
         stop(s, j, BY_DRAIN)
 
 
 @kernel
 def _leave(s: State, j: int, status: int) -> None:
+    count_demand(s, j, -1)
+    _end(s, j, status)
+
+
+@kernel
+def _end(s: State, j: int, status: int) -> None:
     s.jobs[j].status, s.jobs[j].ended_at = status, s.world.now
     s.world.ended += 1
-    count_demand(s, j, -1)
+    if len(s.links) > 0:
+        tell_dependants(s, j)

@@ -5,7 +5,7 @@ from gpuyard.sim.records import NEVER, NONE
 from gpuyard.sim.state import State
 
 # The order within an instant. Jobs give up last, so that they may start at their last moment.
-JOB_PHASE, HOST_PHASE, GIVE_UP_PHASE = range(3)
+JOB_PHASE, HOST_PHASE, UNBLOCK_PHASE, GIVE_UP_PHASE = range(4)
 PHASES = 4
 
 
@@ -16,6 +16,12 @@ def set_timer(s: State, owner: int, time: int, phase: int) -> None:
         at = s.world.timer_count
         s.world.timer_count += 1
     _settle(s, at, time * PHASES + phase, owner)
+
+
+@inline
+def set_stay_timer(s: State, j: int) -> None:
+    job = s.jobs[j]
+    set_timer(s, j, min(job.end, job.protected_until) if job.protected else job.end, JOB_PHASE)
 
 
 @kernel

@@ -13,7 +13,7 @@ from gpuyard.files import write_all
 from gpuyard.policies.loading import POLICY_FILE
 from gpuyard.policies.scoring import Weights
 from gpuyard.policies.storage import read_policy, read_tensors, save_policy, tensor_bytes
-from gpuyard.sim.features import CANDIDATE_FEATURES
+from gpuyard.sim.feature_names import CANDIDATE_FEATURES
 from gpuyard.training.learner import Arrays
 from gpuyard.training.options import FORMAT as OPTIONS_FORMAT
 from gpuyard.training.options import Options

@@ -57,7 +57,7 @@ def draw_lesson(lessons: Sequence[Lesson], rng: np.random.Generator) -> int:
 
 def vary(scenario: Scenario, rng: np.random.Generator) -> Scenario:
     """A generated scenario with another size, GPU mix, budget tree, load and kind of job."""
-    spec = scenario.spec.model_dump(exclude={"events"})
+    spec = scenario.spec.model_dump(exclude={"events", "services", "budget_changes"})
     per_host = scenario.spec.cluster[0].gpus_per_host
     hosts = 2 ** rng.uniform(*np.log2(VARIANT_GPUS)) / per_host
     types = rng.permutation(len(GPU_TYPES))[: rng.integers(1, len(GPU_TYPES) + 1)]

@@ -17,7 +17,7 @@ from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scoring import Weights
 from gpuyard.scenarios.durations import DAY, HOUR
 from gpuyard.scenarios.seeds import TRAINING_SEEDS
-from gpuyard.sim.features import CANDIDATE_FEATURES
+from gpuyard.sim.feature_names import CANDIDATE_FEATURES
 from gpuyard.sim.run import Run
 from gpuyard.training.curriculum import Lesson, draw_lesson
 from gpuyard.training.learner import Arrays, Setting

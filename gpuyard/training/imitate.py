@@ -10,7 +10,7 @@ from gpuyard.envs.episode import Episode
 from gpuyard.policies import load_policy
 from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scoring import Weights
-from gpuyard.sim.features import CANDIDATE_FEATURES
+from gpuyard.sim.feature_names import CANDIDATE_FEATURES
 from gpuyard.training.batches import Batch
 from gpuyard.training.learner import Arrays, Setting
 from gpuyard.training.rollouts import Lanes

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, field_validator
 
 from gpuyard.errors import InputError, suggest
 from gpuyard.scenarios.documents import Document, Model, read_document
-from gpuyard.sim.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
+from gpuyard.sim.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
 from gpuyard.sim.records import LOSSES
 
 FORMAT = 1

@@ -12,7 +12,8 @@ from gpuyard.envs.stepping import TIME
 from gpuyard.eval.workers import RayWorkers
 from gpuyard.policies.scoring import Weights
 from gpuyard.scenarios.durations import HOUR
-from gpuyard.sim.features import CLUSTER_FEATURES, CLUSTER_ROW
+from gpuyard.sim.feature_names import CLUSTER_FEATURES
+from gpuyard.sim.features import CLUSTER_ROW
 from gpuyard.sim.records import LOSSES
 from gpuyard.training.advantages import advantages
 from gpuyard.training.batches import Batch

@@ -4,7 +4,8 @@ import numpy as np
 
 from gpuyard.envs.spaces import Observation
 from gpuyard.policies.policy import Scorer
-from gpuyard.sim.features import CANDIDATE_FEATURES, ROW
+from gpuyard.sim.feature_names import CANDIDATE_FEATURES
+from gpuyard.sim.features import ROW
 
 NAMES = list(CANDIDATE_FEATURES)
 STOPS, MOST_NAMED = 4, 3

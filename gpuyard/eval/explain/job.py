@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gpuyard.baselines import baseline_move
 from gpuyard.envs.episode import observe
 from gpuyard.envs.stepping import LOOK, PLACES, offer_moves
 from gpuyard.envs.view import View
@@ -23,6 +24,7 @@ CAUSES = {
     replaying.PROTECTED: "no room; nearest in {pool}, where {job} was protected",
     replaying.NO_CLAIM: "no room; nearest in {pool}, where {job} was not its to evict",
     replaying.HOSTS_DOWN: "too few of the hosts that it can use were up",
+    replaying.CAPPED: "its budget had as many GPUs as its max_gpus allows",
 }
 MOST_CAUSES, MOST_LINES = 4, 200
 
@@ -59,9 +61,15 @@ class Story:
         self.open: tuple[int, tuple[int, int, int]] | None = None  # since when, and what obstacle
 
     def replay(self) -> bool:
-        cursor, resume = np.zeros(1, np.int64), False
+        cursor, resume = np.array([0, records.NONE]), False
         while True:
             pause = replaying.replay_until(self.state, self.recording.moves, cursor, self.j, resume)
+            if pause == replaying.NEEDS_LIST:
+                move = baseline_move(self.state, self.recording.policy)
+                if list(move) != self.recording.moves[cursor[0], 2:].tolist():
+                    return False
+                cursor[1], resume = self.state.world["changes"], False
+                continue
             resume = pause != replaying.FULL_LOG
             if self.open is not None and self.wait is not None and resume:
                 until = self._job()["ended_at"] if self._job()["ended_at"] >= 0 else self.view.now
@@ -89,6 +97,8 @@ class Story:
             f"{terms if protection else 'unallocated: it never evicts, and has no protection'}."
         )
         lines = [(job["submit"], "submitted"), *self.lines]
+        if (asked := int(self._job()["submit"])) > job["submit"]:
+            lines.insert(1, (asked, "no longer blocked by a dependency or its begin time"))
         for stay in self.run.stays().filter(job=job["id"]).iter_rows(named=True):
             ran = f"{spoken(stay['end'] - stay['start'])} on {stay['hosts']}"
             lines.append((stay["end"], f"{ENDINGS[stay['ended_by']]} after {ran}"))
@@ -113,8 +123,7 @@ class Story:
     def _standing(self, j: int) -> str:
         teams = self.view.teams
         (team,) = teams[teams["name"] == self.run.jobs["team"][j]]
-        due = team.share * self.run.scenario.spec.gpus
-        due *= min(self.view.now, self.run.scenario.spec.rules.window)
+        due = team.share * self.run.scenario.spec.gpus * replaying.usage_span(self.state)
         used = f", having used {team.usage / due:.0%} of its share" if due else ""
         return f"{team['name']} ranked {team['rank'] + 1} of {len(teams)}{used}"
 
@@ -165,6 +174,8 @@ class Story:
             ground = "it is unallocated"
         elif self.run.scenario.spec.rules.evictable == "any":
             ground = "its protection was over"
+        elif self.run.scenario.spec.rules.evictable == "priority":
+            ground = "its protection was over, and that job has a higher priority"
         elif self._job()["team"] == self._job(by)["team"]:
             ground = "its protection was over, and that job has a higher priority in their team"
         else:
@@ -210,5 +221,8 @@ ENDINGS = {
     "evicted": "stopped",
     "drained": "stopped by a host's drain",
     "failed": "stopped by a host's failure",
+    "out_of_memory": "out of GPU memory",
+    "time_limit": "killed at its time limit",
+    "retired": "retired at its end",
     "horizon": "still running at the horizon",
 }

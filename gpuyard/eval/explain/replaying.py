@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gpuyard.sim.budgeting import is_capped
 from gpuyard.sim.candidates import is_legal
 from gpuyard.sim.clock import next_event
 from gpuyard.sim.compiling import entry, kernel
@@ -12,6 +13,7 @@ from gpuyard.sim.hosts import job_on, need_of
 from gpuyard.sim.journal import log_is_full
 from gpuyard.sim.moves import NO_MOVE, Move, make_move, victims_of
 from gpuyard.sim.records import (
+    AS_LISTED,
     DISPATCHED,
     NEVER,
     NONE,
@@ -21,12 +23,12 @@ from gpuyard.sim.records import (
     WAITING,
 )
 from gpuyard.sim.state import State
-from gpuyard.sim.usage import refresh_ranks
+from gpuyard.sim.usage import refresh_ranks, remembered
 
 # Why the replay paused.
-ENDED, FULL_LOG, MISMATCH, LEFT_WAITING, OWN_MOVE, EVICTION = range(6)
+ENDED, FULL_LOG, MISMATCH, LEFT_WAITING, OWN_MOVE, EVICTION, NEEDS_LIST = range(7)
 # Why a job is left waiting, from the nearest to starting to the farthest.
-PASSED_OVER, HELD, PROTECTED, NO_CLAIM, HOSTS_DOWN = range(5)
+PASSED_OVER, HELD, PROTECTED, NO_CLAIM, HOSTS_DOWN, CAPPED = range(6)
 
 
 @entry
@@ -34,6 +36,7 @@ def replay_until(s: State, moves: np.ndarray, cursor: np.ndarray, j: int, resume
     """Stop before a move that concerns job `j`; with `resume`, make that move first.
 
     A row of `moves` is (step, time, verb, job, pool, victims), and `cursor[0]` is the next row.
+    A baseline that lists its victims must do so again, and `cursor[1]` is the step when it did.
     """
     world, job = s.world, s.jobs[j]
     while not world.done:
@@ -43,6 +46,8 @@ def replay_until(s: State, moves: np.ndarray, cursor: np.ndarray, j: int, resume
             move = (moves[at, 2], moves[at, 3], moves[at, 4], moves[at, 5])
             if moves[at, 1] != world.now or not is_legal(s, move):
                 return MISMATCH
+            if move[3] == AS_LISTED and cursor[1] != world.changes:
+                return NEEDS_LIST
         elif next_event(s) == NEVER and world.horizon == NEVER:
             return MISMATCH
         if not resume:
@@ -71,6 +76,8 @@ def obstacle(s: State, j: int) -> tuple[int, int, int]:
     for p in range(len(s.pools)):
         if fits(s, job.group, p):
             return HELD, p, s.pools[p].holder
+    if is_capped(s, j, job.gpus):
+        return CAPPED, NONE, NONE
     nearest, soonest = NONE, NEVER + 1
     for p in range(len(s.pools)):
         if need_of(s, job.group, p).hosts > 0:
@@ -82,6 +89,11 @@ def obstacle(s: State, j: int) -> tuple[int, int, int]:
     blocker = _last_in_the_way(s, j, nearest)
     protected = blocker != NONE and s.jobs[blocker].protected and s.world.preemption
     return PROTECTED if protected and job.job_class != UNALLOCATED else NO_CLAIM, nearest, blocker
+
+
+@entry
+def usage_span(s: State) -> float:
+    return remembered(s)
 
 
 @kernel

@@ -18,6 +18,7 @@ from gpuyard.eval.leaderboard.suite import Suite
 from gpuyard.files import read_bytes, read_text
 from gpuyard.metrics import cost, failed_gates, mean_measures
 from gpuyard.policies import Policy, load_policy
+from gpuyard.policies.loading import is_baseline
 from gpuyard.policies.onnx_policy import OnnxPolicy
 from gpuyard.policies.policy import Baseline, Random, is_learned
 from gpuyard.scenarios.documents import Document, Model
@@ -153,7 +154,9 @@ def trained_on_unseen(training: Training, suite: Suite) -> str | None:
 def _policy_fault(entry: Entry) -> str | None:
     record = entry.policy
     if (record.kind == "built-in" or entry.name in BUILT_IN) and not (
-        record.kind == "built-in" and record.name == entry.name and record.name in BUILT_IN
+        record.kind == "built-in"
+        and record.name == entry.name
+        and (record.name in BUILT_IN or is_baseline(record.name))
     ):
         return "a built-in policy, and no other, goes by its own name"
     if record.kind in ("safetensors", "onnx"):

@@ -48,7 +48,7 @@ def play_in_detail(scenario: Scenario, policy: Policy, seed: int) -> tuple[Outco
     holds = _spans(events, "hold", "release", "job", end)
     outages = _spans(events, "down", "repair", "hosts", end)
     stays = stays.with_columns(
-        gpus=pl.col("gpus") // (pl.col("hosts").str.count_matches("|", literal=True) + 1),
+        gpus=pl.col("gpus") / (pl.col("hosts").str.count_matches("|", literal=True) + 1),
         ending=pl.col("ended_by").replace_strict(records.ENDINGS, range(len(records.ENDINGS))),
     )
     tables = (_by_host(table, scenario) for table in (stays, holds, outages))

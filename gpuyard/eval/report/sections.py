@@ -115,7 +115,7 @@ class Section:
             starting = max(0, means["occupancy"] - means["goodput"] - lost)
             return [means["goodput"] - spare, spare, starting, lost, 1 - means["occupancy"]]
 
-        uses = ["funded work", "unallocated work", "starting up", "lost", "idle"]
+        uses = ["funded work", "unallocated work", "start-up, checkpoints", "lost", "idle"]
         series = self._each(split)
         parts = dict(zip(uses, zip(*series.values(), strict=True), strict=True))
         return Figure(figures.stacked(list(series), parts), _long("use", uses, series, "fraction"))

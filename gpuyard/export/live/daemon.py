@@ -17,7 +17,7 @@ from gpuyard.export.snapshots.shape import FORMAT
 from gpuyard.scenarios.budgets import Budget
 from gpuyard.scenarios.cluster import Pool
 from gpuyard.scenarios.documents import Model
-from gpuyard.scenarios.spec import Rules
+from gpuyard.scenarios.rules import Rules
 
 
 class Site(Model):

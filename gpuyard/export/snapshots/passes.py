@@ -14,9 +14,9 @@ from gpuyard.export.snapshots.restoring import Restored
 from gpuyard.export.snapshots.resuming import set_aside
 from gpuyard.policies.policy import Baseline, Policy, is_learned
 from gpuyard.sim import records
-from gpuyard.sim.building import REQUEST
 from gpuyard.sim.moves import NO_MOVE, Move, make_move, victims_of
 from gpuyard.sim.records import HOLD, NEVER, NONE, WAIT
+from gpuyard.sim.shapes import REQUEST
 
 
 class Pass:
@@ -96,6 +96,8 @@ class Pass:
             return "it is unallocated"
         if self.state.world["evict_any"]:
             return "its protection is over"
+        if self.state.world["evict_by_priority"]:
+            return "its protection is over, and the other job has a higher priority"
         if jobs["team"][victim] == jobs["team"][by]:
             return "its protection is over, and the other job has a higher priority in their team"
         ranks = f"{self._standing(victim)}, where {self._standing(by)}"

@@ -13,26 +13,28 @@ from gpuyard.errors import suggest
 from gpuyard.export.snapshots.resuming import PLACE, resume
 from gpuyard.export.snapshots.shape import Host, Job, Snapshot
 from gpuyard.scenarios import Scenario
-from gpuyard.scenarios.budgets import MAX_TEAMS, Budget, flatten
+from gpuyard.scenarios.budgets import MAX_TEAMS, Budget, flatten, is_per_pool
 from gpuyard.scenarios.cluster import GPU_MEMORY_GB, MAX_GPUS, Pool
 from gpuyard.scenarios.documents import Document, Place
 from gpuyard.scenarios.durations import LONGEST, WEEK
 from gpuyard.scenarios.jobs import COLUMNS, DEFAULT_TEAM, complete
 from gpuyard.scenarios.spec import MAX_POOLS, Spec
 from gpuyard.sim import records
-from gpuyard.sim.building import build_state, shape_in
+from gpuyard.sim.building import build_state
 from gpuyard.sim.records import NONE
 from gpuyard.sim.run import Run
+from gpuyard.sim.shapes import shape_in
 
 AMPLE = 1e9  # of whatever a host does not state
-SHARED_BY_POOL = ("gpu", "gpus", "speed", "gpu_memory_gb", "taints")
+RACKS_AND_PRICE = ("hosts_per_rack", "cross_rack_speed", "price")
+SHARED_BY_POOL = ("gpu", "gpus", "speed", "gpu_memory_gb", "taints", *RACKS_AND_PRICE)
 MAX_BARS = 100_000_000
 JOB_COLUMNS: dict[str, Any] = {
     **{name: kind for name, kind in COLUMNS.items() if name in Job.__annotations__},
     **dict.fromkeys(("min_runtime", "estimate"), pl.Float64),
     **dict.fromkeys(("queued_since", "held_at", "start"), pl.Int64),
     "host_set": pl.String,
-    "has_run": pl.Boolean,
+    **dict.fromkeys(("has_run", "evictable"), pl.Boolean),
 }
 
 
@@ -106,8 +108,10 @@ class _Restorer:
         table = pl.DataFrame(snapshot.jobs, {k: v for k, v in JOB_COLUMNS.items() if k in given})
         absent = [pl.lit(None, v).alias(k) for k, v in JOB_COLUMNS.items() if k not in given]
         table = table.with_columns(absent).with_row_index("row").sort("submit", maintain_order=True)
-        asked = table.with_columns(pl.col("min_runtime").ceil(), duration=LONGEST)
-        table = complete(asked, snapshot.rules.max_min_runtime).with_columns(
+        asked = table.with_columns(
+            pl.col("min_runtime").ceil(), duration=LONGEST, preemptible="evictable"
+        )
+        table = complete(asked, snapshot.rules).with_columns(
             *table.select("row", "estimate", "held_at", "start", "host_set", "has_run"),
             pl.col("gpu_types").str.to_uppercase(),
             queued_since=table["queued_since"].fill_null(table["submit"]).clip(0, snapshot.now),
@@ -127,6 +131,8 @@ class _Restorer:
         snapshot, teams = self.snapshot, self.table["team"]
         equal = sorted({*teams.unique(), *snapshot.usage}) or [DEFAULT_TEAM]
         branches = flatten(snapshot.budgets or dict.fromkeys(equal, Budget(share=1)))
+        if is_per_pool(snapshot.budgets, ()):
+            raise self.error(("budgets",), "a snapshot cannot have budgets per pool")
         known = [branch.name for branch in branches if branch.is_team]
         if len(known) > MAX_TEAMS:
             raise self.error(("budgets",), f"more than the limit of {MAX_TEAMS:,} teams")
@@ -137,7 +143,7 @@ class _Restorer:
             raise self.error(place, cause)
         rules = snapshot.rules.model_copy(update={"estimates": "given"})
         spec = Spec.model_construct(
-            cluster=tuple(self.pools), rules=rules, budgets=snapshot.budgets
+            cluster=tuple(self.pools), rules=rules, budgets=snapshot.budgets, speeds=snapshot.speeds
         )
         return Scenario("snapshot", spec, branches, self.table)
 
@@ -193,7 +199,7 @@ class _Restorer:
                 in_use[h] += each[0]
             if job.get("evictable", True) or not free_riders[j]:
                 state.jobs["pool"][j] = pool_of[hosts[0]]
-                places += [(j, h, job.get("evictable", True)) for h in hosts]
+                places += [(j, h) for h in hosts]
             else:
                 state.jobs["status"][j] = records.REJECTED
                 taken[hosts] += each
@@ -254,6 +260,7 @@ def _pool(name: str, hosts: list[Host]) -> Pool:
         for key in ("cpus", "memory_gb")
         if any(host.get(key) is not None for host in hosts)
     }
+    stated |= {key: value for key, value in first.items() if key in RACKS_AND_PRICE}
     return Pool.model_construct(
         name=name,
         gpu=first["gpu"],

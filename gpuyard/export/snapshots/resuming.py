@@ -3,28 +3,29 @@
 import numpy as np
 
 from gpuyard.sim.accounts import count_demand, count_queued, count_running
+from gpuyard.sim.budgeting import count_placed
 from gpuyard.sim.compiling import entry, kernel
-from gpuyard.sim.holds import estimated_end
 from gpuyard.sim.hosts import need_of, occupy
+from gpuyard.sim.limits import estimated_end
 from gpuyard.sim.queues import dequeue, enqueue
-from gpuyard.sim.records import DISPATCHED, NEVER, NONE, REJECTED, RUNNING, UNALLOCATED
+from gpuyard.sim.records import DISPATCHED, NONE, REJECTED, RUNNING, UNALLOCATED
 from gpuyard.sim.state import State
 from gpuyard.sim.usage import charge, refresh_ranks
 
 # A row for each host of each placed job, a job's rows together.
-PLACE = np.dtype([("job", np.int64), ("host", np.int64), ("evictable", np.bool_)], align=True)
+PLACE = np.dtype([("job", np.int64), ("host", np.int64)], align=True)
 
 
 @entry
 def resume(s: State, places: np.ndarray, used: np.ndarray) -> None:
     """`used` has each team's GPU-seconds. The placed jobs have their `pool` and `start` set."""
     for team in range(len(used)):
-        charge(s, team, used[team], 0, 0)
+        charge(s, team, NONE, used[team], 0, 0)
     for at in range(len(places)):
         j, host = places[at].job, s.hosts[places[at].host]
         job = s.jobs[j]
         if job.host == NONE:
-            _place(s, j, places[at].evictable)
+            _place(s, j)
         occupy(s, j, places[at].host)
         if job.job_class != UNALLOCATED and not job.protected and s.world.preemption:
             host.exposed += job.occupies // job.width
@@ -53,17 +54,16 @@ def set_aside(s: State, j: int) -> None:
 
 
 @kernel
-def _place(s: State, j: int, evictable: bool) -> None:
+def _place(s: State, j: int) -> None:
     world, job = s.world, s.jobs[j]
     need = need_of(s, job.group, job.pool)
     job.status = DISPATCHED if job.start > world.now else RUNNING
     job.width, job.occupies = need.hosts, need.hosts * need.gpus
+    count_placed(s, j, 1)
     job.estimated_end = estimated_end(s, j, job.pool, job.start)
     if job.job_class == UNALLOCATED:
         return
     job.protected_until = job.start + world.startup + job.protection
     ahead = max(0, job.protected_until - max(world.now, job.start))
-    charge(s, job.team, job.occupies * ahead, 0, 0)
-    if not evictable:
-        job.protected_until = NEVER
+    charge(s, job.team, NONE, job.occupies * ahead, 0, 0)
     job.protected = job.protected_until > world.now

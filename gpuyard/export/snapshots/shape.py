@@ -9,11 +9,11 @@ from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
 from gpuyard.scenarios.budgets import Budgets
-from gpuyard.scenarios.cluster import MAX_GPUS
+from gpuyard.scenarios.cluster import MAX_GPUS, Speed
 from gpuyard.scenarios.documents import Model
 from gpuyard.scenarios.durations import LONGEST
 from gpuyard.scenarios.jobs import MAX_PRIORITY
-from gpuyard.scenarios.spec import Rules
+from gpuyard.scenarios.rules import Rules
 
 FORMAT = 1
 MAX_HOSTS, MAX_JOBS, MAX_HOST_SETS = 100_000, 1_000_000, 10_000
@@ -40,11 +40,14 @@ class Host(TypedDict, total=False):
     gpu: Required[Name]
     gpus: Required[Count]
     pool: Name
-    speed: Annotated[float, Field(ge=0.001, le=1000)]
+    speed: Speed
     gpu_memory_gb: Amount | None
     cpus: Amount | None
     memory_gb: Amount | None
     taints: list[Name]
+    hosts_per_rack: Count
+    cross_rack_speed: Annotated[float, Field(ge=0.001, le=1)]
+    price: Amount
     state: Literal["up", "draining", "down"]
     taken: Taken
 
@@ -67,6 +70,8 @@ class Job(TypedDict, total=False):
     cpus: Amount | None
     memory_gb: Amount | None
     host_set: str | None
+    workload: str | None
+    time_limit: Annotated[int, Field(ge=1, le=LONGEST)] | None
     queued_since: Time
     has_run: bool
     held_at: Time | None
@@ -97,6 +102,7 @@ class Snapshot(Model):
     may_wait: bool = False
     rules: Rules = Rules()
     budgets: Budgets | None = None
+    speeds: dict[str, dict[str, Speed]] = {}
     usage: dict[str, Usage] = {}
     hosts: list[Host] = Field(min_length=1, max_length=MAX_HOSTS)
     host_sets: dict[str, list[str]] = Field({}, max_length=MAX_HOST_SETS)

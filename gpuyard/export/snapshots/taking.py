@@ -6,17 +6,21 @@ from typing import Any
 import numpy as np
 
 from gpuyard.envs.view import View
+from gpuyard.errors import InputError
 from gpuyard.export.snapshots.shape import FORMAT
-from gpuyard.sim.building import REQUEST
 from gpuyard.sim.records import NONE
+from gpuyard.sim.run import Run
+from gpuyard.sim.shapes import REQUEST
 
 COPIED = ("id", "submit", "team", "min_runtime", "priority", "resumable", "kind", *REQUEST)
+COPIED += ("workload", "time_limit")
 
 
 def take_snapshot(view: View) -> dict[str, Any]:
     """What a real scheduler would know at this decision, ready for JSON."""
     run, world = view._run, view._state.world
     spec, hosts, teams, live = run.scenario.spec, view.hosts, view.teams, view.jobs
+    _refuse_what_it_cannot_hold(run)
     names, on = spec.host_names, defaultdict(list)
     for j, h, _ in view.placements.tolist():
         on[j].append(names[h])
@@ -29,6 +33,7 @@ def take_snapshot(view: View) -> dict[str, Any]:
             "estimate": float(row["estimate"]) or None,
             "queued_since": int(row["queued_since"]),
             "has_run": bool(row["first_start"] != NONE),
+            "evictable": False if row["pinned"] else None,
             "held_at": view.now if row["held_at"] == view.now else None,
         }
         if seen.job in on:
@@ -46,7 +51,7 @@ def take_snapshot(view: View) -> dict[str, Any]:
         "now": view.now,
         "week_end": int(world["week_end"]),
         "may_wait": view.can_wait,
-        **spec.model_dump(mode="json", include={"rules", "budgets"}),
+        **spec.model_dump(mode="json", include={"rules", "budgets", "speeds"}),
         "usage": {
             str(team["name"]): {
                 "used": int(team.usage - charged_ahead),
@@ -69,3 +74,16 @@ def take_snapshot(view: View) -> dict[str, Any]:
             if holder != NONE
         ],
     }
+
+
+def _refuse_what_it_cannot_hold(run: Run) -> None:
+    spec, jobs = run.scenario.spec, run.jobs
+    used = {
+        "shared GPUs": any(pool.is_shared for pool in spec.cluster),
+        "budgets that change, or are per pool": spec.budget_changes or len(run.state.ledgers),
+        "dependencies, begin or end times": any(
+            jobs[k].count() for k in ("after", "begin", "until")
+        ),
+    }
+    for name in (name for name, is_used in used.items() if is_used):
+        raise InputError(f"{run.scenario.name}: a snapshot cannot describe {name}")

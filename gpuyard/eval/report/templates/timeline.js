@@ -21,10 +21,10 @@ async function unpack(packed) {
     stay.kind = data.stays.funded[at] ? "funded" : "unallocated";
     stay.team = data.teams[data.stays.team[at]];
     stay.ending = data.endings[data.stays.ending[at]];
-    stay.gpus = data.stays.gpus[at];
+    stay.gpus = +(data.stays.gpus[at] / data.slices[stay.host]).toFixed(3);
     if (stay.host !== host) busy = new Array(data.sizes[(host = stay.host)]).fill(0);
     stay.lanes = [];
-    for (let gpu = 0, left = stay.gpus; left > 0 && gpu < busy.length; gpu++) {
+    for (let gpu = 0, left = data.stays.gpus[at]; left > 0 && gpu < busy.length; gpu++) {
       if (busy[gpu] > stay.start) continue;
       busy[gpu] = stay.end;
       left--;

@@ -1,0 +1,34 @@
+"""`tiresias`: the least attained service, in GPUs x seconds, first."""
+
+from typing import Any
+
+from gpuyard.sim.compiling import kernel
+from gpuyard.sim.records import NEVER, NONE, WAITING
+from gpuyard.sim.state import State
+
+
+@kernel
+def level(s: State, o: Any, j: int) -> int:
+    """Its attained service, or in the discrete form the number of its queue."""
+    job = s.jobs[j]
+    running = 0 if job.status == WAITING else max(0, s.world.now - job.start)
+    service = round(job.exact_gpus * (job.worked + running))
+    if o.discrete:
+        return int(service >= o.first_threshold) + int(service >= o.second_threshold)
+    return service
+
+
+@kernel
+def pick(s: State, o: Any, g: int) -> int:
+    best = j = s.groups[g].head
+    while j != NONE and level(s, o, best) > 0:
+        best = j if level(s, o, j) < level(s, o, best) else best
+        j = s.jobs[j].next
+    return best
+
+
+@kernel
+def standing(s: State, o: Any, j: int, victim: int) -> int:
+    ours, theirs = level(s, o, j), level(s, o, victim)
+    passes = ours < theirs or (ours == theirs and j < victim and not o.discrete)
+    return NEVER - theirs if passes else NONE

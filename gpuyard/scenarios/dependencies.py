@@ -1,0 +1,27 @@
+"""The column `after`: the jobs that must finish before a job may start."""
+
+import polars as pl
+
+from gpuyard.scenarios.tables import Table
+
+
+def links(jobs: pl.DataFrame) -> pl.DataFrame:
+    """A row for each dependency: the row of the `job`, and the row that it comes `after`, which
+    is null where the table lacks that job."""
+    rows = jobs.select("id", "after").with_row_index("job")
+    named = rows.drop_nulls("after").select("job", id=pl.col("after").str.split("|").list.unique())
+    return named.explode("id").join(rows.select("id", after="job"), on="id", how="left")
+
+
+def refuse_bad_links(table: Table, jobs: pl.DataFrame) -> None:
+    """A job depends only on jobs submitted before it, so there can be no cycle."""
+    found = links(jobs).sort("job")
+    order = jobs["submit"].rank("ordinal")
+    for wrong, cause in (
+        (found["after"].is_null(), "no job has the id {!r}"),
+        (order[found["after"]] >= order[found["job"]], "{!r} is not submitted before this job"),
+    ):
+        for row, name in found.filter(wrong).select("job", "id").head(1).rows():
+            said = cause.format(name[:60])
+            here = pl.int_range(len(jobs), eager=True) == row
+            table.refuse(here, "after", lambda _, said=said: said)  # type: ignore[misc]
