@@ -152,9 +152,7 @@ def main(kind: str, policy: str) -> None:
     print(f"| evictions | {len(evictions)} | {measures['preemptions']} |")
     apart = jobs.filter((pl.col("real") - pl.col("simulated")).abs() > CLOSE_S)
     listed = ", ".join(f"{i} {a}/{b}" for i, a, b in apart.select("id", "real", "simulated").rows())
-    print(
-        f"\nStarts given up: {[line['reason'] for line in given_up]}. Gangs: {(jobs['gpus'] > 8).sum()}."
-    )
+    print(f"\nGangs: {(jobs['gpus'] > 8).sum()}. Given up: {[e['reason'] for e in given_up]}.")
     print(f"{len(apart)} waits differ by over {CLOSE_S} s (real/simulated): {listed}")
 
 

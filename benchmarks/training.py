@@ -7,11 +7,12 @@ all cores, and leave out set-up and validation.
 """
 
 import time
+from typing import Any
 
 import torch
 
 import gpuyard
-from gpuyard.eval.workers import Workers
+from gpuyard.eval.workers import Workers, cores
 from gpuyard.training.curriculum import build_curriculum
 from gpuyard.training.learner import Setting
 from gpuyard.training.maskable_ppo import MaskablePPOLearner
@@ -22,9 +23,20 @@ SECONDS = 8
 WIDE = {"envs": 256, "rollout": 256, "width": 256, "minibatch": 16_384}
 
 
-def main() -> None:
+def rate(scenario: Any, kind: Any, device: str, options: dict[str, Any]) -> float:
     workers = Workers()
-    lessons = build_curriculum([gpuyard.load_scenario("ai2-256")], 0, {}, 0, workers)
+    lessons = build_curriculum([scenario], 0, {}, 0, workers)
+    learner = kind(Setting(Options(**options), lessons, workers, device, None))
+    for number in (0, 10):  # the imitation, and one update to warm up
+        learner.update(number, 0)
+    steps, began = 0, time.perf_counter()
+    while (seconds := time.perf_counter() - began) < SECONDS:
+        number += 1
+        steps += learner.update(number, 0)[0]
+    return steps / seconds
+
+
+def main() -> None:
     rows = [
         ("`ppo`", PPO, "cpu", {}),
         ("`ppo`, rollouts scored by PyTorch", PPO, "cpu", {"inference": "device", "rollout": 512}),
@@ -39,16 +51,10 @@ def main() -> None:
             ("`ppo`, wide", PPO, "cuda", WIDE),
             ("`ppo`, wide, bfloat16", PPO, "cuda", WIDE | {"mixed_precision": True}),
         ]
-    print(f"| {workers.count} cores | device | steps/s |\n|---|---|---:|")
+    print(f"| {cores()} cores | device | steps/s |\n|---|---|---:|")
     for name, kind, device, options in rows:
-        learner = kind(Setting(Options(**options), lessons, workers, device, None))
-        for number in (0, 10):  # the imitation, and one update to warm up
-            learner.update(number, 0)
-        steps, began = 0, time.perf_counter()
-        while (seconds := time.perf_counter() - began) < SECONDS:
-            number += 1
-            steps += learner.update(number, 0)[0]
-        print(f"| {name} | {device} | {round(steps / seconds, -2):,.0f} |", flush=True)
+        steps = rate(gpuyard.load_scenario("ai2-256"), kind, device, options)
+        print(f"| {name} | {device} | {round(steps, -2):,.0f} |", flush=True)
 
 
 if __name__ == "__main__":

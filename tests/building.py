@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import gpuyard
+from gpuyard.scenarios.spec import Spec
 from tests.checker import check
 
 HOUR = 3600
@@ -27,7 +28,7 @@ def pool(hosts=1, **more):
 
 def scenario(jobs, hosts=1, cluster=None, **more):
     """Jobs with no id get their row's number. Keys that are not a scenario's own are rules."""
-    top = {key: more.pop(key) for key in ("budgets", "events", "warmup", "horizon") if key in more}
+    top = {key: more.pop(key) for key in Spec.model_fields if key in more}
     return {
         "format": 1,
         "cluster": cluster or [pool(hosts)],

@@ -1,5 +1,7 @@
 """Random small scenarios that use every rule at once."""
 
+import copy
+
 import numpy as np
 from hypothesis import strategies as st
 
@@ -94,17 +96,99 @@ def draw_scenario(seed):
     }
 
 
+def draw_whole_cluster(seed, snapshots=False):
+    """The same with every rarer feature; with `snapshots`, those that a snapshot can describe."""
+    described, rng = draw_scenario(seed), np.random.default_rng([seed, 1])
+    rules, cluster, jobs = described["rules"], described["cluster"], described["workload"]["jobs"]
+    step = jobs[0]["submit"] // 60
+
+    def time(*choices):
+        return step * pick(rng, *choices)
+
+    def now_and_then(*choices):
+        return pick(rng, *choices) if rng.random() < 0.15 else None
+
+    for each in cluster:
+        each["price"] = pick(rng, None, 2, 3.5)
+        each |= pick(rng, {}, {"hosts_per_rack": pick(rng, 1, 2), "cross_rack_speed": 0.6})
+    rules |= {
+        "half_life": pick(rng, None, None, time(4, 30)),
+        "evictable": pick(rng, rules["evictable"], rules["evictable"], "priority"),
+        "checkpoint_time": pick(rng, 0, 1, step),
+        "checkpoint_mode": pick(rng, "blocking", "async"),
+        "grace_period": pick(rng, 0, 0, 1, step),
+        "restorable_state": pick(rng, True, False),
+    }
+    for job in jobs:
+        job |= {
+            "workload": pick(rng, None, "light", "heavy", "other"),
+            "gpu_memory_used_gb": now_and_then(15, 30, 100),
+            "time_limit": now_and_then(time(1, 4, 20)),
+            "preemptible": now_and_then(False) if job["min_runtime"] != 0 else None,
+        }
+        if rng.random() < 0.2:
+            job |= {"kind": "interactive", "busy": pick(rng, 0, 0, 0.3), "resumable": None}
+    budgets = described["budgets"] = copy.deepcopy(described["budgets"])
+    if budgets:
+        name = pick(rng, *budgets)
+        node = budgets[name] if isinstance(budgets[name], dict) else {"share": budgets[name]}
+        budgets[name] = node | {"max_gpus": pick(rng, None, 8, 20)}
+    described |= {
+        "speeds": {"light": {"H100": 1.3}, "heavy": {"B200": 3, "h100": 0.5}},
+        "cpu_hosts": pick(rng, None, {"hosts": 1, "sessions_per_host": 2}),
+        "failures": pick(rng, None, {
+            "fault_every": time(30, 100),
+            "repair_after": time(1, 4),
+            "drain": pick(rng, "automatic", "manual"),
+            "person_after": time(2, 6),
+        }),
+    }  # fmt: skip
+    if snapshots:
+        return described
+    for index, sharing in enumerate(({"time_slices": 3}, {"mig": pick(rng, "1g.10gb", "3g.40gb")})):
+        if rng.random() < 0.4:
+            cluster.append(pool(pick(rng, 1, 2), name=f"s{index}", gpus_per_host=2, **sharing))
+    earlier = []
+    for job in sorted(jobs, key=lambda job: job["submit"]):
+        if cluster[-1]["name"].startswith("s") and rng.random() < 0.5:
+            job |= {"gpus": pick(rng, 0.1, 0.5, 0.5, 0.75), "hosts": None}
+        job["after"] = now_and_then([pick(rng, *earlier[-9:]) for _ in "ab"]) if earlier else None
+        job["begin"] = now_and_then(time(*range(70)))
+        job["until"] = now_and_then(job["submit"] + time(1, 5, 30))
+        earlier.append(job["id"])
+    if budgets:
+        budgets[name]["pools"] = pick(rng, {}, {}, {"p0": pick(rng, 0, 1, 500)})
+        described["budget_changes"] = [
+            {"at": time(*range(60)), "budget": pick(rng, *team_names(budgets), *budgets)}
+            | {"share": pick(rng, 0, 2, 50), "pool": now_and_then("p0")}
+            for _ in range(pick(rng, 0, 1, 4))
+        ]
+    if described["horizon"] and step <= 600:
+        described["services"] = [
+            {
+                "name": name,
+                "team": jobs[0]["team"],
+                "gpus": pick(rng, 0.5, 1, 4),
+                "lead": time(0, 1),
+            }
+            | {"peak_replicas": 3, "peak_hour": 5, "scaling": pick(rng, "reserved", "elastic")}
+            for name in pick(rng, "", "x", "xy")
+        ]
+    return described
+
+
 def pick(rng, *choices):
     return choices[rng.integers(len(choices))]
 
 
 def team_names(budgets, prefix=""):
     for name, budget in budgets.items():
-        if isinstance(budget, dict):
+        if isinstance(budget, dict) and "children" in budget:
             yield from team_names(budget["children"], f"{prefix}{name}/")
         else:
             yield prefix + name
 
 
 seeds = st.integers(0, 2**32)
-scenarios = seeds.map(draw_scenario)
+scenarios = seeds.map(lambda seed: draw_whole_cluster(seed) if seed % 3 else draw_scenario(seed))
+snapshot_scenarios = seeds.map(lambda seed: draw_whole_cluster(seed, snapshots=True))

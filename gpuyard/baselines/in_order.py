@@ -5,7 +5,7 @@ otherwise takes a pool's hold unless a job ahead of it has that. `plus` picks th
 
 from gpuyard.baselines.best_fit import best_start
 from gpuyard.sim.compiling import inline, kernel
-from gpuyard.sim.fitting import can_start
+from gpuyard.sim.fitting import can_start, first_to_start
 from gpuyard.sim.holds import ready_time
 from gpuyard.sim.hosts import need_of
 from gpuyard.sim.moves import NO_MOVE, Move, can_hold, can_take_over
@@ -64,12 +64,12 @@ def first_with_a_move(s: State, g: int, plus: bool, only: int) -> int:
     fits = s.groups[g].fits != 0
     claiming = s.groups[g].job_class != UNALLOCATED
     j = s.groups[g].head
-    while j != NONE and (fits or claiming):
+    while j != NONE and claiming:
         job = s.jobs[j]
         for p in range(len(s.pools)):
             if fits and only in (NONE, p) and can_start(s, j, p):
                 return j
-            if claiming and _may_claim(s, j, p, plus, only):
+            if _may_claim(s, j, p, plus, only):
                 if job.hold_pool == NONE and can_hold(s, j, p):
                     return j
                 if fits and can_take_over(s, j, p):
@@ -77,7 +77,12 @@ def first_with_a_move(s: State, g: int, plus: bool, only: int) -> int:
         # If this job could claim nothing, neither can those behind it. They may still backfill.
         claiming &= job.hold_pool != NONE or job.held_at == s.world.now
         j = job.next
-    return NONE
+    first = NONE
+    for p in range(len(s.pools) if fits else 0):
+        own = first_to_start(s, j, p) if only in (NONE, p) else NONE
+        if own != NONE and (first == NONE or own < first):
+            first = own
+    return first
 
 
 @kernel

@@ -37,7 +37,7 @@ from gpuyard.baselines.options import (
 )
 from gpuyard.sim.compiling import kernel
 from gpuyard.sim.eviction import may_evict
-from gpuyard.sim.fitting import can_start, fits
+from gpuyard.sim.fitting import can_start, first_to_start, fits
 from gpuyard.sim.holds import passes_hold, ready_time
 from gpuyard.sim.hosts import job_on, need_of
 from gpuyard.sim.moves import NO_MOVE, Move, can_hold
@@ -173,16 +173,12 @@ def _backfiller(s: State, j: int) -> int:
     job = s.jobs[j]
     if s.groups[job.group].fits == 0:
         return job.next if job.hold_pool != NONE else NONE
-    barred = 0
+    first = NONE
     for p in range(len(s.pools)):
-        barred |= (not can_start(s, j, p)) << p
-    j = job.next if barred & s.groups[job.group].fits else NONE
-    while j != NONE:
-        for p in range(len(s.pools)):
-            if barred >> p & 1 and can_start(s, j, p):
-                return j
-        j = s.jobs[j].next
-    return NONE
+        own = NONE if can_start(s, j, p) else first_to_start(s, job.next, p)
+        if own != NONE and (first == NONE or own < first):
+            first = own
+    return first
 
 
 @kernel

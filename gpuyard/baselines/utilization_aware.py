@@ -20,7 +20,7 @@ def key(s: State, o: Any, j: int) -> tuple[float, float]:
         + o.memory_weight * math.log2(1 + group.gpu_memory / 10)
         - o.runtime_weight * math.log2(job.estimate or UNKNOWN_ESTIMATE)
     )
-    return float(not (len(s.terms) > 0 and s.terms[j].inference)), -score
+    return 0.0 if len(s.terms) > 0 and s.terms[j].inference else 1.0, -score
 
 
 @kernel

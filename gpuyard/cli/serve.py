@@ -123,6 +123,7 @@ def _serve(kind: str, connect: Callable[[Any, Any], Any], flags: dict[str, Any])
     from gpuyard.export.monitoring import Monitor
     from gpuyard.export.snapshots import Decider
     from gpuyard.scenarios import load_scenario
+    from gpuyard.scenarios.budgets import is_per_pool
 
     if flags["apply"] and flags["release"]:
         raise InputError("give --apply or --release, not both")
@@ -132,6 +133,9 @@ def _serve(kind: str, connect: Callable[[Any, Any], Any], flags: dict[str, Any])
     site, decider = Site(), Decider(flags["policy"], flags["timeout"])
     if flags["scenario"]:
         spec = load_scenario(flags["scenario"]).spec
+        if spec.rules.half_life or spec.budget_changes or is_per_pool(spec.budgets, ()):
+            cause = "a half-life, and budgets that change or are per pool, are for simulation only"
+            raise InputError(f"{flags['scenario']}: {cause}")
         site = Site(rules=spec.rules, budgets=spec.budgets, cluster=spec.cluster)
     with contextlib.closing(Ledger(folder, kind)) as ledger, announce_compiling():
         monitor = Monitor(say, folder / "decisions.jsonl")

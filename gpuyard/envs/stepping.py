@@ -15,7 +15,7 @@ from gpuyard.sim.candidates import (
 )
 from gpuyard.sim.clock import advance, next_event
 from gpuyard.sim.compiling import entry, kernel
-from gpuyard.sim.features import describe
+from gpuyard.sim.features import ROW, describe
 from gpuyard.sim.fitting import refresh
 from gpuyard.sim.journal import log_is_full
 from gpuyard.sim.moves import NO_MOVE, make_move
@@ -97,14 +97,23 @@ def step_batch(
     addresses: np.ndarray,
     actions: np.ndarray,
     rows: np.ndarray,
+    used: np.ndarray,
     cluster: np.ndarray,
     mask: np.ndarray,
     totals: np.ndarray,
     status: np.ndarray,
 ) -> None:
+    """`used` has how many of each environment's `rows` are left over from an earlier step."""
     for at in range(len(addresses)):
         s = state_at(addresses[at])
+        for column in range(ROW):
+            if rows[at, len(rows[at]) - 1, column] != 0:  # the caller has written in the padding
+                used[at] = len(rows[at])
         status[at] = step(s, actions[at], rows[at], cluster[at], mask[at], totals[at])
+        for row in range(s.world.offer_count, used[at]):
+            for column in range(ROW):
+                rows[at, row, column] = 0
+        used[at] = s.world.offer_count
 
 
 @entry

@@ -13,6 +13,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from gpuyard.envs import stepping
+from gpuyard.envs.batching import Buffers, Threads
 from gpuyard.envs.cluster import TRAINING_SEEDS, ClusterEnv
 from gpuyard.envs.rewards import prices
 from gpuyard.envs.spaces import Observation, default_space
@@ -29,7 +30,7 @@ def make_vector(num_envs: int = 1, scenario: ScenarioLike = "ai2-256", **options
     """The native batch, unless an option needs Python to run for each environment."""
     options = {name: value for name, value in options.items() if value is not None}
     if any(name in options for name in PER_ENV_OPTIONS):
-        scenarios = _in_turn(scenario, num_envs)
+        scenarios, _ = _in_turn(scenario, num_envs), options.pop("threads", None)
         return SyncVectorEnv([functools.partial(ClusterEnv, each, **options) for each in scenarios])
     return ClusterVectorEnv(num_envs, scenario, **options)
 
@@ -43,7 +44,8 @@ class ClusterVectorEnv(VectorEnv):
     """`num_envs` copies of `ClusterEnv`, step for step, as `SyncVectorEnv` would give them.
 
     An environment that has ended resets on the next step. `reset` takes the option `reset_mask`.
-    Given a list of scenarios, the environments take them in turn.
+    Given a list of scenarios, the environments take them in turn. With `threads`, each steps a part
+    of the batch, which pays from a few hundred environments on.
     """
 
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}
@@ -56,6 +58,7 @@ class ClusterVectorEnv(VectorEnv):
         max_candidates: int = stepping.PLACES,
         weights: Mapping[str, float] | None = None,
         strict: bool = False,
+        threads: int = 1,
     ) -> None:
         self.num_envs, self._places, self._strict = num_envs, max_candidates, strict
         self.scenarios = _in_turn(scenario, num_envs)
@@ -70,6 +73,11 @@ class ClusterVectorEnv(VectorEnv):
         self._addresses = np.zeros(num_envs, np.int64)
         self._totals = np.zeros((num_envs, stepping.TIME + 1))
         self._ended: list[int] = []
+        self._buffers = Buffers((num_envs, max_candidates, ROW))
+        self._threads = Threads(threads)
+
+    def close_extras(self, **options: Any) -> None:
+        self._threads.close()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -137,11 +145,12 @@ class ClusterVectorEnv(VectorEnv):
         count = self.num_envs
         if len(self._runs) < count:
             raise gymnasium.error.ResetNeeded("call reset() on every environment first")
-        rows = np.zeros((count, self._places, ROW), np.float32)
+        rows, used = self._buffers.take()
         cluster = np.empty((count, CLUSTER_ROW), np.float32)
         self._mask = np.zeros((count, 1 + self._places), np.int8)
         totals, status = np.empty_like(self._totals), np.empty(count, np.int64)
-        stepping.step_batch(self._addresses, actions, rows, cluster, self._mask, totals, status)
+        arrays = (self._addresses, actions, rows, used, cluster, self._mask, totals, status)
+        self._threads.run(stepping.step_batch, arrays)
         for index in np.flatnonzero(status & stepping.FULL_LOG).tolist():
             self._runs[index].make_room()
         return {"candidates": rows, "cluster": cluster, "action_mask": self._mask}, totals, status

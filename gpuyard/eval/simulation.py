@@ -69,6 +69,8 @@ def simulate(
 
 def run_files(run: Run, policy: Policy, measures: Measures) -> dict[str, str | bytes]:
     spec = run.scenario.spec.model_dump(mode="json", exclude={"workload": {"jobs"}})
+    hosts = run.scenario.spec.host_names
+    outages = run.scenario.outages(run.seed, run.jobs["submit"][-1])
     description = {
         "format": FORMAT,
         "versions": versions(),
@@ -81,6 +83,7 @@ def run_files(run: Run, policy: Policy, measures: Measures) -> dict[str, str | b
         "end": int(run.state.world["now"]),
         "spec": spec | {"workload": {"jobs": "job_table.csv"}},
         "generate": spec["workload"]["generate"],
+        "outages": [outage._asdict() | {"host": hosts[outage.host]} for outage in outages],
     }
     tables = (run.events(), run.outcomes(), run.stays(), run.moves(), run.jobs)
     files: dict[str, str | bytes] = dict(zip(TABLES, map(to_csv, tables), strict=True))

@@ -152,10 +152,10 @@ def _rarer_inputs(scenario: Scenario) -> Iterator[str]:
             yield f"a gang across racks of {pool.name} at {pool.cross_rack_speed:.0%} of its speed"
         if pool.price is not None:
             yield f"{pool.price:g} a GPU-hour in {pool.name}"
-    changes, faults = len(spec.budget_changes), spec.failures
+    changes, faults, writing = len(spec.budget_changes), spec.failures, rules.checkpoint_time
     used = {
         f"speeds of their own for {len(spec.speeds)} workloads": spec.speeds,
-        f"{spoken(rules.checkpoint_time)} for a checkpoint ({rules.checkpoint_mode})": rules.checkpoint_time,
+        f"{spoken(writing)} for a checkpoint ({rules.checkpoint_mode})": writing,
         f"{spoken(rules.grace_period)} of grace on eviction": rules.grace_period,
         f"usage with a half-life of {spoken(rules.half_life or 0)}": rules.half_life,
         "evictions by priority": rules.evictable == "priority",

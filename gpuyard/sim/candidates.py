@@ -8,7 +8,7 @@ to renew it, in any pool where more of the hosts that it would get are clear by 
 
 from gpuyard.sim.compiling import inline, kernel
 from gpuyard.sim.fitting import can_start, fits
-from gpuyard.sim.holds import passes_hold
+from gpuyard.sim.holds import first_to_pass
 from gpuyard.sim.moves import Move, can_hold, can_take_over, renewal_gain
 from gpuyard.sim.ordering import put, sort
 from gpuyard.sim.placement import summary
@@ -119,9 +119,7 @@ def _offer_starts(s: State, g: int, picks: int) -> bool:
         if can_start(s, head, p):
             startable = True
             continue
-        j = s.jobs[head].next
-        while j != NONE and not passes_hold(s, j, p):
-            j = s.jobs[j].next
+        j = first_to_pass(s, s.jobs[head].next, p)
         if j not in (NONE, short):
             _offer_start(s, j, p, picks)
     return startable

@@ -30,12 +30,14 @@ from gpuyard.sim.state import State
 from gpuyard.sim.usage import account, entitlement, usage
 
 ROW, CLUSTER_ROW = len(CANDIDATE_FEATURES), len(CLUSTER_FEATURES)
+PRESSURE = list(CLUSTER_FEATURES).index("pressure")
 JOB_AT, START_AT, SPARE_AT, HOLD_AT, RARER_AT, _ = itertools.accumulate(map(len, SECTIONS.values()))
 
 
 @kernel
 def describe(s: State, rows: np.ndarray, cluster: np.ndarray) -> None:
     """Write a row for each offer, and the cluster's row."""
+    _describe_cluster(s, cluster)
     for at in range(s.world.offer_count):
         offer, row = s.offers[at], rows[at]
         for column in range(ROW):
@@ -48,12 +50,11 @@ def describe(s: State, rows: np.ndarray, cluster: np.ndarray) -> None:
         if not funded:
             _describe_spare(s, offer, row[SPARE_AT:])
             continue
-        _describe_job(s, offer, row[JOB_AT:])
+        _describe_job(s, offer, row[JOB_AT:], cluster[PRESSURE])
         if offer.verb == HOLD:
             _describe_hold(s, offer, row[HOLD_AT:])
         else:
             _describe_start(s, offer, row[START_AT:])
-    _describe_cluster(s, cluster)
 
 
 @inline
@@ -83,7 +84,7 @@ def _time_to(s: State, deadline: int) -> float:
 
 
 @inline
-def _describe_job(s: State, offer: Any, row: np.ndarray) -> None:
+def _describe_job(s: State, offer: Any, row: np.ndarray, pressure: float) -> None:
     world, job = s.world, s.jobs[offer.job]
     group, team = s.groups[job.group], s.branches[job.team]
     wait, share = float(world.now - job.queued_since), max(team.share * world.gpus, 1e-6)
@@ -111,6 +112,8 @@ def _describe_job(s: State, offer: Any, row: np.ndarray) -> None:
     owed = min(float(job.gpus), max(0.0, share - team.running))
     row[20] = _half(owed, 8.0 * world.unit) * min(1.0, 1 + shortfall)
     row[21] = row[1] * row[7]
+    row[22], row[23] = pressure * offer.fair_share, pressure * row[19]
+    row[24], row[25] = pressure * row[18], pressure * row[3]
 
 
 @inline
@@ -238,10 +241,12 @@ def _describe_cluster(s: State, row: np.ndarray) -> None:
         group = s.groups[s.groups[index].active]
         if group.job_class != UNALLOCATED:
             since = min(since, s.jobs[group.head].queued_since)
-    underserved = behind = 0.0
+    underserved = behind = claimed = 0.0
     for index in range(1, len(s.branches)):
         team = s.branches[index]
-        gap = max(0.0, min(float(team.demand), team.share * world.available) - team.running)
+        owed = min(float(team.demand), team.share * world.available)
+        gap = max(0.0, owed - team.running)
+        claimed += owed
         underserved += gap
         behind += gap * (team.week_owed > team.week_delivered)
     row[0] = _half(free / gpus, 0.05)
@@ -264,5 +269,6 @@ def _describe_cluster(s: State, row: np.ndarray) -> None:
     row[17] = max(0.0, 1 - (world.week_end - world.now) / WEEK)
     row[18] = _half(world.startup + (not world.grace_saves) * world.checkpoint_every / 2, HOUR / 4)
     row[19] = 1 - capacity / (gpus * world.top_speed)
-    row[20] = _half(draining / len(s.hosts), 0.05)
-    row[21] = _half(float(world.blocked), whole / 16)
+    row[20] = min(1.0, max(0.0, 10 * claimed / max(1, world.available) - 9))
+    row[21] = _half(draining / len(s.hosts), 0.05)
+    row[22] = _half(float(world.blocked), whole / 16)

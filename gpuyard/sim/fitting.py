@@ -3,7 +3,7 @@
 from gpuyard.sim.budgeting import is_capped
 from gpuyard.sim.compiling import inline, kernel
 from gpuyard.sim.eviction import can_clear
-from gpuyard.sim.holds import hold_deadline, is_spared, passes_hold
+from gpuyard.sim.holds import first_to_pass, hold_deadline, is_spared, passes_hold
 from gpuyard.sim.hosts import is_open, need_of
 from gpuyard.sim.records import NONE, UNALLOCATED
 from gpuyard.sim.state import State
@@ -42,6 +42,14 @@ def can_start(s: State, j: int, p: int) -> bool:
     """Whether a waiting job can start in a pool, as far as its hold allows."""
     g = s.jobs[j].group
     return fits(s, g, p) and (s.groups[g].fits_beside_hold >> p & 1 == 1 or passes_hold(s, j, p))
+
+
+@inline
+def first_to_start(s: State, j: int, p: int) -> int:
+    """The first job of a group, from `j` on, that `can_start` in a pool, or NONE."""
+    if j == NONE or not fits(s, s.jobs[j].group, p):
+        return NONE
+    return j if s.groups[s.jobs[j].group].fits_beside_hold >> p & 1 else first_to_pass(s, j, p)
 
 
 @inline

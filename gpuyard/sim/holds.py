@@ -8,8 +8,11 @@ from gpuyard.sim.hosts import changed_by, covers, is_open, job_on, need_of, reop
 from gpuyard.sim.journal import write
 from gpuyard.sim.limits import estimated_end
 from gpuyard.sim.ordering import put, sort
+from gpuyard.sim.queues import shortest
 from gpuyard.sim.records import LOG_HOLD, LOG_RELEASE, NEVER, NONE, UNALLOCATED
 from gpuyard.sim.state import State
+
+SHORT_QUEUE = 4
 
 
 @inline
@@ -66,6 +69,28 @@ def passes_hold(s: State, j: int, p: int) -> bool:
     if estimated_end(s, j, p, start) <= deadline:
         return True
     return start + world.startup + job.protection <= deadline and has_claim(s, holder, j, p)
+
+
+@kernel
+def first_to_pass(s: State, j: int, p: int) -> int:
+    """The first job of a group, from `j` on, that `passes_hold`, or NONE. Where the shortest and
+    the least protected would not, a long queue is not walked."""
+    if j == NONE or passes_hold(s, j, p):
+        return j
+    world, g, holder = s.world, s.jobs[j].group, s.pools[p].holder
+    group = s.groups[g]
+    if group.length > SHORT_QUEUE and s.jobs[holder].group != g:
+        start = world.now + world.dispatch_delay + world.preemption * world.eviction_delay
+        left = min(hold_deadline(s, p), NEVER - 1) - start
+        least = s.jobs[shortest(s, g)].estimate / need_of(s, g, p).speed
+        ends = group.least_limit <= left or 0 < least <= left - world.startup + 1
+        # Whether the holder has a claim on a job is the same all through a group, but for pinning.
+        claimed = s.jobs[j].pinned or has_claim(s, holder, j, p)
+        if not (ends or (claimed and world.startup + group.least_protection <= left)):
+            return NONE
+    while j != NONE and not passes_hold(s, j, p):
+        j = s.jobs[j].next
+    return j
 
 
 @inline

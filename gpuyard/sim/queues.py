@@ -4,7 +4,7 @@ Jobs are numbered in order of submit time and then row, so the lower number is t
 """
 
 from gpuyard.sim.compiling import inline, kernel
-from gpuyard.sim.records import NONE, WAITING
+from gpuyard.sim.records import NEVER, NONE, WAITING
 from gpuyard.sim.state import State
 
 
@@ -22,8 +22,14 @@ def enqueue(s: State, j: int) -> None:
     _link(s, job.group, before, j)
     _link(s, job.group, j, after)
     group.length += 1
+    limit = NEVER
+    if len(s.terms) > 0:
+        limit = 0 if s.terms[j].until < NEVER else s.terms[j].time_limit
+    group.least_protection = min(group.least_protection, job.protection)
+    group.least_limit = min(group.least_limit, limit)
     if group.length == 1:
         group.shortest, group.unassessed = j, -1
+        group.least_protection, group.least_limit = job.protection, limit
         _activate(s, job.group)
     elif group.shortest != NONE and _shorter(s, j, group.shortest):
         group.shortest = j

@@ -338,6 +338,8 @@ GROUP = _record(
     head=INT,
     tail=INT,
     shortest=INT,
+    least_protection=INT,  # these two are at most the least among its jobs
+    least_limit=INT,
     length=INT,
     # A bit for each pool.
     pools=INT,  # where it can ever run

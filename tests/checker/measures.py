@@ -4,6 +4,8 @@ import itertools
 import math
 from collections import defaultdict
 
+from tests.checker.operations import operations
+
 HOUR, WEEK = 3600, 604800
 
 
@@ -25,6 +27,7 @@ def mean(values):
 
 def check_measures(record, replay):
     expected = levels(record, replay) | waits(record, replay)
+    expected |= operations(record, replay, expected["available_gpu_hours"] * HOUR)
     assert expected.keys() == record.metrics.keys(), expected.keys() ^ record.metrics.keys()
     for key, value in expected.items():
         found = record.metrics[key]
@@ -38,9 +41,14 @@ def queue_spells(record, replay, job):
     """The (from, to) of each of a job's stays in the queue."""
     status, ended = replay.ended.get(job.id, (None, record.end))
     stays = replay.stays_of[job.id]
-    if status == "rejected":
+    unblocked = replay.eligible(job) < record.end + (not record.horizon)
+    if status == "rejected" or job.id in replay.seated or not unblocked:
         return []
-    edges = [job.submit, *(time for stay in stays for time in (stay.start, stay.end)), ended]
+    edges = [
+        replay.eligible(job),
+        *(time for stay in stays for time in (stay.start, stay.end)),
+        ended,
+    ]
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
@@ -61,12 +69,13 @@ def levels(record, replay):
     add(0, record.end, "available", record.gpus)
     for host, since, until in replay.downtime:
         add(since, until, "available", -record.pool_of[host].gpus_per_host)
-    startup = lost = work = spare_kept = 0
+    startup = lost = work = spare_kept = paused = 0
     for job in record.jobs.values():
         spells, stays = queue_spells(record, replay, job), replay.stays_of[job.id]
+        asks = record.asks_for(job)
         for start, end in [*spells, *((stay.start, stay.end) for stay in stays)]:
-            add(start, end, "demand", job.whole_gpus)
-            add(start, end, ("demand", job.team), job.whole_gpus * job.funded)
+            add(start, end, "demand", asks)
+            add(start, end, ("demand", job.team), asks * job.funded)
         for start, end in spells if job.funded else ():
             add(start, end, loss_class(job), job.whole_gpus if loss_class(job) == "large" else 1)
         for stay in stays:
@@ -75,15 +84,19 @@ def levels(record, replay):
             working = min(stay.end, stay.start + record.rules.startup)
             startup += stay.gpus * measured(stay.start, working)
             lost += stay.gpus * measured(working + stay.kept, stay.end)
-            spare_kept += stay.gpus * measured(working, working + stay.kept) * (not job.funded)
+            kept = stay.gpus * measured(working, working + stay.kept)
+            pausing = 1 - stay.worked / stay.kept if stay.kept else 0
+            paused += kept * pausing
+            spare_kept += kept * (1 - pausing) * (not job.funded)
             if job.funded and stay.kept:
                 work += job.gpus * stay.work * measured(working, working + stay.kept) / stay.kept
 
     level, total = defaultdict(int), defaultdict(int)
     owed, delivered = defaultdict(float), defaultdict(float)
-    shares = {team: float(share) for team, share in record.shares.items()}
+    budgets = record.budgets
+    changed = (change["at"] for change in budgets.changes if change["at"] < record.end)
     for start, end in itertools.pairwise(
-        sorted({*changes, *range(record.warmup, record.end, WEEK)})
+        sorted({*changes, *changed, *range(record.warmup, record.end, WEEK)})
     ):
         for name, amount in changes[start]:
             level[name] += amount
@@ -93,7 +106,8 @@ def levels(record, replay):
             total[name] += level[name] * span
         if level["debug"] or level["small"] or level["large"]:
             total["fragmented"] += (level["available"] - level["occupied"]) * span
-        for team, share in shares.items():
+        for team in budgets.paths:
+            share = float(budgets.share(team, None, budgets.stage(start)))
             week = team, (start - record.warmup) // WEEK
             owed[week] += min(level["demand", team], share * level["available"]) * span
             delivered[week] += level["running", team] * span
@@ -112,7 +126,8 @@ def levels(record, replay):
         "demand_ratio": ratio(total["demand"], available),
         "occupancy": ratio(occupied, available),
         "unallocated_share": ratio(total["spare"], occupied),
-        "goodput": ratio(occupied - startup - lost, available),
+        "goodput": ratio(occupied - startup - lost - paused, available),
+        "checkpoint_gpu_hours": paused / HOUR,
         "unallocated_goodput": ratio(spare_kept, available),
         "work_done": work / HOUR,
         "fragmentation": ratio(total["fragmented"], available),
@@ -127,11 +142,12 @@ def levels(record, replay):
 
 def waits(record, replay):
     spells = {job.id: queue_spells(record, replay, job) for job in record.jobs.values()}
-    jobs = [job for job in record.jobs.values() if spells[job.id] and job.submit >= record.warmup]
+    asked = {job: own[0][0] for job, own in spells.items() if own}
+    jobs = [record.jobs[job] for job, since in asked.items() if since >= record.warmup]
     funded = [job for job in jobs if job.funded]
 
     def of(chosen):
-        return [spells[job.id][0][1] - job.submit for job in chosen]
+        return [spells[job.id][0][1] - asked[job.id] for job in chosen]
 
     def is_large_gang(job):
         widths = [shape[0] for pool in record.pools if (shape := record.shape(job, pool))]
@@ -152,7 +168,10 @@ def waits(record, replay):
         default=0,
     )
     finished = [
-        (record.outcomes[job.id].finish - job.submit, sum(s.kept for s in replay.stays_of[job.id]))
+        (
+            record.outcomes[job.id].finish - asked[job.id],
+            sum(s.worked for s in replay.stays_of[job.id]),
+        )
         for job in jobs
         if record.outcomes[job.id].status == "finished"
     ]
@@ -162,7 +181,8 @@ def waits(record, replay):
         "large_wait_p90": percentile(of(filter(is_large_gang, funded)), 90),
         "wait_mean": mean(of(funded)),
         "wait_max": max(longest, 0) if funded or longest > 0 else None,
-        "rejected": sum(not each for each in spells.values()),
+        "rejected": sum(status == "rejected" for status, _ in replay.ended.values()),
+        "gave_up": sum(record.outcomes[job.id].status == "gave_up" for job in funded),
         "stopped_for_good": sum(
             record.outcomes[j.id].status in ("preempted", "failed") for j in jobs
         ),

@@ -7,11 +7,14 @@ from fractions import Fraction
 from pathlib import Path
 from types import SimpleNamespace
 
-GPU_MEMORY_GB = {"H100": 80, "B200": 180, "B300": 288, "V100": 32}
+from tests.checker.budgets import Budgets
+
+GPU_MEMORY_GB = {"H100": 80, "B200": 180, "B300": 288, "V100": 32, "H200": 141, "A100": 80}
+GPU_MEMORY_GB |= {"L40S": 48}
 NUMBERS = {
     "submit", "duration", "gpus", "min_runtime", "estimate", "priority", "gpu_memory_gb", "cpus",
     "memory_gb", "patience", "first_start", "finish", "preemptions", "start", "end", "time",
-    "deadline",
+    "deadline", "gpu_memory_used_gb", "busy", "begin", "time_limit", "until",
 }  # fmt: skip
 
 
@@ -33,10 +36,17 @@ class Record:
         spec = run["spec"]
         self.end, self.warmup, self.horizon = run["end"], spec["warmup"], spec["horizon"]
         self.rules = SimpleNamespace(**spec["rules"])
-        self.outages = sorted(spec["events"], key=lambda event: event["at"])
+        self.outages = run["outages"]
+        for event in spec["events"]:
+            kind = "fail" if event["fail"] else "drain"
+            listed = {"at": event["at"], "kind": kind, "host": event[kind], "since": 0}
+            assert listed | {"repair_after": event["repair_after"]} in self.outages, event
+        self.speeds, self.services = spec["speeds"], spec["services"]
+        self.seats = math.prod(spec["cpu_hosts"].values()) if spec["cpu_hosts"] else 0
         self.pools = [SimpleNamespace(**pool) for pool in spec["cluster"]]
         self.pool_of = {f"{p.name}/{n}": p for p in self.pools for n in range(p.hosts)}
         self.gpus = sum(pool.hosts * pool.gpus_per_host for pool in self.pools)
+        self.unit = math.lcm(*(slicing(pool)[0] for pool in self.pools))
         self.metrics = json.loads((folder / "metrics.json").read_text())
         self.jobs = {job.id: job for job in read_rows(folder / "job_table.csv")}
         self.outcomes = {row.id: row for row in read_rows(folder / "outcomes.csv")}
@@ -45,24 +55,12 @@ class Record:
         for job in self.jobs.values():
             job.funded, job.resumable = job.min_runtime > 0, job.resumable == "true"
             job.whole_gpus = math.ceil(job.gpus)
+            job.pinned = job.funded and job.preemptible == "false"
+            job.after = [name for name in (job.after or "").split("|") if name in self.jobs]
             if self.rules.estimates == "exact":
                 job.estimate = job.duration
-        # For each team, the branches from the top down to it, as (name, weight among siblings).
-        self.paths, self.shares = {}, {}
-        if spec["budgets"] is None:
-            spec["budgets"] = {team: {"share": 1, "children": {}} for team in run["teams"]}
-        self._walk(spec["budgets"], [], Fraction(1))
-
-    def _walk(self, siblings, path, share):
-        total = sum(Fraction(budget["share"]) for budget in siblings.values())
-        for name, budget in siblings.items():
-            full = f"{path[-1][0]}/{name}" if path else name
-            weight = Fraction(budget["share"])
-            own = share * weight / total if total else 0
-            if budget["children"]:
-                self._walk(budget["children"], [*path, (full, weight)], own)
-            else:
-                self.paths[full], self.shares[full] = [*path, (full, weight)], own
+        equal = {team: {"share": 1} for team in run["teams"]}
+        self.budgets = Budgets(spec["budgets"] or equal, spec["budget_changes"], self.pools)
 
     def shape(self, job, pool):
         """(hosts, (GPUs, CPUs, RAM) on each) that a job takes in a pool, or None. Rule 2."""
@@ -72,18 +70,46 @@ class Record:
             hosts, gpus = 1, job.whole_gpus
         else:
             hosts, gpus = math.ceil(job.whole_gpus / pool.gpus_per_host), pool.gpus_per_host
+        count, _, memory = slicing(pool)
+        if pool.mig or pool.time_slices:
+            if job.gpus >= 1 or (pool.mig and job.gpus > 1 / count + 1e-9):
+                return None
+            gpus = Fraction(1, count)
+        if job.funded and any(hosts * gpus > cap for _, cap in self.budgets.caps(job.team)):
+            return None
         each = gpus, (job.cpus or 0) / hosts, (job.memory_gb or 0) / hosts
         fits = (
             hosts <= pool.hosts
             and all(need <= has for need, has in zip(each, capacity(pool), strict=True))
             and (not job.gpu_types or pool.gpu.upper() in job.gpu_types.split("|"))
-            and (job.gpu_memory_gb or 0) <= (pool.gpu_memory_gb or GPU_MEMORY_GB[pool.gpu.upper()])
+            and (job.gpu_memory_gb or 0) <= memory
             and set(pool.taints) <= set((job.tolerations or "").split("|"))
         )
         return (hosts, each) if fits else None
 
     def protection(self, job):
-        return max(min(job.min_runtime, self.rules.max_min_runtime), self.rules.checkpoint_every)
+        rules = self.rules
+        first_checkpoint = rules.checkpoint_every and rules.checkpoint_every + rules.checkpoint_time
+        return max(min(job.min_runtime, rules.max_min_runtime), first_checkpoint)
+
+    def asks_for(self, job):
+        """The GPUs that count as a job's demand: for a slice, the least that it could occupy."""
+        shapes = (self.shape(job, pool) for pool in self.pools if job.gpus < 1)
+        return min([job.whole_gpus, *(shape[1][0] for shape in shapes if shape)])
+
+    def speed(self, job, pool):
+        """Alone, and within a rack."""
+        table = {gpu.upper(): speed for gpu, speed in self.speeds.get(job.workload, {}).items()}
+        return table.get(pool.gpu.upper(), pool.speed) * min(1, slicing(pool)[1] / min(1, job.gpus))
+
+
+def slicing(pool):
+    """The slices of a GPU, the most of its compute that one gets, and its memory."""
+    memory = pool.gpu_memory_gb or GPU_MEMORY_GB[pool.gpu.upper()]
+    if not pool.mig:
+        return pool.time_slices or 1, 1, memory / (pool.time_slices or 1)
+    units, own = map(int, pool.mig.removesuffix("gb").split("g."))
+    return max(n for n in range(1, 8) if n * units <= 7 and n * own <= memory + 1), units / 7, own
 
 
 def capacity(pool):

@@ -5,11 +5,8 @@ from collections import defaultdict
 from fractions import Fraction
 from types import SimpleNamespace
 
+from tests.checker.progress import Progress, seconds
 from tests.checker.record import capacity
-
-
-def seconds(work, speed):
-    return max(1, math.ceil(work / speed - 1e-6))
 
 
 class Replay:
@@ -18,14 +15,16 @@ class Replay:
         self.placed, self.stays, self.holds, self.victims = {}, [], {}, []
         self.work_kept = defaultdict(float)
         self.ended = {}  # job: (status, time)
-        self.begun, self.last_recall = set(), {}
+        self.begun, self.last_stop, self.queued_since, self.seated = set(), {}, {}, {}
         self.draining, self.down = {}, {}  # host: repair_after; host: (since, until)
-        self.downtime = []
+        self.evicting, self.draining_since, self.downtime, self.visits = set(), {}, [], []
         self.outages = list(record.outages)
 
     def play(self):
         record = self.record
         for job in record.jobs.values():
+            if self.takes_seat(job):
+                continue
             if not any(record.shape(job, pool) for pool in record.pools):
                 self.ended[job.id] = "rejected", job.submit
         for event in record.events:
@@ -34,6 +33,7 @@ class Replay:
             getattr(self, f"on_{event.event}")(event)
         self.pass_time(record.end)
         assert not self.victims, "an eviction started no job"
+        self.skip_needless_visits(record.end)
         assert all(outage["at"] >= record.end for outage in self.outages), "an outage was skipped"
         for stay in list(self.placed.values()):
             self.stop(stay, "horizon")
@@ -44,9 +44,27 @@ class Replay:
 
     # What happens without a decision.
 
+    def takes_seat(self, job):
+        blockable = job.after or job.begin is not None or job.until is not None
+        taken = sum(until > job.submit for until in self.seated.values())
+        if job.kind != "interactive" or job.busy != 0 or blockable or taken == self.record.seats:
+            return False
+        limit = job.time_limit or math.inf
+        self.seated[job.id] = end = job.submit + min(job.duration, limit)
+        if end <= self.record.end:
+            self.ended[job.id] = "failed" if limit < job.duration else "finished", end
+        return True
+
+    def eligible(self, job):
+        """When nothing blocks a job any longer, as far as is known by now."""
+        ends = [self.ended.get(name, (None, None)) for name in job.after]
+        if any(status != "finished" for status, _ in ends):
+            return math.inf
+        return max(job.submit, job.begin or 0, *(time for _, time in ends))
+
     def pass_time(self, time):
         while due := [(self.natural_end(stay), stay.job.id) for stay in self.placed.values()]:
-            (when, ending), job = min(due)
+            (when, ending), job = min(due, key=lambda each: each[0][0])
             if when > time:
                 break
             self.now = when
@@ -54,35 +72,47 @@ class Replay:
         self.now = time
 
     def natural_end(self, stay):
-        if self.rules.preemption and any(host in self.draining for host in stay.hosts):
+        evicting = any(host in self.evicting for host in stay.hosts)
+        if evicting and self.rules.preemption and not stay.job.pinned:
             drained = max(self.now, stay.protected_until)
-            if drained < stay.finish:
+            if drained < stay.progress.end[0]:
                 return drained, "drained"
-        return stay.finish, "finished"
+        return stay.progress.end
 
     def stop(self, stay, ending):
         job = stay.job
         del self.placed[job.id]
-        stay.end, stay.ended_by = self.now, ending
+        stay.end, stay.ended_by, self.last_stop[job.id] = self.now, ending, self.now
         for host in stay.hosts:
-            if host in self.draining and not self.on_host(host):
+            if host in self.draining and not self.on_host(host) and ending != "horizon":
+                self.evicting.discard(host)
                 self.take_down(host, self.draining.pop(host))
+        if stay.pool.time_slices and ending != "horizon":
+            self.share_gpu(stay)
         if self.now < stay.start:
-            self.last_recall[job.id] = self.now  # it had not begun
-            return
+            return  # it had not begun
         self.stays.append(stay)
         self.begun.add(job.id)
-        stay.kept = max(0, self.now - stay.start - self.rules.startup)
-        if ending not in ("finished", "horizon"):
-            stay.kept -= stay.kept % (self.rules.checkpoint_every or 1)
-            if not job.resumable:
-                stay.kept = 0
-                self.ended[job.id] = "failed" if ending == "failed" else "preempted", self.now
-        stay.work = stay.kept * stay.pool.speed
-        if ending == "finished":
-            stay.work = job.duration - self.work_kept[job.id]
-            self.ended[job.id] = "finished", self.now
+        self.queued_since[job.id] = self.now
+        stay.kept = stay.progress.kept(self.now, ending)
+        stay.worked = stay.progress.worked(stay.kept)
+        stay.work = stay.progress.work if ending == "finished" else stay.progress.done(stay.worked)
         self.work_kept[job.id] += stay.work
+        if ending in ("finished", "retired"):
+            self.ended[job.id] = "finished", self.now
+        elif ending in ("out_of_memory", "time_limit"):
+            self.ended[job.id] = "failed", self.now
+        elif ending != "horizon" and not job.resumable:
+            self.ended[job.id] = "failed" if ending == "failed" else "preempted", self.now
+
+    def on_gpu(self, host, gpu):
+        stays = [stay for stay in self.on_host(host) if stay.gpu == gpu]
+        return stays, sum(round(1000 * stay.job.gpus) for stay in stays) / 1000
+
+    def share_gpu(self, changed):
+        stays, load = self.on_gpu(changed.hosts[0], changed.gpu)
+        for stay in stays:
+            stay.progress.set_speed(self.now, self.record.speed(stay.job, stay.pool) / max(1, load))
 
     def take_down(self, host, repair_after):
         since, until = self.down.get(host, (self.now, 0))
@@ -91,17 +121,51 @@ class Replay:
     # Rule 9.
 
     def on_fail(self, event):
-        self.on_drain(event)
+        self.on_cordon(event)
         for stay in self.on_host(event.hosts):
             self.stop(stay, "failed")
 
     def on_drain(self, event):
-        outage, host = self.outages.pop(0), event.hosts
-        assert (outage["at"], outage[event.event]) == (event.time, host)
+        self.on_cordon(event)
+        if event.hosts in self.draining:
+            self.evicting.add(event.hosts)
+
+    def on_person(self, event):
+        outage = self.on_cordon(event)
+        assert self.needs_person(outage), f"{event}: the host was clear"
+        self.visits.append(self.now)
+        for stay in self.on_host(event.hosts):
+            self.stop(stay, "drained")
+
+    def on_cordon(self, event):
+        host = event.hosts
+        self.skip_needless_visits(self.now + 1, event)
+        outage = self.outages.pop(0)
+        assert (outage["at"], outage["kind"], outage["host"]) == (event.time, event.event, host)
         if self.on_host(host):
+            if host not in self.draining:
+                self.draining_since[host] = self.now
             self.draining[host] = max(self.draining.get(host, 0), outage["repair_after"])
         else:
             self.take_down(host, outage["repair_after"])
+        return outage
+
+    def needs_person(self, outage):
+        host = outage["host"]
+        return host in self.draining and self.draining_since[host] <= outage["since"]
+
+    def skip_needless_visits(self, before, event=None):
+        """A host that needed one would still be draining, or have emptied after that time."""
+        while self.outages and (first := self.outages[0])["kind"] == "person":
+            made = event and (event.event, event.time, event.hosts) == (
+                "person",
+                first["at"],
+                first["host"],
+            )
+            if first["at"] >= before or (made and self.needs_person(first)):
+                return
+            assert not self.needs_person(first), f"{first}: nobody came"
+            self.outages.pop(0)
 
     def on_down(self, event):
         assert self.down[event.hosts][0] == event.time, event
@@ -116,46 +180,68 @@ class Replay:
 
     # Rule 7.
 
-    def usage(self, branch):
-        total = 0
-        for stay in [*self.stays, *self.placed.values()]:
-            if stay.job.funded and branch in dict(self.record.paths[stay.job.team]):
-                end = self.now if stay.end is None else stay.end
-                total += stay.gpus * max(0, end - max(stay.start, self.now - self.rules.window))
-                if stay.end is None:
-                    total += stay.gpus * max(0, stay.protected_until - max(self.now, stay.start))
-        return total
+    def charged(self, start, end):
+        """The seconds from `start` to `end` that count as usage now."""
+        if not (life := (self.rules.half_life or 0) / math.log(2)):
+            return max(0, end - max(start, self.now - self.rules.window))
+        return max(
+            0, life * (math.exp((end - self.now) / life) - math.exp((start - self.now) / life))
+        )
 
-    def outranks(self, team, other):
-        for ours, theirs in zip(self.record.paths[team], self.record.paths[other], strict=False):
-            if ours[0] != theirs[0]:
+    def usage(self, branch, pool):
+        past = ahead = 0
+        budgets = self.record.budgets
+        for stay in [*self.stays, *self.placed.values()]:
+            elsewhere = budgets.per_pool and stay.pool is not pool
+            if stay.job.funded and branch in budgets.paths[stay.job.team] and not elsewhere:
+                past += stay.gpus * self.charged(
+                    stay.start, self.now if stay.end is None else stay.end
+                )
+                if stay.end is None:
+                    ahead += stay.gpus * max(0, stay.protected_until - max(self.now, stay.start))
+        # Usage is kept to a whole second of the smallest part of a GPU.
+        return Fraction(round(past * self.record.unit), self.record.unit) + ahead
+
+    def outranks(self, team, other, pool):
+        budgets = self.record.budgets
+        for ours, theirs in zip(budgets.paths[team], budgets.paths[other], strict=False):
+            if ours != theirs:
+                weights = [
+                    budgets.weight(n, pool.name, budgets.stage(self.now)) for n in (ours, theirs)
+                ]
                 first, second = (
-                    Fraction(self.usage(name)) / weight if weight else math.inf
-                    for name, weight in (ours, theirs)
+                    self.usage(name, pool) / weight if weight else math.inf
+                    for name, weight in zip((ours, theirs), weights, strict=True)
                 )
                 return first < second
         return False
 
-    def is_over(self, team):
-        so_far = self.record.gpus * min(self.now, self.rules.window)
+    def is_over(self, team, pool):
+        budgets = self.record.budgets
+        gpus = pool.hosts * pool.gpus_per_host if budgets.per_pool else self.record.gpus
+        due = budgets.share(team, pool.name, budgets.stage(self.now)) * gpus
         # Shares are floats, so a team within a part in 10^12 of its share counts as at it.
-        return self.usage(team) > self.record.shares[team] * so_far * (1 + Fraction(1, 10**12))
+        due *= round(self.charged(0, self.now)) * (1 + Fraction(1, 10**12))
+        return self.usage(team, pool) > due
 
     # Rules 3, 4 and 5.
 
-    def has_claim(self, job, victim):
-        if not job.funded or not self.rules.preemption:
+    def has_claim(self, job, stay):
+        victim = stay.job
+        if not job.funded or victim.pinned or not self.rules.preemption:
             return False
         if not victim.funded or self.rules.evictable == "any":
             return True
-        if victim.team == job.team:
+        if victim.team == job.team or self.rules.evictable == "priority":
             return victim.priority < job.priority
-        return self.is_over(victim.team) and self.outranks(job.team, victim.team)
+        return self.is_over(victim.team, stay.pool) and self.outranks(
+            job.team, victim.team, stay.pool
+        )
 
     def on_evict(self, event):
         job, stay = self.record.jobs[event.by], self.placed[event.job]
         assert self.now >= stay.protected_until, f"{event}: the victim is protected"
-        assert self.has_claim(job, stay.job), f"{event}: it may not evict this job"
+        assert self.has_claim(job, stay), f"{event}: it may not evict this job"
         self.victims.append((event, stay))
 
     def on_dispatch(self, event):
@@ -164,33 +250,57 @@ class Replay:
         assert all((e.by, e.time) == (job.id, self.now) for e, _ in self.victims), event
         self.victims = []
         assert all(self.fits(host, each, victims) for host in hosts), f"{event}: no room"
-        start = self.now + self.rules.dispatch_delay + bool(victims) * self.rules.eviction_delay
-        working = start + self.rules.startup
-        stay = SimpleNamespace(
-            job=job,
-            pool=pool,
-            hosts=hosts,
-            each=each,
-            gpus=len(hosts) * each[0],
-            start=start,
-            end=None,
-            finish=working + seconds(job.duration - self.work_kept[job.id], pool.speed),
-            protected_until=working + self.record.protection(job) if job.funded else 0,
-            estimated_end=math.inf,
-        )
-        if (left := (job.estimate or 0) - self.work_kept[job.id]) > 1e-6:
-            stay.estimated_end = working + seconds(left, pool.speed)
+        stay = self.new_stay(job, pool, hosts, each, bool(victims))
         for host in hosts:
             assert self.hold_admits(stay, host), f"{event}: it would delay the hold"
         self.check_needless(event, stay, victims)
         for victim in victims:
             self.stop(victim, "evicted")
+        if pool.time_slices:
+            loads = {gpu: self.on_gpu(hosts[0], gpu) for gpu in range(pool.gpus_per_host)}
+            stay.gpu = min(
+                (load, n) for n, (on, load) in loads.items() if len(on) < pool.time_slices
+            )[1]
         self.placed[job.id] = stay
+        if pool.time_slices:
+            self.share_gpu(stay)
+        budgets = self.record.budgets
+        for branch, cap in budgets.caps(job.team):
+            under = (s for s in self.placed.values() if branch in budgets.paths[s.job.team])
+            assert sum(s.gpus for s in under if s.job.funded) <= cap, f"{event}: past the cap"
+
+    def new_stay(self, job, pool, hosts, each, evicts):
+        rules, done = self.rules, self.work_kept[job.id]
+        saving = min(rules.grace_period, rules.checkpoint_time)
+        start = self.now + rules.dispatch_delay + evicts * (rules.eviction_delay + saving)
+        if job.id in self.begun and rules.preemption and saving == rules.checkpoint_time:
+            start = max(start, self.queued_since[job.id] + saving)
+        progress = Progress(self.record, job, pool, start, job.duration - done)
+        speed = self.record.speed(job, pool)
+        racks = {int(host.split("/")[-1]) // (pool.hosts_per_rack or math.inf) for host in hosts}
+        progress.set_speed(self.now, speed * (pool.cross_rack_speed if len(racks) > 1 else 1))
+        ends = [time for time, _ in progress.limits()]
+        if (left := (job.estimate or 0) - done) > 1e-6:
+            ends.append(progress.time_after(seconds(left, speed)))
+        return SimpleNamespace(
+            job=job,
+            pool=pool,
+            hosts=hosts,
+            each=each,
+            gpus=len(hosts) * each[0],
+            gpu=None,
+            start=start,
+            end=None,
+            progress=progress,
+            protected_until=progress.working + self.record.protection(job) if job.funded else 0,
+            estimated_end=min(ends),
+        )
 
     def check_request(self, event):
         job, hosts = self.record.jobs[event.job], event.hosts.split("|")
         pool = self.record.pool_of[hosts[0]]
-        assert job.submit <= self.now, f"{event}: it has not arrived"
+        assert self.eligible(job) <= self.now, f"{event}: it has not arrived, or is blocked"
+        assert job.id not in self.seated, f"{event}: it is on a CPU-only host"
         assert job.id not in self.placed and job.id not in self.ended, f"{event}: it is not waiting"
         assert self.give_up_time(job) >= self.now, f"{event}: it should have given up"
         assert all(self.record.pool_of[host] is pool and self.is_up(host) for host in hosts), event
@@ -222,9 +332,10 @@ class Replay:
         )
 
     def give_up_time(self, job):
-        if job.patience is None or job.id in self.begun:
-            return math.inf
-        return max(job.submit + job.patience, self.last_recall.get(job.id, 0))
+        patient = job.patience is None or job.id in self.begun
+        last = math.inf if patient else self.eligible(job) + job.patience
+        last = last if job.until is None else min(last, job.until)
+        return max(last, self.eligible(job), self.last_stop.get(job.id, 0))
 
     # Rule 6.
 
@@ -242,7 +353,7 @@ class Replay:
         del self.holds[pool]
 
     def clear_time(self, holder, stay):
-        evictable = stay.protected_until if self.has_claim(holder, stay.job) else math.inf
+        evictable = stay.protected_until if self.has_claim(holder, stay) else math.inf
         return max(self.now, min(stay.estimated_end, evictable))
 
     def gone_by(self, holder, host, time):
@@ -273,26 +384,34 @@ class Replay:
 
     def compare_files(self):
         record = self.record
-        ours = [(s.job.id, s.start, s.end, sorted(s.hosts), s.gpus, s.ended_by) for s in self.stays]
+        ours = [
+            (s.job.id, s.start, s.end, sorted(s.hosts), round(float(s.gpus), 6), s.ended_by)
+            for s in self.stays
+        ]
         theirs = [
-            (s.job, s.start, s.end, sorted(s.hosts.split("|")), s.gpus, s.ended_by)
+            (s.job, s.start, s.end, sorted(s.hosts.split("|")), round(s.gpus, 6), s.ended_by)
             for s in record.stays
         ]
         assert sorted(ours) == sorted(theirs), "runs.csv is not what the events lead to"
-        self.stays_of = defaultdict(list)
+        self.stays_of, self.doomed = defaultdict(list), set()
         for stay in self.stays:
             self.stays_of[stay.job.id].append(stay)
         assert record.outcomes.keys() == record.jobs.keys()
         for job in record.jobs.values():
             stays, row = self.stays_of[job.id], record.outcomes[job.id]
-            status = "running" if stays and stays[-1].ended_by == "horizon" else "waiting"
-            if job.id not in self.ended and self.give_up_time(job) < record.end + (
-                not record.horizon
-            ):
+            running = job.id in self.seated or (stays and stays[-1].ended_by == "horizon")
+            status, ends = "running" if running else "waiting", map(self.ended.get, job.after)
+            if job.id in self.ended or running:
+                pass
+            elif dooms := [end[1] for end in ends if end and end[0] != "finished"]:
+                self.ended[job.id] = "gave_up", max(job.submit, min(dooms))
+                self.doomed.add(job.id)
+            elif self.give_up_time(job) < record.end + (not record.horizon):
                 self.ended[job.id] = "gave_up", self.give_up_time(job)
             status, ended = self.ended.get(job.id, (status, None))
             assert row.status == status, (row, status)
-            assert row.first_start == (stays[0].start if stays else None), row
+            seated = job.submit if job.id in self.seated else None
+            assert row.first_start == (stays[0].start if stays else seated), row
             assert row.finish == (ended if status == "finished" else None), row
             assert row.preemptions == sum(stay.ended_by == "evicted" for stay in stays), row
             assert row.reason or status != "rejected", row

@@ -20,7 +20,7 @@ from gpuyard.sim.moves import make_move
 from gpuyard.sim.records import ENTRIES
 from gpuyard.sim.run import Run
 from tests.building import generated
-from tests.strategies import scenarios
+from tests.strategies import snapshot_scenarios
 
 
 def snapshot(jobs, hosts=1, **more):
@@ -86,7 +86,7 @@ def test_snapshots_taken_mid_simulation_give_the_simulators_decisions(policy):
         assert len(made) > 10 and all(each["reason"] for each in made)
 
 
-@given(scenarios, st.integers(0, 9))
+@given(snapshot_scenarios, st.integers(0, 9))
 def test_a_snapshot_shows_a_policy_what_the_simulator_shows_it(described, seed):
     rng, seen = np.random.default_rng(seed), []
     episode = Episode(Run.start(gpuyard.load_scenario(described), 0), PLACES)

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 
 import gpuyard
+from gpuyard.baselines import BASELINES
 from gpuyard.envs.episode import Episode
 from gpuyard.envs.stepping import DONE, LOOK, PLACES
 from gpuyard.sim.run import Run
@@ -17,7 +18,15 @@ from tests.checker import check
 from tests.strategies import scenarios, seeds
 
 
-@pytest.mark.parametrize("policy", ["random", "fair-share", "fair-share-plus", "fifo"])
+@pytest.mark.parametrize(
+    "policy",
+    [
+        "random",
+        *BASELINES,
+        "kai:hold=true,placement=spread",
+        "slurm:backfill=false,placement=fragmentation",
+    ],
+)
 @given(scenarios, seeds)
 def test_every_run_keeps_the_rules(policy, described, seed):
     """`play` has the checker replay the run, and work out each measure again."""
@@ -70,6 +79,9 @@ def test_observations_hide_true_durations_and_future_jobs(described, seed):
     state = twin.run.state
     state.jobs["work"] *= 7
     state.jobs["end"] += 12345
+    state.terms["memory_used"] += 50
+    state.terms["busy"] /= 2
+    state.outages["at"][state.world["outages_past"] :] += 5
     for name in ("submit", "gpus", "priority", "estimate"):
         state.jobs[name][state.world["arrived"] :] += 3
     state.plans["key"] = -1

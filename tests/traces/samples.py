@@ -8,7 +8,7 @@ SACCT = f"""\
 1|train|ann|nlp|gpu|COMPLETED|2025-09-13T10:00:00|2025-09-13T10:01:00|2025-09-13T11:01:00|1-00:00:00|cpu=8,gres/gpu:a100=16,gres/gpu=16,mem=4G,node=2
 1.batch|batch||nlp||COMPLETED|2025-09-13T10:01:00|2025-09-13T10:01:00|2025-09-13T11:01:00||cpu=4,gres/gpu=8,node=1
 2|probe|bob|cv|debug|CANCELLED by 7|2025-09-13T10:02:00|2025-09-13T10:02:00|2025-09-13T10:32:00|UNLIMITED|cpu=1,gres/gpu:a100=4,node=1
-"""
+"""  # noqa: E501
 TABLE = """\
 Job,Queued,Began,Ended,Cards,Lab
 1,2025-09-13T10:00:00,2025-09-13T10:01:00,2025-09-13T11:01:00,16,nlp

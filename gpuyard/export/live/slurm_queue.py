@@ -28,6 +28,7 @@ Row = dict[str, str]
 # The reasons of a job that Slurm has looked at, and found nothing wrong with but the room.
 NO_ROOM = ("Resources", "Priority", "Nodes required for job", "ReqNodeNotAvail, May be reserved")
 NOT_LOOKED_AT = ("None", "BeginTime", "Cleaning", "WaitingForScheduling")
+UNAVAILABLE = "ReqNodeNotAvail, UnavailableNodes"
 ON_HOSTS = ("RUNNING", "CONFIGURING", "COMPLETING")
 
 
@@ -92,7 +93,9 @@ def _blocked(row: Row, job: Job, wanted: str) -> str:
         return "it has a dependency"
     if row["PriorityLong"] == "0":
         return "it is held"
-    if not row["Reason"].startswith(NO_ROOM + NOT_LOOKED_AT):
+    # Where the nodes were named by us, it is no fault of the job's that one is still clearing.
+    ours = (UNAVAILABLE,) * (wanted != row["ReqNodes"])
+    if not row["Reason"].startswith(NO_ROOM + NOT_LOOKED_AT + ours):
         return f"Slurm's reason is {row['Reason']}"
     if row["Deadline"] not in NOTHING:
         return "it has a deadline, which waiting could make it miss"

@@ -12,9 +12,10 @@ rules:
   checkpoint_every: 30m
 workload:
   generate:
-    funded_load: 0.7
+    funded_load: 0.6
     unallocated_load: 0.4
-    sizes: &sizes {0.125: 1.5, 0.25: 7.4, 0.5: 16.1, 1: 73.7, 2: 0.2, 4: 0.2, 8: 0.7}  # Alibaba
+    # Alibaba's, with slices four times as common, so that they fill the shared GPUs
+    sizes: &sizes {0.125: 6, 0.25: 29.6, 0.5: 64.4, 1: 73.7, 2: 0.2, 4: 0.2, 8: 0.7}
     unallocated_sizes: *sizes
     duration_median: 11.8m
     duration_sigma: 1.91
