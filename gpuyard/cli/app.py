@@ -19,6 +19,7 @@ from gpuyard.cli import (
     listing,
     serve,
     simulate,
+    study,
     sweep,
     train,
 )
@@ -31,6 +32,7 @@ app.command("eval")(evaluate.command)
 app.command("import")(import_log.command)
 app.command("compare")(compare.command)
 app.command("sweep")(sweep.command)
+app.command("study")(study.command)
 app.command("explain")(explain.command)
 app.add_typer(leaderboard.app, name="leaderboard")
 app.command("export")(export.command)

@@ -40,7 +40,7 @@ def announce_compiling() -> Iterator[None]:
         def on_start(self, happening: Any) -> None:
             if not self.given:
                 self.given = True
-                Console(stderr=True, **PLAIN).print("Compiling the engine, once: about 30 s.")
+                Console(stderr=True, **PLAIN).print("Compiling the engine, once: about a minute.")
 
         def on_end(self, happening: Any) -> None:
             pass

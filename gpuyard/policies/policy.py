@@ -69,7 +69,7 @@ class Scorer(Policy):
         scratch = Scratch.make(self.weights, stepping.PLACES)
         rng = np.random.default_rng([run.seed, 1])
         while not run.state.world["done"]:
-            run.state.grow_log()
+            run.make_room()
             chances = rng.random(DECISIONS_PER_CALL)
             scoring.play(run.state, self.weights, scratch, chances, not self.repeatable)
 

@@ -1,6 +1,7 @@
 """What only some generated workloads have: sessions, squatters, memory, labels and dependencies.
 
-These have their own random numbers, so that turning one on leaves the arrivals as they were.
+Sessions and squatters add arrivals. The others have their own random numbers, so that turning one
+on leaves the jobs as they were.
 """
 
 from collections.abc import Mapping

@@ -39,12 +39,13 @@ def with_groups(scenario: Scenario, table: pl.DataFrame) -> pl.DataFrame:
         *unlimited,
         team=pl.col("team").replace_strict(teams, return_dtype=pl.Int64),
         job_class=job_class,
+        serves=pl.when(pl.col("kind") == "inference").then(True),
         paced_as=pl.when(pl.col("workload").is_in(list(scenario.spec.speeds))).then("workload"),
     ).with_columns(
         owner=pl.when(funded).then("team").otherwise(len(scenario.branches)),
         order=pl.when(funded).then(-pl.col("priority")).otherwise(0),
     )
-    asked = [name for name in (*ASKED, "host_set") if name in table]  # a snapshot has the last
+    asked = [name for name in (*ASKED, "serves", "host_set") if name in table]  # a snapshot has the last
     key = ["owner", "order", "job_class", *(name for name in asked if table[name].count())]
     numbers = table.select(key).unique().sort(key).with_row_index("group")
     return table.join(numbers, on=key, how="left", nulls_equal=True, maintain_order="left")

@@ -7,12 +7,12 @@ import torch
 from torch import nn
 
 from gpuyard.agents.devices import precision, upload
-from gpuyard.agents.networks import critic_network
+from gpuyard.agents.networks import Decisions, critic_network
 from gpuyard.envs.stepping import TIME
 from gpuyard.eval.workers import RayWorkers
 from gpuyard.policies.scoring import Weights
 from gpuyard.scenarios.durations import HOUR
-from gpuyard.sim.feature_names import CLUSTER_FEATURES
+from gpuyard.sim.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
 from gpuyard.sim.features import CLUSTER_ROW
 from gpuyard.sim.records import LOSSES
 from gpuyard.training.advantages import advantages
@@ -39,6 +39,8 @@ LINEAR_PACE = 5  # the linear weights have much further to go than the layers'
 TARGET_HOURS = 2.0
 CLIP, MAX_GRADIENT, AVERAGING = 0.2, 0.5, 0.9
 CRITIC_ONLY_UPDATES = 3
+MARGIN, FLOOR_PULL = 3.0, 100
+STARTS_FUNDED = list(CANDIDATE_FEATURES).index("starts_funded")
 LONGEST_WAIT = list(CLUSTER_FEATURES).index("longest_wait")
 
 
@@ -100,14 +102,7 @@ class PPO:
             if train_actor:
                 with precision(self.device, self.options.mixed_precision):
                     scores = self.actor(minibatch.decisions)
-                    # Sampling tries a hold again at every decision, so almost any score places it
-                    # soon enough, and nothing would stop that score from drifting to where the
-                    # deployed, greedy policy never does. This pull keeps it in place.
-                    moved = scores - self.origin(minibatch.decisions)
-                    holds, takes_over = (minibatch.decisions.rows[:, at] for at in CHANGES_HOLD)
-                    # Ending a gang's hold pays at once and costs for hours, so that score may fall
-                    # freely, and not rise.
-                    drift = (moved.square() * (holds + takes_over * (moved > 0))).mean()
+                    drift = self._drift(minibatch.decisions, scores)
                 shift = minibatch.log_probabilities(scores) - old
                 ratio = shift.exp()
                 gain = torch.minimum(ratio * advantage, ratio.clamp(1 - CLIP, 1 + CLIP) * advantage)
@@ -124,6 +119,18 @@ class PPO:
             ):
                 average.lerp_(now, 1 - AVERAGING)
         return value_loss.detach(), change
+
+    def _drift(self, decisions: Decisions, scores: torch.Tensor) -> torch.Tensor:
+        """Sampling tries a move again at every decision, so almost any score makes it soon enough,
+        and nothing would stop that score from drifting to where the deployed, greedy policy never
+        makes it. So holds stay near their first scores, and funded starts stay above waiting."""
+        first = self.origin(decisions)
+        holds, takes_over = (decisions.rows[:, at] for at in CHANGES_HOLD)
+        # Ending a gang's hold pays at once and costs for hours, so that score may fall freely,
+        # and not rise.
+        moved = (scores - first).square() * (holds + takes_over * (scores > first))
+        sunk = (first.clamp(max=MARGIN) - scores).relu() * decisions.rows[:, STARTS_FUNDED]
+        return (moved + FLOOR_PULL * (1 - takes_over) * sunk.square()).mean()
 
     def weights(self) -> Weights:
         return self.average.weights()

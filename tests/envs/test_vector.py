@@ -66,3 +66,19 @@ def test_the_adapter_resets_in_the_last_step_and_never_reuses_an_observation():
     assert not np.shares_memory(obs["candidates"], first["candidates"])
     np.testing.assert_equal(obs, kept)
     assert np.stack(env.env_method("action_masks"))[:, :3].tolist() == [[False, True, False]] * 2
+
+
+def test_threads_and_reused_arrays_change_no_observation():
+    """One batch's observations are all kept, and the other's are scribbled on and let go."""
+    kept, reused = (
+        gym.make_vec("gpuyard/Cluster-v0", 5, scenario=generated(), threads=n) for n in (1, 2)
+    )
+    history = [kept.reset(seed=0)[0]]
+    copies = [reused.reset(seed=0)[0]["candidates"].copy()]
+    for step in range(200):
+        actions = history[-1]["action_mask"].sum(axis=1) - 1
+        history.append(kept.step(actions)[0])
+        rows = reused.step(actions)[0]["candidates"]
+        copies.append(rows.copy())
+        rows -= step % 7 == 0
+    np.testing.assert_equal([observation["candidates"] for observation in history], copies)

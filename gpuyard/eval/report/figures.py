@@ -93,6 +93,30 @@ def dots(rows: Sequence[str], series: Series, scale: str, label: str) -> str:
 
 
 @matplotlib.rc_context(STYLE)
+def spreads(panels: Mapping[str, Series]) -> str:
+    """Panels in two columns. Each has a row for every name: its values, and a bar at their mean."""
+    names, rows = list(next(iter(panels.values()))), math.ceil(len(panels) / 2)
+    canvas = Canvas((2 * WIDTH_INCHES, rows * (0.65 + 0.19 * len(names))), layout="constrained")
+    grid = canvas.subplots(rows, 2, sharey=True, squeeze=False).ravel()
+    for axes, (title, series) in zip(grid, panels.items(), strict=False):
+        for row, listed in enumerate(series.values()):
+            values = [value for value in listed if value is not None]
+            axes.plot(values, [row] * len(values), "o", color=COLOURS[1], alpha=0.4, markersize=4)
+            axes.plot(np.mean(values or np.nan), row, "|", color="black", markersize=11)
+        axes.set_title(title, fontsize=9.5, loc="left")
+        axes.grid(axis="x")
+        low, high = axes.get_xlim()
+        if low < 0 and high - low > 300:
+            axes.set_xscale("symlog", linthresh=10)
+            axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    grid[0].set_yticks(range(len(names)), names)
+    grid[0].set_ylim(len(names) - 0.5, -0.5)
+    for axes in grid[len(panels) :]:
+        axes.set_visible(False)
+    return _svg(canvas)
+
+
+@matplotlib.rc_context(STYLE)
 def stacked(rows: Sequence[str], parts: Series) -> str:
     """A bar for each name, whose parts add up to 100%."""
     canvas = _canvas(0.5 + 0.4 * len(rows), len(parts))

@@ -7,6 +7,7 @@ from gpuyard.traces.slurm.notation import seconds_in
 
 WEIGHTS = {"age_weight": "Age", "fair_share_weight": "FairShare", "size_weight": "JobSize"}
 SPANS = {"max_age": "PriorityMaxAge", "half_life": "PriorityDecayHalfLife"}
+SPANS |= {"period": "PriorityCalcPeriod"}
 
 
 def read_config(text: str) -> tuple[str, dict[str, Any]]:
