@@ -25,6 +25,5 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise InputError(
-            f"this needs {error.name}, from the {extra} extra; "
-            f"in gpuyard's folder, run: pip install '.[{extra}]'"
+            f"this needs {error.name}, from the {extra} extra; run: pip install 'gpuyard[{extra}]'"
         ) from None

@@ -10,11 +10,12 @@ import pytest
 import yaml
 
 import gpuyard
+from gpuyard.baselines.options import KINDS
 from gpuyard.scenarios.generator_settings import Generate
 from gpuyard.scenarios.jobs import COLUMNS
 from gpuyard.sim.feature_names import SECTIONS
 from gpuyard.training.options import Options
-from tests.building import ROOT, generated
+from tests.building import ROOT, generated, play
 from tests.command import gpuyard_in
 
 
@@ -53,10 +54,33 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/environment.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/environment.md", "docs/snapshots.md"])
 def test_the_python_in_the_docs_runs(tmp_path, page):
     assert blocks(page, "python")
     python(tmp_path, "-c", "\n".join(blocks(page, "python")))
+
+
+@pytest.mark.parametrize("pages", [["researcher"], ["operator", "engineer"]])
+def test_the_tutorials_run(tmp_path, pages):
+    (tmp_path / "log.txt").write_text(blocks("docs/tutorials/operator.md", "text")[0])
+    for page in pages:
+        for line in "".join(blocks(f"docs/tutorials/{page}.md", "sh")).splitlines():
+            assert gpuyard_in(tmp_path, line.removeprefix("gpuyard ")).stdout
+
+
+def test_the_whole_cluster_in_the_docs_keeps_the_rules():
+    described = yaml.safe_load(blocks("docs/cluster.md", "yaml")[0]) | {"horizon": "10h"}
+    assert play(described).metrics["idle_money"] > 0
+
+
+def test_the_docs_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
+        for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / (path or page.name)
+            assert target.exists(), (page, path)
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []
+            slugs = [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+            assert not anchor or anchor in slugs, (page, path, anchor)
 
 
 def test_the_scenario_in_the_docs_loads_and_shows_the_default_rules(tmp_path):
@@ -76,6 +100,10 @@ def test_the_docs_list_every_feature_and_option_as_the_code_describes_it():
         assert f"| `{name}` | {json.dumps(field.default)} | {field.description} |" in training
     files, api = ((ROOT / f"docs/{name}.md").read_text() for name in ("files", "api"))
     assert [name for name in [*COLUMNS, *Generate.model_fields] if f"`{name}`" not in files] == []
+    baselines = (ROOT / "docs/baselines.md").read_text()
+    for name, (settings, _) in KINDS.items():
+        (row,) = re.findall(rf"(?m)^\| `{name}` .*", baselines)
+        assert all(f"`{key}=" in row for key in settings.model_fields.keys() - {"placement"}), name
     assert [
         name for name in gpuyard.__all__ if f"`{name}" not in api or not getattr(gpuyard, name)
     ] == []

@@ -45,7 +45,9 @@ def with_groups(scenario: Scenario, table: pl.DataFrame) -> pl.DataFrame:
         owner=pl.when(funded).then("team").otherwise(len(scenario.branches)),
         order=pl.when(funded).then(-pl.col("priority")).otherwise(0),
     )
-    asked = [name for name in (*ASKED, "serves", "host_set") if name in table]  # a snapshot has the last
+    asked = [
+        name for name in (*ASKED, "serves", "host_set") if name in table
+    ]  # a snapshot has the last
     key = ["owner", "order", "job_class", *(name for name in asked if table[name].count())]
     numbers = table.select(key).unique().sort(key).with_row_index("group")
     return table.join(numbers, on=key, how="left", nulls_equal=True, maintain_order="left")

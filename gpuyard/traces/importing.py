@@ -28,7 +28,7 @@ from gpuyard.traces.slurm.shares import read_sshare
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
 COSTS = {"startup": "60s", "checkpoint_every": "30m", "max_min_runtime": "8h"}
-TIMES = ("duration", "estimate", "min_runtime", "patience", "recorded_wait")
+TIMES = ("duration", "estimate", "min_runtime", "patience", "recorded_wait", "time_limit")
 SMALL_FILE_MB, QUIET_LOAD = 64, 0.3
 
 
@@ -186,7 +186,7 @@ def _keep_jobs(path: Path, log: Log, queues: Sequence[str]) -> tuple[int, dict[s
             hosts=pl.when(pl.col("hosts").is_between(1, gpus.ceil())).then("hosts"),
         )
         .select(pl.col(name).cast(kind) for name, kind in COLUMNS.items())
-        .with_columns(pl.col("estimate").replace(0, None))
+        .with_columns(pl.col("estimate", "time_limit").replace(0, None))
         .sort("submit", maintain_order=True)
     )
     return counts[ROWS].sum(), dropped  # type: ignore[return-value]

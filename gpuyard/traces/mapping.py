@@ -12,7 +12,9 @@ from gpuyard.traces.public import ids_in, row_numbers
 from gpuyard.traces.slurm.sacct import UNKNOWN
 
 MOMENTS = ("submit", "start", "end")
-TARGETS = (*COLUMNS, "start", "end")
+# An import drops rows and moves time 0, after which these would point at the wrong things.
+LINKED = ("after", "begin", "until", "service")
+TARGETS = (*(name for name in COLUMNS if name not in LINKED), "start", "end")
 
 
 def parse_map(mapping: Mapping[str, str]) -> dict[str, str]:
