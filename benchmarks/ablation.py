@@ -7,11 +7,9 @@ The group's weights are set to 0 and nothing is retrained; `train --drop-feature
 
 import dataclasses
 
-import numpy as np
-
 import gpuyard
 from gpuyard.policies.scoring import Weights
-from gpuyard.training.es import FIRST_GUESS
+from gpuyard.training.first_guess import first_guess
 
 NAMES = list(gpuyard.CANDIDATE_FEATURES)
 GROUPS = {
@@ -19,6 +17,8 @@ GROUPS = {
     "the pool's speed": ("slowness", "hold_slowness", "spare_slowness"),
     "what an eviction costs": ("lost_", "evicted_", "victim_", "largest_victim"),
     "what a hold replaces": ("replace", "take"),
+    "renewing holds": ("renew",),
+    "leaving GPUs free for debug jobs": ("spare_last", "spare_headroom"),
     "the debug flag": ("debug",),
 }
 
@@ -26,7 +26,7 @@ GROUPS = {
 def main() -> None:
     whole = gpuyard.load_policy("tuned-linear")
     scores = {"`tuned-linear`": whole.weights.linear}
-    scores["the search's first guess"] = np.array([FIRST_GUESS.get(name, 0) for name in NAMES])
+    scores["the search's first guess"] = first_guess()
     for group, prefixes in GROUPS.items():
         kept = [not name.startswith(prefixes) for name in NAMES]
         scores[f"without {group}"] = whole.weights.linear * kept

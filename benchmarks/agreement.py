@@ -18,11 +18,14 @@ import polars as pl
 import yaml
 
 import gpuyard
+from gpuyard.metrics.measures import waits_of
+from gpuyard.sim.run import Run
 from tests.servers import logged, serve, until
 from tests.servers.kubernetes import local_kubernetes
 from tests.servers.slurm import local_slurm
 
 HOSTS, JOBS, ARRIVALS_S, CLOSE_S = 4, 60, 420, 5
+TIMES = ("submit", "duration")
 Job = dict[str, Any]
 
 
@@ -126,14 +129,30 @@ def play_for_real(kind: str, policy: str, folder: Path) -> dict[str, int]:
             daemon.wait()
 
 
-def main(kind: str, policy: str) -> None:
-    scenario = {
+def shaken(scenario: dict[str, Any], policy: str) -> dict[str, np.ndarray]:
+    """Simulated waits when each job comes and ends up to a second later, a row for each try."""
+    rng, rows = np.random.default_rng(0), []
+    for _ in range(200):
+        jobs = [job | {key: job[key] + int(rng.integers(2)) for key in TIMES} for job in workload()]
+        run = Run.start(gpuyard.load_scenario(scenario | {"workload": {"jobs": jobs}}), 0)
+        gpuyard.load_policy(policy).play(run)
+        rows.append(waits_of(run)[1])
+    funded = [job["min_runtime"] > 0 for job in workload()]
+    return {"funded": np.array(rows)[:, funded], "all": np.array(rows)}
+
+
+def described(kind: str) -> dict[str, Any]:
+    return {
         "format": 1,
         "cluster": [{"name": "main", "gpu": "H100", "hosts": HOSTS, "gpus_per_host": 8}],
         "budgets": dict.fromkeys("abc", 1),
         "rules": {"tick": 1, "dispatch_delay": int(kind == "slurm"), "eviction_delay": 1},
         "workload": {"jobs": workload()},
     }
+
+
+def main(kind: str, policy: str) -> None:
+    scenario = described(kind)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "scenario.yaml").write_text(yaml.safe_dump(scenario))
@@ -144,12 +163,15 @@ def main(kind: str, policy: str) -> None:
     jobs = jobs.with_columns(
         simulated=pl.col("first_start") - pl.col("submit"), real=pl.col("id").replace_strict(waits)
     )
-    print(f"| {policy} on {kind} | real | simulated |\n|---|---:|---:|")
+    print(f"| {policy} on {kind} | real | simulated | shaken, middle 90% |\n|---|---:|---:|---:|")
+    tries = shaken(scenario, policy)
     for label, some in (("funded", jobs.filter(pl.col("min_runtime") > 0)), ("all", jobs)):
         for measure, read in (("mean", np.mean), ("p90", lambda w: np.percentile(w, 90))):
             values = (f"{read(some[column].to_numpy()):.1f}" for column in ("real", "simulated"))
-            print(f"| {len(some)} {label} jobs' wait, {measure} | {' | '.join(values)} |")
-    print(f"| evictions | {len(evictions)} | {measures['preemptions']} |")
+            low, high = np.percentile([read(row) for row in tries[label]], [5, 95])
+            cells = " | ".join([*values, f"{low:.0f} to {high:.0f}"])
+            print(f"| {len(some)} {label} jobs' wait, {measure} | {cells} |")
+    print(f"| evictions | {len(evictions)} | {measures['preemptions']} | |")
     apart = jobs.filter((pl.col("real") - pl.col("simulated")).abs() > CLOSE_S)
     listed = ", ".join(f"{i} {a}/{b}" for i, a, b in apart.select("id", "real", "simulated").rows())
     print(f"\nGangs: {(jobs['gpus'] > 8).sum()}. Given up: {[e['reason'] for e in given_up]}.")

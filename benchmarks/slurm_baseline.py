@@ -1,11 +1,12 @@
 """The `slurm` baseline against a real Slurm, on 200 jobs that sleep. Prints Markdown.
 
-    python -m benchmarks.slurm_baseline
+    python -m benchmarks.slurm_baseline SEED
 
 It takes about a quarter of an hour, in real time. As an operator would, it then imports Slurm's
 accounting, nodes, shares and configuration, and simulates `today.yaml`.
 """
 
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -30,8 +31,8 @@ SETTINGS = (
 LISTINGS = {"nodes": "scontrol show nodes", "shares": "sshare -a", "config": "scontrol show config"}
 
 
-def record(folder: Path) -> None:
-    rng = np.random.default_rng(0)
+def record(folder: Path, seed: int) -> None:
+    rng = np.random.default_rng(seed)
     with local_slurm(HOSTS, *SETTINGS) as slurm:
         began = time.time()
         for submit in np.sort(rng.uniform(0, ARRIVALS_S, JOBS)):
@@ -48,8 +49,8 @@ def record(folder: Path) -> None:
             (folder / name).write_text(slurm.run(*command.split()))
 
 
-def main(folder: Path) -> None:
-    record(folder)
+def main(folder: Path, seed: int) -> None:
+    record(folder, seed)
     files = {name: folder / name for name in LISTINGS}
     today = gpuyard.import_log(folder / "log", folder / "out", preemption=False, **files).today
     real = gpuyard.load_scenario(today).jobs()["recorded_wait"].to_numpy()
@@ -61,4 +62,4 @@ def main(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        main(Path(name))
+        main(Path(name), int(sys.argv[1]))

@@ -27,7 +27,7 @@ def rate(scenario: Any, kind: Any, device: str, options: dict[str, Any]) -> floa
     workers = Workers()
     lessons = build_curriculum([scenario], 0, {}, 0, workers)
     learner = kind(Setting(Options(**options), lessons, workers, device, None))
-    for number in (0, 10):  # the imitation, and one update to warm up
+    for number in (9, 10):  # to warm up
         learner.update(number, 0)
     steps, began = 0, time.perf_counter()
     while (seconds := time.perf_counter() - began) < SECONDS:

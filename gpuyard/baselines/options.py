@@ -38,6 +38,7 @@ class Slurm(Placing):
     period: Span = 5 * MINUTE
     favour_small: bool = False
     backfill: bool = True
+    reservations: int = Field(default=20, ge=0, le=10_000)
 
 
 class Kai(Skipping):

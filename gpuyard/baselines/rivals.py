@@ -15,6 +15,7 @@ from gpuyard.baselines import (
     kai,
     kueue,
     priority,
+    reservations,
     sjf,
     slurm,
     static_quota,
@@ -64,17 +65,17 @@ EVICTING_FUNDED = 2 * EVICTING
 @kernel
 def rival_move(s: State, o: Any) -> Move:
     _prepare(s, o)
-    strict, claimed = o.kind == SLURM and not o.backfill, 0
+    strict, claimed, reserved = o.kind == SLURM and not o.backfill, 0, 0
     for index in range(s.world.active_count):
         g = s.groups[index].active
         hopeful = s.groups[g].job_class != UNALLOCATED and (s.groups[g].fits or o.hold or strict)
         _line_up(s, o, g, _pick(s, o, g) if hopeful else NONE)
     while True:
-        j = _first(s, claimed)
+        j = _first(s, claimed, reserved < o.reservations)
         if j == NONE:
             break
         job = s.jobs[j]
-        move = _start(s, o, j, claimed)
+        move = _start(s, o, j, claimed, reserved > 0)
         if move[0] == WAIT and o.hold and job.hold_pool == NONE:
             move = _hold(s, j, claimed)
         if move[0] != WAIT or (strict and not s.world.preemption):
@@ -83,7 +84,14 @@ def rival_move(s: State, o: Any) -> Move:
             break
         if job.hold_pool != NONE:
             claimed |= 1 << job.hold_pool
-        _line_up(s, o, job.group, _backfiller(s, j))
+        if reserved < o.reservations:
+            if reserved == 0:
+                reservations.clear(s)
+            reservations.reserve(s, j)
+            reserved += 1
+            _line_up(s, o, job.group, job.next)
+        else:
+            _line_up(s, o, job.group, _backfiller(s, j))
     j = static_quota.fill(s) if o.kind == STATIC_QUOTA else fill(s)
     return NO_MOVE if j == NONE else best_start(s, j, NONE)[0]
 
@@ -155,16 +163,19 @@ def _line_up(s: State, o: Any, g: int, j: int) -> None:
 
 
 @kernel
-def _first(s: State, claimed: int) -> int:
-    """The first of the jobs lined up that fit somewhere, or have a pool left to claim."""
-    first, best = NONE, (0.0, 0.0, NONE)
+def _first(s: State, claimed: int, reserving: bool) -> int:
+    """The first of the jobs lined up that fit somewhere, or have a pool left to claim. While any
+    fits, one that is `reserving` counts too."""
+    first, best, matters = NONE, (0.0, 0.0, NONE), False
     for index in range(s.world.active_count):
         group = s.groups[s.groups[index].active]
-        if group.pick != NONE and (group.fits or group.pools & ~claimed):
+        hopeful = group.fits != 0 or group.pools & ~claimed != 0
+        if group.pick != NONE and (hopeful or reserving):
+            matters |= hopeful
             terms = (group.key[0], group.key[1], group.pick)
             if first == NONE or terms < best:
                 first, best = group.pick, terms
-    return first
+    return first if matters else NONE
 
 
 @kernel
@@ -182,7 +193,7 @@ def _backfiller(s: State, j: int) -> int:
 
 
 @kernel
-def _start(s: State, o: Any, j: int, claimed: int) -> Move:
+def _start(s: State, o: Any, j: int, claimed: int, reserved: bool) -> Move:
     job, listed = s.jobs[j], False
     move, best = NO_MOVE, (NEVER, 0.0, NEVER, 0.0)
     for p in range(len(s.pools)):
@@ -190,8 +201,12 @@ def _start(s: State, o: Any, j: int, claimed: int) -> Move:
         if not fits(s, job.group, p) or (verb == TAKE_OVER and (claimed >> p & 1 or not o.hold)):
             continue
         price = summary(s, verb, j, p, rule).price
-        if price >= EVICTING_FUNDED and o.kind != FASTEST_GPU:
-            anywhere = verb == TAKE_OVER or passes_hold(s, j, p)
+        anywhere = verb == TAKE_OVER or passes_hold(s, j, p)
+        if reserved and job.hold_pool != p and reservations.is_in_the_way(s, j, p):
+            if not fits_as_listed(s, j, p, anywhere):
+                continue
+            price, rule = plan(s, j, p, AS_LISTED, anywhere), AS_LISTED
+        elif price >= EVICTING_FUNDED and o.kind != FASTEST_GPU:
             if o.kind in (PRIORITY, KUEUE, KAI, TIRESIAS) and not listed:
                 _list_victims(s, o, j)
                 listed = True
@@ -203,6 +218,8 @@ def _start(s: State, o: Any, j: int, claimed: int) -> Move:
         terms = (harm, _aversion(s, o, j, p), price, -need_of(s, job.group, p).speed)
         if terms < best:
             move, best = (verb, j, p, rule), terms
+    if reserved and move[0] != WAIT:
+        reservations.is_in_the_way(s, j, move[2])  # the move is planned again when it is made
     return move
 
 

@@ -18,6 +18,7 @@ class Buffers:
 
     def __init__(self, shape: tuple[int, int, int]) -> None:
         self._shape = shape
+        self._unused = 0  # the count of references to an array that only we have
         self._kept: list[tuple[np.ndarray, np.ndarray]] = []
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -152,7 +152,7 @@ class View:
             name=np.array([pool.name for pool in cluster]),
             gpu=np.array([pool.gpu for pool in cluster]),
             deadline=np.where(known, rows["deadline"], np.nan),
-            slices=np.array([pool.slicing.count for pool in cluster]),
+            slices=np.array([pool.slicing.slices for pool in cluster]),
             free=self._in_gpus(rows["free"]),
             **{name: rows[name] // self._state.world["unit"] for name in ("gpus", "gpus_per_host")},
             **{name: rows[name] for name in ("speed", "price", "holder")},

@@ -147,7 +147,7 @@ def _rarer_inputs(scenario: Scenario) -> Iterator[str]:
     for pool in spec.cluster:
         if pool.is_shared:
             how = f"MIG {pool.mig}" if pool.mig else "time"
-            yield f"each GPU of {pool.name} cut into {pool.slicing.count} by {how}"
+            yield f"each GPU of {pool.name} cut into {pool.slicing.slices} by {how}"
         if pool.cross_rack_speed < 1:
             yield f"a gang across racks of {pool.name} at {pool.cross_rack_speed:.0%} of its speed"
         if pool.price is not None:

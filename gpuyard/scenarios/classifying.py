@@ -56,7 +56,7 @@ def classify(jobs: pl.DataFrame, rules: Sequence[Classification]) -> pl.DataFram
         for key, value in rule.when.model_dump(exclude_none=True).items():
             name, _, bound = key.partition("_at_")
             test = {"": pl.Expr.is_in, "least": pl.Expr.ge, "most": pl.Expr.le}[bound]
-            applies &= test(pl.col(name), value)  # type: ignore[operator]
+            applies &= test(pl.col(name), value)
         jobs = jobs.with_columns(
             pl.col(name).fill_null(
                 pl.when(applies).then(pl.col(value) if value == "estimate" else pl.lit(value))

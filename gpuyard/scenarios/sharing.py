@@ -8,7 +8,7 @@ MAX_TIME_SLICES = 64
 
 
 class Slicing(NamedTuple):
-    count: int  # on each GPU
+    slices: int  # on each GPU
     compute: float  # the most of the GPU that one can use
     memory_gb: float
 

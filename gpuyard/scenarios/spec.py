@@ -125,7 +125,7 @@ class Spec(Model):
     @property
     def unit(self) -> int:
         """The engine counts a GPU in this many parts, so that every slice is a whole number."""
-        return math.lcm(*(pool.slicing.count for pool in self.cluster))
+        return math.lcm(*(pool.slicing.slices for pool in self.cluster))
 
     def speed(self, workload: str | None, pool: Pool) -> float:
         row = self.speeds.get(workload or "", {})

@@ -59,7 +59,7 @@ def _with_people(
     squats, count = stream == SQUAT, len(jobs)
     busy = settings.session_busy * (rng.random(count) >= settings.cpu_only_sessions)
     lengths = np.where(squats, SQUAT_MEAN, SESSION_MEAN) * rng.uniform(0.25, 1.75, count)
-    changes = {
+    changes: dict[str, Any] = {
         "kind": pl.lit("interactive"),
         "duration": pl.Series(np.ceil(lengths)),
         "min_runtime": pl.lit(max(settings.min_runtimes)),

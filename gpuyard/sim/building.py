@@ -29,7 +29,10 @@ def build_state(
     table = with_groups(scenario, table)
     groups, needs = groups_and_needs(spec, table, tightest_caps(tables["branches"]))
     pools, hosts = _cluster(spec.cluster, spec.unit)
-    slots, offers = sum(pool.gpus * pool.slicing.count for pool in spec.cluster), 6 * len(needs) + 2
+    slots, offers = (
+        sum(pool.gpus * pool.slicing.slices for pool in spec.cluster),
+        6 * len(needs) + 2,
+    )
     margin = 6 * slots + 4 * len(outages) + 2 * len(pools) + 8
     tables |= term_tables(spec, table) | {
         "jobs": job_rows(spec, table, needs),
@@ -81,7 +84,7 @@ def _cluster(cluster: Sequence[Pool], unit: int) -> tuple[np.ndarray, np.ndarray
     gpus = sizes[pool_of]
     cpus = np.array([thousandths(pool.cpus) for pool in cluster])[pool_of]
     memory = np.array([thousandths(pool.memory_gb) for pool in cluster])[pool_of]
-    slots = np.array([pool.gpus_per_host * pool.slicing.count for pool in cluster])[pool_of]
+    slots = np.array([pool.gpus_per_host * pool.slicing.slices for pool in cluster])[pool_of]
     hosts = new_table(
         "hosts",
         len(pool_of),
@@ -102,8 +105,8 @@ def _world(spec: Spec, tables: dict[str, np.ndarray], log_margin: int) -> np.nda
     rules, pools, jobs = spec.rules, tables["pools"], tables["jobs"]
     writing = rules.checkpoint_time if rules.checkpoint_every else 0
     capped, per_pool = tables["branches"]["cap"].min() < NEVER, len(tables["ledgers"]) > 0
-    rare = (pools["rack"], pools["price"], jobs["pinned"], jobs["exact_gpus"] < 1)
-    rare += (tables["groups"]["gpu_memory"],)
+    rare = [pools["rack"], pools["price"], jobs["pinned"], jobs["exact_gpus"] < 1]
+    rare += [tables["groups"]["gpu_memory"]]
     return new_table(
         "worlds",
         1,

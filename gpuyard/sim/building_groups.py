@@ -100,4 +100,4 @@ def _need(spec: Spec, unit: int, pool: Pool, request: dict[str, Any]) -> tuple[f
         return 0, 0, 0, 0, speed, slicing.memory_gb
     hosts, gpus, cpus, memory = shape
     speed *= min(1, slicing.compute / min(1, request["gpus"]))
-    return hosts, gpus * unit // slicing.count, cpus, memory, speed, slicing.memory_gb
+    return hosts, gpus * unit // slicing.slices, cpus, memory, speed, slicing.memory_gb

@@ -35,7 +35,7 @@ FUNDED_JOB = {
     "team_shortfall": "owed less delivered this week, half at 6 h of the team's share",
     "team_at_risk": "the job's GPUs that its team is owed now, half at 8, x how little it is ahead",
     "large_x_estimate": "large x estimate",
-    "pressed_pick": "pressure x fair_share_pick",
+    "pressed_start": "pressure, for a start",
     "pressed_shortfall": "pressure x team_shortfall",
     "pressed_running": "pressure x team_running",
     "pressed_size": "pressure x size",
@@ -137,8 +137,7 @@ CLUSTER_FEATURES = {
     "week": "the fraction of this week's account that has passed",
     "eviction_cost": "start-up plus the work that a victim loses on average, half at 15 min",
     "speed_spread": "1 - the mean speed of a GPU / the best speed",
-    "pressure": "how far the teams' funded demand, up to their shares, is past 0.9 of the cluster, "
-    "with 1 at all of it",
+    "pressure": "0 until all teams' usage is 0.9 of the GPU time in the window, and 1 from 0.95",
     "draining": "the fraction of hosts that are draining, half at 0.05",
     "blocked": "jobs blocked by a dependency or a begin time, half at 16 for 256 GPUs",
 }

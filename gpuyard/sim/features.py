@@ -27,7 +27,7 @@ from gpuyard.sim.records import (
     UP,
 )
 from gpuyard.sim.state import State
-from gpuyard.sim.usage import account, entitlement, usage
+from gpuyard.sim.usage import account, entitlement, remembered, usage
 
 ROW, CLUSTER_ROW = len(CANDIDATE_FEATURES), len(CLUSTER_FEATURES)
 PRESSURE = list(CLUSTER_FEATURES).index("pressure")
@@ -112,7 +112,7 @@ def _describe_job(s: State, offer: Any, row: np.ndarray, pressure: float) -> Non
     owed = min(float(job.gpus), max(0.0, share - team.running))
     row[20] = _half(owed, 8.0 * world.unit) * min(1.0, 1 + shortfall)
     row[21] = row[1] * row[7]
-    row[22], row[23] = pressure * offer.fair_share, pressure * row[19]
+    row[22], row[23] = pressure * (offer.verb != HOLD), pressure * row[19]
     row[24], row[25] = pressure * row[18], pressure * row[3]
 
 
@@ -241,12 +241,11 @@ def _describe_cluster(s: State, row: np.ndarray) -> None:
         group = s.groups[s.groups[index].active]
         if group.job_class != UNALLOCATED:
             since = min(since, s.jobs[group.head].queued_since)
-    underserved = behind = claimed = 0.0
+    underserved = behind = used = 0.0
     for index in range(1, len(s.branches)):
         team = s.branches[index]
-        owed = min(float(team.demand), team.share * world.available)
-        gap = max(0.0, owed - team.running)
-        claimed += owed
+        gap = max(0.0, min(float(team.demand), team.share * world.available) - team.running)
+        used += usage(s, team) * team.is_team
         underserved += gap
         behind += gap * (team.week_owed > team.week_delivered)
     row[0] = _half(free / gpus, 0.05)
@@ -269,6 +268,7 @@ def _describe_cluster(s: State, row: np.ndarray) -> None:
     row[17] = max(0.0, 1 - (world.week_end - world.now) / WEEK)
     row[18] = _half(world.startup + (not world.grace_saves) * world.checkpoint_every / 2, HOUR / 4)
     row[19] = 1 - capacity / (gpus * world.top_speed)
-    row[20] = min(1.0, max(0.0, 10 * claimed / max(1, world.available) - 9))
+    # Usage counts some hours ahead, which would otherwise pass for pressure on the first day.
+    row[20] = min(1.0, max(0.0, 20 * used / (gpus * (remembered(s) + 4 * HOUR)) - 18))
     row[21] = _half(draining / len(s.hosts), 0.05)
     row[22] = _half(float(world.blocked), whole / 16)

@@ -32,7 +32,7 @@ def _work_out_hold(s: State, p: int) -> None:
     pool.deadline, pool.cleared = 0, 0.0
     for h in range(pool.first_host, pool.end_host):
         if s.hosts[h].held:
-            ready = _ready_time(s, pool.holder, s.hosts[h], need, NEVER)
+            ready = host_ready_time(s, pool.holder, s.hosts[h], need, NEVER)
             pool.deadline = max(pool.deadline, ready)
     for h in range(pool.first_host, pool.end_host):
         host = s.hosts[h]
@@ -164,7 +164,7 @@ def _clear_time(s: State, holder: int, other: int) -> int:
 
 
 @inline
-def _ready_time(s: State, j: int, host: Any, need: Any, limit: int) -> int:
+def host_ready_time(s: State, j: int, host: Any, need: Any, limit: int) -> int:
     """When enough of a host's jobs are out of the way; NEVER if that is after `limit`."""
     room = soft_room(host)
     if covers(room, need):
@@ -200,7 +200,7 @@ def _choose_hosts(s: State, j: int, p: int) -> int:
         host = s.hosts[h]
         if host.gpus < need.gpus or not is_open(s, h, need):
             continue
-        host.price = _ready_time(s, j, host, need, latest)
+        host.price = host_ready_time(s, j, host, need, latest)
         at = count
         while at > 0:
             other = s.hosts[s.chosen_hosts[at - 1]]

@@ -65,7 +65,7 @@ def plan(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
 
 @kernel
 def fits_as_listed(s: State, j: int, p: int, anywhere: bool) -> bool:
-    """Whether a start is still feasible if only the listed funded jobs may be its victims."""
+    """Whether a start is still feasible with only the listed victims, and hosts."""
     need, count = need_of(s, s.jobs[j].group, p), 0
     if not anywhere:
         hold_deadline(s, p)
@@ -149,6 +149,8 @@ def _can_take(s: State, j: int, host: Any, need: Any, gentle: bool) -> bool:
 
 @inline
 def _usable(s: State, h: int, need: Any, anywhere: bool) -> bool:
+    if s.world.as_listed and s.hosts[h].reserved_from < s.world.listed_end:
+        return False
     return is_open(s, h, need) and (anywhere or is_spared(s.hosts[h], need))
 
 

@@ -30,9 +30,17 @@ BLOCKED, ON_CPU = range(9, len(STATUSES))
 HOST_STATES = ("up", "draining", "down")
 UP, DRAINING, DOWN = range(len(HOST_STATES))
 
-ENDINGS = ("finished", "evicted", "drained", "failed", "horizon")
+ENDINGS = (
+    "finished",
+    "evicted",
+    "drained",
+    "failed",
+    "horizon",
+    "out_of_memory",
+    "time_limit",
+    "retired",
+)
 BY_FINISH, BY_EVICTION, BY_DRAIN, BY_FAILURE, BY_HORIZON = range(5)
-ENDINGS += ("out_of_memory", "time_limit", "retired")
 BY_MEMORY, BY_TIME_LIMIT, BY_RETIREMENT = range(5, len(ENDINGS))
 
 OUTAGES = ("fail", "drain", "cordon", "person")
@@ -141,7 +149,8 @@ WORLD = _record(
     decisions=INT,
     can_wait=FLAG,
     fair_share_waits=FLAG,
-    as_listed=FLAG,  # the plan being made takes only funded victims with a `standing`
+    as_listed=FLAG,  # the plan being made takes only funded victims with a `standing`,
+    listed_end=INT,  # and no host that is reserved before this
     # Counters that tell a cached answer from a stale one.
     changes=INT,
     ranked_at=INT,
@@ -272,7 +281,9 @@ HOST = _record(
     repair_after=INT,
     repair_at=INT,
     state_since=INT,
-    padding=(INT, 2),
+    # Scratch for a baseline that plans ahead.
+    reserved_from=INT,
+    reserved_until=INT,
 )
 
 POOL = _record(

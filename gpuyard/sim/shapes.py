@@ -26,8 +26,8 @@ def shape_in(pool: Pool, job: Mapping[str, Any]) -> tuple[int, int, int, int] | 
         return f"it has the taint {min(untolerated)}"
     if pool.is_shared and job["gpus"] >= 1:
         return "its GPUs are shared, and take only slices"
-    if pool.mig and job["gpus"] * slicing.count > 1 + 1e-9:
-        return f"its slices are 1/{slicing.count} of a GPU, not {job['gpus']:g}"
+    if pool.mig and job["gpus"] * slicing.slices > 1 + 1e-9:
+        return f"its slices are 1/{slicing.slices} of a GPU, not {job['gpus']:g}"
     if (job["gpu_memory_gb"] or 0) > slicing.memory_gb:
         what = "slices" if pool.is_shared else "GPUs"
         return f"its {what} have {slicing.memory_gb:g} GB of memory, not {job['gpu_memory_gb']:g}"

@@ -13,7 +13,7 @@ from gpuyard.scenarios.jobs import DEFAULT_TEAM
 Budgets = dict[str, Any]
 GPU_HOURS = (pl.col("gpus") * pl.col("duration")).sum() / HOUR
 # What a queue's or a QOS's name suggests.
-NAMES = {
+NAMES: dict[str, dict[str, Any]] = {
     r"scaveng|preempt|spot|best.?effort|^be$|^low|standby|killable": {"min_runtime": 0},
     r"debug|^dev|^test": {"kind": "debug", "min_runtime": "15m"},
     r"interactive|notebook|jupyter": {"kind": "interactive", "resumable": False},

@@ -103,7 +103,7 @@ def import_log(
     if split or window:
         parts = {"split": {"train": 60, "validation": 20, "test": 20}}
         workload["windows"] = parts | ({"length": window} if window else {})
-    scenario = {
+    scenario: dict[str, Any] = {
         "format": FORMAT,
         "description": f"Imported from {log.credit}",
         "cluster": pools,

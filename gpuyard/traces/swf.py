@@ -24,8 +24,12 @@ USED = {
     12: "group",
     14: "queue",
 }
-_NUMBER = r"-?[0-9]+(?:[.,][0-9]+)?"
-_ROW = re.compile(rf"^[ \t]*{_NUMBER}(?:(?:[ \t]+|[;,|]){_NUMBER}+){{{FIELDS - 1}}}[ \t]*$", re.M)
+# A comma is either the separator or the decimal mark.
+_SHAPES = ((r"-?[0-9]++(?:[.,][0-9]++)?", r"(?:[ \t]++|[;|])"), (r"-?[0-9.]++", ","))
+_ROW = re.compile(
+    "|".join(rf"^[ \t]*+{cell}(?:{gap}{cell}){{{FIELDS - 1}}}[ \t]*$" for cell, gap in _SHAPES),
+    re.M,
+)
 HEAD = 1_000_000
 
 

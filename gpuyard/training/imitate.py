@@ -12,13 +12,18 @@ from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scoring import Weights
 from gpuyard.sim.feature_names import CANDIDATE_FEATURES
 from gpuyard.training.batches import Batch
+from gpuyard.training.first_guess import first_guess
 from gpuyard.training.learner import Arrays, Setting
+from gpuyard.training.options import DEFAULT_MINUTES
 from gpuyard.training.rollouts import Lanes
 from gpuyard.training.torch_state import export_state, import_state
 
 LANES, STEPS, REMEMBERED = 4, 1024, 8
 EPOCHS, MINIBATCH, LEARNING_RATE = 2, 256, 5e-3
 OTHER_START, START_INSTEAD = 0.5, 0.1
+# The rounds of a warm-up: one for every so many steps that the run will roughly have.
+STEPS_A_ROUND, STEPS_A_MINUTE, ROUNDS = 500_000, 2_000_000, (2, 12)
+SOFTENING = 0.5  # changes no best move, and lets a policy that samples try others
 CHANGES_HOLD = [list(CANDIDATE_FEATURES).index(name) for name in ("holds", "takes_over")]
 
 
@@ -29,14 +34,18 @@ def new_actor(setting: Setting) -> Actor:
     actor = Actor((init and len(init.output)) or options.width, options.drop_features)
     if init is not None:
         actor.load(init)
+    elif options.first_guess and not options.teacher and options.algo != "imitate":
+        actor.load(Weights.of_linear(SOFTENING * first_guess()))
     return actor.to(pick_device(setting.device))
 
 
 def warm_up(setting: Setting, actor: Actor) -> tuple[int, dict[str, float]]:
     """Imitate briefly and loosely, as the first update of a learner that has to explore."""
-    imitation = Imitation(setting, actor, loose=True)
-    first, second = (imitation.update(number, 0) for number in range(2))
-    return first[0] + second[0], second[1]
+    imitation, options = Imitation(setting, actor, loose=True), setting.options
+    budget = options.steps or (options.minutes or DEFAULT_MINUTES) * STEPS_A_MINUTE
+    rounds = int(np.clip(budget / STEPS_A_ROUND, *ROUNDS))
+    done = [imitation.update(number, number / rounds) for number in range(rounds)]
+    return sum(steps for steps, _ in done), done[-1][1]
 
 
 def _loosened(label: int, rows: np.ndarray, rng: np.random.Generator) -> int:
@@ -50,7 +59,7 @@ def _loosened(label: int, rows: np.ndarray, rng: np.random.Generator) -> int:
 class Imitation:
     def __init__(self, setting: Setting, actor: Actor | None = None, loose: bool = False) -> None:
         self.setting, self.loose = setting, loose
-        self.teacher = load_policy(setting.options.teacher)
+        self.teacher = load_policy(setting.options.teacher or "fair-share")
         self.actor = actor or new_actor(setting)
         self.optimiser = torch.optim.Adam(self.actor.parameters(), LEARNING_RATE)
         self.lanes = Lanes(setting.lessons)

@@ -104,7 +104,7 @@ class MaskablePPOLearner:
 
     def update(self, number: int, progress: float) -> tuple[int, dict[str, float]]:
         options = self.setting.options
-        if number == 0 and self.setting.init is None and options.imitation:
+        if number == 0 and self.setting.init is None and options.teacher:
             return warm_up(self.setting, self.actor)
         if not self.started:
             self.started = True

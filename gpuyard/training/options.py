@@ -25,7 +25,12 @@ class Options(Model):
     minutes: float | None = Field(None, gt=0, description="stop after this long; 5 with no `steps`")
     seed: int = Field(0, ge=0, lt=2**32, description="seeds the weights, the jobs and exploration")
     init: str | None = Field(None, description="a learned policy to start from")
-    teacher: str = Field("fair-share-plus", description="the policy that is imitated")
+    teacher: str | None = Field(
+        None, description="a policy to start by imitating; for `imitate`, by default fair share"
+    )
+    first_guess: bool = Field(
+        True, description="with neither, start from round weights and not from 0"
+    )
     drop_features: tuple[str, ...] = Field((), description="features that the policy may not use")
     variants: int = Field(0, ge=0, le=1000, description="randomised copies of the scenarios to add")
     weights: dict[str, NonNegativeFloat] = Field(
@@ -40,7 +45,6 @@ class Options(Model):
     rollout: int = Field(2048, ge=16, le=65536, description="decisions of each, for one update")
     minibatch: int = Field(2048, ge=16, description="decisions in one gradient step")
     learning_rate: float = Field(6e-3, gt=0, description="Adam's, which decays to a tenth")
-    imitation: bool = Field(True, description="whether PPO starts by imitating the teacher")
     discount_hours: float = Field(12, gt=0, description="the horizon of PPO's slowest heads")
     credit_hours: float = Field(2, gt=0, description="scales how long PPO credits a move")
     wait_penalty: float = Field(1, ge=0, description="scales PPO's extra price on gated waits")

@@ -1,4 +1,4 @@
-"""`ppo`: masked PPO over packed candidates, starting from an imitation of fair share."""
+"""`ppo`: masked PPO over packed candidates."""
 
 import copy
 
@@ -65,7 +65,7 @@ class PPO:
         )
 
     def update(self, number: int, progress: float) -> tuple[int, dict[str, float]]:
-        if number == 0 and self.setting.init is None and self.options.imitation:
+        if number == 0 and self.setting.init is None and self.options.teacher:
             return self._imitate()
         rng = self.setting.rng(number)
         rollouts = [rollout for rollout in self._collect(rng) if len(rollout.stretch.counts)]

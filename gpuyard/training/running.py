@@ -77,7 +77,7 @@ def train(
     weights = init.weights if init is not None and is_learned(init) else None
     if init is not None and weights is None:
         raise InputError(f"init: {chosen.init} is not a learned policy; imitate it with --teacher")
-    policies = [load_policy(chosen.teacher), *([init] if init else [])]
+    policies = [load_policy(each) for each in (chosen.teacher, init) if each]
     prepare(folder.path, FILES, inputs_of(*loaded, *policies))
     with open_workers(threads, ray) as workers, use_threads(threads):
         lessons = build_curriculum(loaded, chosen.variants, chosen.weights, chosen.seed, workers)

@@ -74,6 +74,15 @@ def test_slurms_options_change_its_order():
     assert order(run(jobs, "slurm:size_weight=0"), 10) == ["old", "wide"]
 
 
+def test_slurm_reserves_for_the_second_job_in_line_too():
+    """The small job cannot delay the first, which holds the other host, but would the second."""
+    running = [funded(8, 100, estimate=100), funded(6, 200, estimate=200)]
+    waiting = [funded(8, 500, estimate=500, submit=1) for _ in "12"]
+    jobs = [*running, *waiting, funded(2, 900, estimate=900, submit=2, id="small")]
+    assert starts(run(jobs, "slurm:reservations=0", hosts=2))["small"] == 2
+    assert starts(run(jobs, "slurm", hosts=2))["small"] == 600
+
+
 def test_without_backfill_slurm_lets_nothing_pass():
     jobs = [
         funded(4, 100, estimate=100),

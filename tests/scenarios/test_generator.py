@@ -40,5 +40,5 @@ def test_too_many_jobs_are_refused_before_any_is_drawn():
 
 
 def test_a_seed_that_draws_no_job_is_named():
-    with pytest.raises(InputError, match="horizon: with seed 3, no job arrives"):
+    with pytest.raises(InputError, match="with seed 3 there are no jobs: none arrives in time"):
         load_scenario(generated(horizon=1)).jobs(3)

@@ -76,7 +76,7 @@ def test_a_mistake_in_the_scenario(tmp_path, old, new, message):
     [
         ("b,5", "a,5", "line 3: id: 'a' is a duplicate"),
         ("b,5", "b,-5", "line 3: submit: '-5' is negative"),
-        ("b,5", "\n\nb,2024-01-02", "line 5: submit: '2024-01-02' is not a time"),
+        ("b,5", "\n\nb,2024-01-02", "line 2: submit: '0' is not a date"),
         ("90s", "", "line 3: duration: a value is required"),
         ("90s", "0", "line 3: duration: '0' must be more than 0"),
         ("90s", "nan", "line 3: duration: 'nan' is not a time"),

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from gpuyard import InputError
 from gpuyard.scenarios.jobs import COLUMNS, complete, parse_jobs
+from gpuyard.scenarios.rules import Rules
 from gpuyard.scenarios.table_files import read_table
 from gpuyard.scenarios.tables import to_csv
 
@@ -16,7 +17,7 @@ CLEAN = "id,submit,duration,gpus,min_runtime,resumable\na,0,1.5h,0.5,,true\nb,60
 
 
 def read(path):
-    return complete(parse_jobs(read_table(path, COLUMNS), None, []), 100)
+    return complete(parse_jobs(read_table(path, COLUMNS), None, []), Rules(max_min_runtime=100))
 
 
 def read_csv(folder, text):

@@ -31,13 +31,13 @@ def _data(scenario: Scenario, detail: Detail, since: int) -> dict[str, object]:
         return kept.select("host", *more, step=start, length=length).to_dict(as_series=False)
 
     cluster = scenario.spec.cluster
-    slices = pl.Series([pool.slicing.count for pool in cluster for _ in range(pool.hosts)])
+    slices = pl.Series([pool.slicing.slices for pool in cluster for _ in range(pool.hosts)])
     cells = (pl.col("gpus") * pl.lit(slices).gather(pl.col("host"))).round().cast(int)
     return {
         "since": since,
         "end": detail.end,
         "hosts": scenario.spec.host_names,
-        "sizes": [p.gpus_per_host * p.slicing.count for p in cluster for _ in range(p.hosts)],
+        "sizes": [p.gpus_per_host * p.slicing.slices for p in cluster for _ in range(p.hosts)],
         "slices": slices.to_list(),
         "teams": list(detail.usage),
         "endings": ENDINGS,

@@ -69,7 +69,7 @@ def compare(
     ):
         result[key] = _side(scenario, policy, runs)
     tick = first.spec.rules.tick
-    result["resuming"] = {case: _verdict(*both, tick) for case, both in played.items()}
+    result["resuming"] = {case: _verdict(one, two, tick) for case, (one, two) in played.items()}
     result |= recorded_waits(first, seeds)
     if out is not None:
         from gpuyard.eval.what_if.pages import render_comparison  # Matplotlib is slow to import

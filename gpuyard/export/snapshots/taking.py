@@ -12,8 +12,18 @@ from gpuyard.sim.records import NONE
 from gpuyard.sim.run import Run
 from gpuyard.sim.shapes import REQUEST
 
-COPIED = ("id", "submit", "team", "min_runtime", "priority", "resumable", "kind", *REQUEST)
-COPIED += ("workload", "time_limit")
+COPIED = (
+    "id",
+    "submit",
+    "team",
+    "min_runtime",
+    "priority",
+    "resumable",
+    "kind",
+    "workload",
+    "time_limit",
+    *REQUEST,
+)
 
 
 def take_snapshot(view: View) -> dict[str, Any]:

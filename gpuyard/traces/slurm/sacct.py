@@ -122,7 +122,7 @@ def _resources(table: Table) -> dict[str, pl.Series]:
         for key, value in zip(found, values, strict=True):
             found[key][text] = value or None
     columns = {
-        k: given.replace_strict(v, default=None, return_dtype=float) for k, v in found.items()
+        k: given.replace_strict(v, default=None, return_dtype=pl.Float64) for k, v in found.items()
     }
     columns["hosts"] = columns["hosts"].fill_null(table.text("nnodes").cast(float, strict=False))
     # The type that a job got says nothing of what it needs; the one that it asked for does.

@@ -1,0 +1,57 @@
+"""The linear score that a learner starts from, unless it is given a policy or a teacher."""
+
+import numpy as np
+
+from gpuyard.sim.feature_names import CANDIDATE_FEATURES
+
+# Round weights, from a search on the `ai2` scenarios and by hand: start whatever can start, with
+# debug jobs, gangs and teams at risk first; put large jobs on fast GPUs; evict cheaply; keep large
+# holds, and renew them; and under pressure, serve whoever is furthest behind.
+FIRST_GUESS = {
+    "starts_funded": 17,
+    "starts_unallocated": 3,
+    "holds": 4,
+    "debug": 9,
+    "large": -6,
+    "gang": 5,
+    "pool_fraction": 8,
+    "long_wait": 3,
+    "estimate": -2,
+    "team_running": -2,
+    "team_shortfall": 3,
+    "team_at_risk": 9,
+    "large_x_estimate": -4,
+    "pressed_start": 12,
+    "pressed_shortfall": 30,
+    "pressed_size": 6,
+    "slowness": 2,
+    "slowness_x_size": -9,
+    "breaks_soft_host": -4,
+    "outlasts_host": -3,
+    "evicted_funded": -5,
+    "largest_victim": -4,
+    "lost_work": -3,
+    "takes_over": -3,
+    "taken_size": -7,
+    "taken_cleared": -4,
+    "delays_debug": -4,
+    "slowness_x_work": -5,
+    "spare_size": 5,
+    "spare_last_gpus": -4,
+    "hold_size": 10,
+    "hold_time": -3,
+    "replaces": -7,
+    "replaced_size": -13,
+    "replaced_time": 2,
+    "renews": 6,
+    "renewal_gain": 11,
+    "moves_pool": -4,
+    "inference": 6,
+    "spans_racks": -8,
+    "neighbours": -4,
+    "unused_slice": -6,
+}
+
+
+def first_guess() -> np.ndarray:
+    return np.array([FIRST_GUESS.get(name, 0.0) for name in CANDIDATE_FEATURES], float)
