@@ -37,7 +37,7 @@ FIRST_GUESS = {
     "delays_debug": -4,
     "slowness_x_work": -5,
     "spare_size": 5,
-    "spare_last_gpus": -4,
+    "spare_last_gpus": -2,
     "hold_size": 10,
     "hold_time": -3,
     "replaces": -7,
@@ -46,10 +46,8 @@ FIRST_GUESS = {
     "renews": 6,
     "renewal_gain": 11,
     "moves_pool": -4,
-    "inference": 6,
+    "inference": 3,
     "spans_racks": -8,
-    "neighbours": -4,
-    "unused_slice": -6,
 }
 
 

@@ -12,7 +12,7 @@ from gpuyard.envs.stepping import TIME
 from gpuyard.eval.workers import RayWorkers
 from gpuyard.policies.scoring import Weights
 from gpuyard.scenarios.durations import HOUR
-from gpuyard.sim.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
+from gpuyard.sim.feature_names import CLUSTER_FEATURES
 from gpuyard.sim.features import CLUSTER_ROW
 from gpuyard.sim.records import LOSSES
 from gpuyard.training.advantages import advantages
@@ -40,7 +40,6 @@ TARGET_HOURS = 2.0
 CLIP, MAX_GRADIENT, AVERAGING = 0.2, 0.5, 0.9
 CRITIC_ONLY_UPDATES = 3
 MARGIN, FLOOR_PULL = 3.0, 100
-STARTS_FUNDED = list(CANDIDATE_FEATURES).index("starts_funded")
 LONGEST_WAIT = list(CLUSTER_FEATURES).index("longest_wait")
 
 
@@ -123,14 +122,14 @@ class PPO:
     def _drift(self, decisions: Decisions, scores: torch.Tensor) -> torch.Tensor:
         """Sampling tries a move again at every decision, so almost any score makes it soon enough,
         and nothing would stop that score from drifting to where the deployed, greedy policy never
-        makes it. So holds stay near their first scores, and funded starts stay above waiting."""
+        makes it. So holds stay near their first scores, and starts stay above waiting."""
         first = self.origin(decisions)
         holds, takes_over = (decisions.rows[:, at] for at in CHANGES_HOLD)
         # Ending a gang's hold pays at once and costs for hours, so that score may fall freely,
         # and not rise.
         moved = (scores - first).square() * (holds + takes_over * (scores > first))
-        sunk = (first.clamp(max=MARGIN) - scores).relu() * decisions.rows[:, STARTS_FUNDED]
-        return (moved + FLOOR_PULL * (1 - takes_over) * sunk.square()).mean()
+        sunk = (first.clamp(max=MARGIN) - scores).relu() * (1 - holds) * (1 - takes_over)
+        return (moved + FLOOR_PULL * sunk.square()).mean()
 
     def weights(self) -> Weights:
         return self.average.weights()

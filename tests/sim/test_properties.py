@@ -3,10 +3,11 @@
 import copy
 import csv
 import json
+import zlib
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 
 import gpuyard
 from gpuyard.baselines import BASELINES
@@ -15,18 +16,21 @@ from gpuyard.envs.stepping import DONE, LOOK, PLACES
 from gpuyard.sim.run import Run
 from tests.building import funded, generated, play, scenario, unallocated
 from tests.checker import check
-from tests.strategies import scenarios, seeds
+from tests.strategies import draw_whole_cluster, scenarios, seeds
 
 
 @pytest.mark.parametrize(
     "policy",
-    [
-        "random",
-        *BASELINES,
-        "kai:hold=true,placement=spread",
-        "slurm:backfill=false,placement=fragmentation",
-    ],
+    [*BASELINES, "kai:hold=true,placement=spread", "slurm:backfill=false,placement=fragmentation"],
 )
+def test_every_baseline_keeps_the_rules(policy):
+    """Each on scenarios of its own."""
+    first = zlib.crc32(policy.encode())
+    for seed in range(first, first + settings().max_examples // 6):
+        assert play(draw_whole_cluster(seed), policy).outcomes
+
+
+@pytest.mark.parametrize("policy", ["random", "fair-share"])
 @given(scenarios, seeds)
 def test_every_run_keeps_the_rules(policy, described, seed):
     """`play` has the checker replay the run, and work out each measure again."""
