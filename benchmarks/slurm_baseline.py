@@ -1,6 +1,6 @@
 """The `slurm` baseline against a real Slurm, on 200 jobs that sleep. Prints Markdown.
 
-    python -m benchmarks.slurm_baseline SEED
+    python -m benchmarks.slurm_baseline SEED SECONDS_OF_ARRIVALS
 
 It takes about a quarter of an hour, in real time. As an operator would, it then imports Slurm's
 accounting, nodes, shares and configuration, and simulates `today.yaml`.
@@ -18,7 +18,7 @@ from gpuyard.traces.slurm.sacct import COMMAND
 from tests.servers import until
 from tests.servers.slurm import local_slurm
 
-HOSTS, JOBS, ARRIVALS_S = 4, 200, 600
+HOSTS, JOBS = 4, 200
 SETTINGS = (
     "PriorityWeightAge=1000",
     "PriorityWeightFairshare=10000",
@@ -31,11 +31,11 @@ SETTINGS = (
 LISTINGS = {"nodes": "scontrol show nodes", "shares": "sshare -a", "config": "scontrol show config"}
 
 
-def record(folder: Path, seed: int) -> None:
+def record(folder: Path, seed: int, arrivals_s: int) -> None:
     rng = np.random.default_rng(seed)
     with local_slurm(HOSTS, *SETTINGS) as slurm:
         began = time.time()
-        for submit in np.sort(rng.uniform(0, ARRIVALS_S, JOBS)):
+        for submit in np.sort(rng.uniform(0, arrivals_s, JOBS)):
             time.sleep(max(0, began + submit - time.time()))
             gpus = int(rng.choice([1, 2, 4, 8, 16], p=[0.35, 0.2, 0.2, 0.2, 0.05]))
             options = (f"--cpus-per-task={8 * min(gpus, 8)}", f"--time={rng.choice([1, 2, 3])}")
@@ -49,8 +49,8 @@ def record(folder: Path, seed: int) -> None:
             (folder / name).write_text(slurm.run(*command.split()))
 
 
-def main(folder: Path, seed: int) -> None:
-    record(folder, seed)
+def main(folder: Path, seed: int, arrivals_s: int) -> None:
+    record(folder, seed, arrivals_s)
     files = {name: folder / name for name in LISTINGS}
     today = gpuyard.import_log(folder / "log", folder / "out", preemption=False, **files).today
     real = gpuyard.load_scenario(today).jobs()["recorded_wait"].to_numpy()
@@ -62,4 +62,4 @@ def main(folder: Path, seed: int) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        main(Path(name), int(sys.argv[1]))
+        main(Path(name), *map(int, sys.argv[1:]))

@@ -13,7 +13,7 @@ from gpuyard.files import write_all
 from gpuyard.policies.loading import POLICY_FILE
 from gpuyard.policies.scoring import Weights
 from gpuyard.policies.storage import read_policy, read_tensors, save_policy, tensor_bytes
-from gpuyard.sim.feature_names import CANDIDATE_FEATURES
+from gpuyard.sim.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
 from gpuyard.training.learner import Arrays
 from gpuyard.training.options import FORMAT as OPTIONS_FORMAT
 from gpuyard.training.options import Options
@@ -59,6 +59,8 @@ class Folder:
             "format": FORMAT,
             "options": options.model_dump(mode="json"),
             "tally": asdict(tally),
+            # So that a version with more features can tell where this one's weights belong.
+            "features": {"candidate": list(CANDIDATE_FEATURES), "cluster": list(CLUSTER_FEATURES)},
         }
         write_all(self.path, {CHECKPOINT: tensor_bytes(state, header)})
 

@@ -44,7 +44,7 @@ class Options(Model):
     envs: int = Field(16, ge=1, le=4096, description="environments that run side by side")
     rollout: int = Field(2048, ge=16, le=65536, description="decisions of each, for one update")
     minibatch: int = Field(2048, ge=16, description="decisions in one gradient step")
-    learning_rate: float = Field(6e-3, gt=0, description="Adam's, which decays to a tenth")
+    learning_rate: float = Field(3e-3, gt=0, description="Adam's, which decays to a tenth")
     discount_hours: float = Field(12, gt=0, description="the horizon of PPO's slowest heads")
     credit_hours: float = Field(2, gt=0, description="scales how long PPO credits a move")
     wait_penalty: float = Field(1, ge=0, description="scales PPO's extra price on gated waits")

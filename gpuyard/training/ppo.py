@@ -39,8 +39,17 @@ LINEAR_PACE = 5  # the linear weights have much further to go than the layers'
 TARGET_HOURS = 2.0
 CLIP, MAX_GRADIENT, AVERAGING = 0.2, 0.5, 0.9
 CRITIC_ONLY_UPDATES = 3
-MARGIN, FLOOR_PULL = 3.0, 100
+MARGIN, FLOOR_PULL, START_PULL = 3.0, 100, 0.5
 LONGEST_WAIT = list(CLUSTER_FEATURES).index("longest_wait")
+UNDERSERVED = [list(CLUSTER_FEATURES).index(name) for name in ("underserved", "falling_behind")]
+# A team that is kept waiting while it is ahead for the week shows no loss until days later, far past
+# any head's horizon. In training, this much of that time counts at once.
+AT_RISK = 0.25
+
+
+def _unsquashed(feature: np.ndarray) -> np.ndarray:
+    """In units of what the feature is half at."""
+    return np.minimum(feature, 0.95) / (1 - np.minimum(feature, 0.95))
 
 
 class PPO:
@@ -127,7 +136,7 @@ class PPO:
         holds, takes_over = (decisions.rows[:, at] for at in CHANGES_HOLD)
         # Ending a gang's hold pays at once and costs for hours, so that score may fall freely,
         # and not rise.
-        moved = (scores - first).square() * (holds + takes_over * (scores > first))
+        moved = (scores - first).square() * (holds + takes_over * (scores > first) + START_PULL)
         sunk = (first.clamp(max=MARGIN) - scores).relu() * (1 - holds) * (1 - takes_over)
         return (moved + FLOOR_PULL * sunk.square()).mean()
 
@@ -155,13 +164,16 @@ class PPO:
 
     def _rewards(self, rollout: Rollout) -> np.ndarray:
         stretch, growth = rollout.stretch, np.diff(rollout.stretch.totals, axis=0)
-        squashed = np.minimum(stretch.cluster[1:, LONGEST_WAIT], 0.95)
-        days_waited = squashed / (1 - squashed)
+        days_waited = _unsquashed(stretch.cluster[1:, LONGEST_WAIT])
         prices = self.setting.lessons[rollout.lesson].prices
         small, large = prices[-2:]
         brief = HOST_JOB_PRICE * small * growth[:, HOST_JOB_WAIT]
         long = GANG_GPUS * large * growth[:, GANG_WAIT] + AGE_PRICE * days_waited * growth[:, TIME]
         penalties = self.options.wait_penalty * np.column_stack([brief, long]) / HOUR
+        gpus = self.setting.lessons[rollout.lesson].scenario.spec.gpus
+        underserved, behind = (_unsquashed(stretch.cluster[:, at]) * gpus / 20 for at in UNDERSERVED)
+        spending = underserved - behind
+        growth[:, 0] += AT_RISK * np.minimum(spending[:-1], spending[1:]) * growth[:, TIME] / HOUR
         return -np.column_stack([growth[:, :TIME] * prices, penalties])
 
     def _critic_inputs(self, rollout: Rollout) -> np.ndarray:

@@ -1,0 +1,54 @@
+"""Files as each version of the formats was stored. They are never edited, and must always open."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import gpuyard
+from gpuyard.export.live.ledger import Ledger
+from gpuyard.training.checkpoints import Folder
+
+
+@pytest.fixture(params=["1"])
+def stored(request, tmp_path, monkeypatch):
+    shutil.copytree(Path(__file__).with_name(request.param), tmp_path / "stored")
+    monkeypatch.chdir(tmp_path / "stored")
+
+
+def test_a_scenario_gives_the_measures_that_it_gave(stored):
+    then, now = json.loads(Path("run/metrics.json").read_text()), gpuyard.simulate("scenario.yaml")
+    assert {key: now[key] for key in then} == pytest.approx(then)
+
+
+def test_a_runs_record_is_explained(stored):
+    assert "evicted by job train" in gpuyard.explain_job("run", "sweep")
+
+
+@pytest.mark.parametrize("policy", ["ppo", "policy.onnx"])
+def test_a_policy_gives_the_results_that_it_gave(stored, policy):
+    (then,) = json.loads(Path("results.json").read_text())["results"]
+    (now,) = gpuyard.evaluate("scenario.yaml", policy, seeds="0:1")["results"]
+    assert then.keys() <= now.keys()
+    assert now["cost"] == pytest.approx(then["cost"])
+
+
+@pytest.mark.parametrize("run", ["es", "ppo"])
+def test_a_training_run_resumes_and_its_options_repeat_it(stored, run):
+    before = Folder(Path(run)).load_checkpoint()[1]
+    gpuyard.train(out=run, resume=True, steps=before.steps + 1)
+    assert Folder(Path(run)).load_checkpoint()[1].updates == before.updates + 1
+    assert gpuyard.train(out="again", config=f"{run}/options.yaml", steps=1).exists()
+
+
+def test_a_snapshot_gets_the_decisions_that_it_got(stored):
+    snapshot, then = (json.loads(Path(f"{n}.json").read_text()) for n in ("snapshot", "decisions"))
+    now = gpuyard.decide(snapshot, "fair-share")
+    assert then["starts"] and {key: now[key] for key in then} == then
+
+
+def test_a_daemons_state_has_its_usage_and_its_journal(stored):
+    ledger = Ledger(Path("state"), "slurm")
+    assert (ledger.usage(0), len(ledger.changes("StartTime"))) == ({"nlp": 800}, 1)
+    ledger.close()
