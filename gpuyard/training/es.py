@@ -16,6 +16,7 @@ from gpuyard.metrics.cost import gate_excess
 from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scoring import Weights
 from gpuyard.scenarios.durations import DAY, HOUR
+from gpuyard.scenarios.generator import Generator
 from gpuyard.scenarios.seeds import TRAINING_SEEDS
 from gpuyard.sim.feature_names import CANDIDATE_FEATURES
 from gpuyard.sim.run import Run
@@ -27,8 +28,8 @@ from gpuyard.training.validation import large_wait_ratio, measure_ratio
 with warnings.catch_warnings(action="ignore"):  # it asks for matplotlib, to plot
     import cma
 
-# An episode is three weeks, or less on a large cluster, whose losses average out sooner.
-LONGEST_EPISODE, SHORTEST_EPISODE, GPU_TIME = 21 * DAY, 10 * DAY, 8_000 * DAY
+# An episode is three weeks, or less where jobs are many, and their losses average out sooner.
+LONGEST_EPISODE, SHORTEST_EPISODE, JOBS = 21 * DAY, 5 * DAY, 20_000
 # Beside the cost, fitness prices going past a gate, and the largest jobs' waits against fair
 # share's, which the cost alone trades away for those of the many smaller gangs.
 GATE_PRICE, LARGE_WAIT_PRICE = 0.1, 0.2
@@ -100,7 +101,11 @@ class Evolution:
 
 def _play_scores(lesson: Lesson, seed: int, scores: np.ndarray, key: str) -> np.ndarray:
     """A row for each score: its fitness on one episode, and the decisions that it took."""
-    length = min(max(GPU_TIME // lesson.scenario.spec.gpus, SHORTEST_EPISODE), LONGEST_EPISODE)
+    drawn, length = lesson.scenario.workload, LONGEST_EPISODE
+    if isinstance(drawn, Generator):
+        length = min(
+            length, max(int(drawn.horizon * JOBS / drawn.expected_jobs()), SHORTEST_EPISODE)
+        )
     fresh = Run.start(lesson.shortened(0, length), seed)
     reference = _copy(fresh)
     play_baseline(reference, "fair-share")

@@ -42,7 +42,7 @@ CRITIC_ONLY_UPDATES = 3
 MARGIN, FLOOR_PULL, START_PULL = 3.0, 100, 0.5
 LONGEST_WAIT = list(CLUSTER_FEATURES).index("longest_wait")
 UNDERSERVED = [list(CLUSTER_FEATURES).index(name) for name in ("underserved", "falling_behind")]
-# A team that is kept waiting while it is ahead for the week shows no loss until days later, far past
+# A team that is kept waiting while it is ahead for the week shows no loss until days later, past
 # any head's horizon. In training, this much of that time counts at once.
 AT_RISK = 0.25
 
@@ -171,7 +171,9 @@ class PPO:
         long = GANG_GPUS * large * growth[:, GANG_WAIT] + AGE_PRICE * days_waited * growth[:, TIME]
         penalties = self.options.wait_penalty * np.column_stack([brief, long]) / HOUR
         gpus = self.setting.lessons[rollout.lesson].scenario.spec.gpus
-        underserved, behind = (_unsquashed(stretch.cluster[:, at]) * gpus / 20 for at in UNDERSERVED)
+        underserved, behind = (
+            _unsquashed(stretch.cluster[:, at]) * gpus / 20 for at in UNDERSERVED
+        )
         spending = underserved - behind
         growth[:, 0] += AT_RISK * np.minimum(spending[:-1], spending[1:]) * growth[:, TIME] / HOUR
         return -np.column_stack([growth[:, :TIME] * prices, penalties])
