@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuyard.sim.feature_names import CANDIDATE_FEATURES
 
-# Round weights, from a search on the `ai2` scenarios and by hand: start whatever can start, with
+# Round weights, from a search and then by hand on validation seeds: start whatever can, with
 # debug jobs, gangs and teams at risk first; put large jobs on fast GPUs; evict cheaply; keep large
 # holds, and renew them; and under pressure, serve whoever is furthest behind.
 FIRST_GUESS = {
@@ -15,15 +15,15 @@ FIRST_GUESS = {
     "large": -6,
     "gang": 5,
     "pool_fraction": 8,
-    "long_wait": 3,
+    "long_wait": 9,
     "estimate": -2,
     "team_running": -2,
     "team_shortfall": 3,
     "team_at_risk": 9,
     "large_x_estimate": -4,
-    "pressed_start": 12,
-    "pressed_shortfall": 30,
-    "pressed_size": 6,
+    "pressed_start": 11,
+    "pressed_shortfall": 32,
+    "pressed_size": 8,
     "slowness": 2,
     "slowness_x_size": -9,
     "breaks_soft_host": -4,
@@ -36,13 +36,15 @@ FIRST_GUESS = {
     "taken_cleared": -4,
     "delays_debug": -4,
     "slowness_x_work": -5,
-    "spare_size": 5,
+    "spare_size": 7,
+    "spare_headroom": -2,
     "spare_last_gpus": -2,
     "hold_size": 10,
     "hold_time": -3,
     "replaces": -7,
     "replaced_size": -13,
     "replaced_time": 2,
+    "replaced_wait": -4,
     "renews": 6,
     "renewal_gain": 11,
     "moves_pool": -4,
