@@ -15,7 +15,7 @@ import numpy as np
 import gpuyard
 
 FIRST_ROWS, JOBS = (1981, 2756, 4299, 8850, 3316, 2714, 5228, 7762, 4022, 7085), 1024
-TRAINING_SEEDS, STEPS = range(3), 40_000_000
+TRAINING_SEEDS, STEPS = range(3), 5_000_000
 
 
 def rows_as_scenario(log: Path, folder: Path, first: int, count: int, **workload: Any) -> Any:
