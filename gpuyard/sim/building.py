@@ -46,6 +46,7 @@ def build_state(
     }
     lengths = {
         "slots": slots,
+        "heap": len(table),
         "notes": len(scenario.branches),
         "log": log_entries + 2 * margin,
         "sortables": max(slots + 1, offers, len(scenario.branches)),

@@ -5,7 +5,10 @@ Jobs are numbered in order of submit time and then row, so the lower number is t
 
 from gpuyard.sim.compiling import inline, kernel
 from gpuyard.sim.records import NEVER, NONE, WAITING
+from gpuyard.sim.shortest_first import insert, is_shorter, remove
 from gpuyard.sim.state import State
+
+LONG_QUEUE = 16
 
 
 @kernel
@@ -31,7 +34,9 @@ def enqueue(s: State, j: int) -> None:
         group.shortest, group.unassessed = j, -1
         group.least_protection, group.least_limit = job.protection, limit
         _activate(s, job.group)
-    elif group.shortest != NONE and _shorter(s, j, group.shortest):
+    elif group.heaped:
+        group.shortest = insert(s, group.shortest, j)
+    elif group.shortest != NONE and is_shorter(s, j, group.shortest):
         group.shortest = j
 
 
@@ -41,7 +46,9 @@ def dequeue(s: State, j: int) -> None:
     group = s.groups[job.group]
     _link(s, job.group, job.previous, job.next)
     group.length -= 1
-    if group.shortest == j:
+    if group.heaped:
+        group.shortest, group.heaped = remove(s, group.shortest, j), group.length > 0
+    elif group.shortest == j:
         group.shortest = NONE
     if group.length == 0:
         _deactivate(s, job.group)
@@ -52,19 +59,15 @@ def shortest(s: State, g: int) -> int:
     """A group's job with the lowest estimate, or its oldest if none has one."""
     group = s.groups[g]
     if group.shortest == NONE:
-        best = j = group.head
+        best, j, group.heaped = NONE, group.head, group.length > LONG_QUEUE
         while j != NONE:
-            if _shorter(s, j, best):
+            if group.heaped:
+                best = insert(s, best, j)
+            elif best == NONE or is_shorter(s, j, best):
                 best = j
             j = s.jobs[j].next
         group.shortest = best
     return group.shortest
-
-
-@kernel
-def _shorter(s: State, j: int, other: int) -> bool:
-    ours, theirs = s.jobs[j].estimate, s.jobs[other].estimate
-    return (ours == 0, ours, j) < (theirs == 0, theirs, other)
 
 
 @inline

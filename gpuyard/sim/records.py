@@ -359,6 +359,7 @@ GROUP = _record(
     unassessed=INT,
     constrained=FLAG,
     gang=FLAG,
+    heaped=FLAG,  # its jobs are in a heap too, whose root is `shortest`
     size=REAL,
     top_speed=REAL,
     gpu_memory=REAL,  # as stated
@@ -406,6 +407,7 @@ PLAN = _record(
 # What a baseline remembers of a branch, or has worked out about it.
 NOTE = _record(used=REAL, level=INT, value=REAL, quota=INT, request=INT, order=INT, portion=REAL)
 
+NODE = _record(child=SHORT, sibling=SHORT, before=SHORT)  # `before` is a sibling, or the parent
 SLOT = _record(job=SHORT, next_host=SHORT)
 # A binary heap of (key, owner), and `place` read by owner: the jobs, then the hosts.
 TIMER = _record(key=INT, owner=SHORT, place=SHORT)
@@ -431,6 +433,7 @@ TABLES = {
     "groups": GROUP,
     "needs": NEED,
     "plans": PLAN,
+    "heap": NODE,
     "slots": SLOT,
     "timers": TIMER,
     "outages": OUTAGE,

@@ -125,3 +125,18 @@ def test_the_checker_catches_a_doctored_run(tmp_path, file, row, column, value):
         path.write_text("\n".join(map(",".join, [rows[0], *(each.values() for each in rows)])))
     with pytest.raises(AssertionError):
         check(tmp_path)
+
+
+def test_a_long_queue_gives_up_its_jobs_shortest_first():
+    """It is kept as a heap, from whose middle jobs leave when their patience ends."""
+    rng = np.random.default_rng(0)
+    jobs = [
+        funded(8, 10, estimate=int(rng.integers(1, 50)), submit=int(submit), patience=int(patience))
+        for submit, patience in rng.integers(1000, size=(300, 2))
+    ]
+    record = play(scenario(jobs), "sjf")
+    waiting = dict(record.jobs)
+    for stay in record.stays:
+        here = [j for j in waiting.values() if j.submit <= stay.start <= j.submit + j.patience]
+        assert waiting.pop(stay.job) is min(here, key=lambda job: job.estimate)
+    assert 100 < len(record.stays) < 250
