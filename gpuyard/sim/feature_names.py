@@ -137,7 +137,8 @@ CLUSTER_FEATURES = {
     "week": "the fraction of this week's account that has passed",
     "eviction_cost": "start-up plus the work that a victim loses on average, half at 15 min",
     "speed_spread": "1 - the mean speed of a GPU / the best speed",
-    "pressure": "0 until all teams' usage is 0.9 of the GPU time in the window, and 1 from 0.95",
+    "pressure": "0 until all teams' usage is 0.9 of the GPU time in the window, and 1 from 0.95; "
+    "it fades to 0 as 4% of the GPUs fall free",
     "draining": "the fraction of hosts that are draining, half at 0.05",
     "blocked": "jobs blocked by a dependency or a begin time, half at 16 for 256 GPUs",
 }

@@ -270,5 +270,6 @@ def _describe_cluster(s: State, row: np.ndarray) -> None:
     row[19] = 1 - capacity / (gpus * world.top_speed)
     # Usage counts some hours ahead, which would otherwise pass for pressure on the first day.
     row[20] = min(1.0, max(0.0, 20 * used / (gpus * (remembered(s) + 4 * HOUR)) - 18))
+    row[20] *= max(0.0, 1 - free / gpus / 0.04)
     row[21] = _half(draining / len(s.hosts), 0.05)
     row[22] = _half(float(world.blocked), whole / 16)
