@@ -105,9 +105,10 @@ def spreads(panels: Mapping[str, Series]) -> str:
             axes.plot(np.mean(values or np.nan), row, "|", color="black", markersize=11)
         axes.set_title(title, fontsize=9.5, loc="left")
         axes.grid(axis="x")
-        low, high = axes.get_xlim()
-        if low < 0 and high - low > 300:
+        low, high = axes.dataLim.intervalx
+        if low < 10 and high - low > 300:
             axes.set_xscale("symlog", linthresh=10)
+            axes.set_xlim(min(2 * low, 0) - 1, max(2 * high, 0) + 1)
             axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     grid[0].set_yticks(range(len(names)), names)
     grid[0].set_ylim(len(names) - 0.5, -0.5)
