@@ -91,7 +91,7 @@ def rival_move(s: State, o: Any) -> Move:
             reserved += 1
             _line_up(s, o, job.group, job.next)
         else:
-            _line_up(s, o, job.group, _backfiller(s, j))
+            _line_up(s, o, job.group, _backfiller(s, o, j))
     j = static_quota.fill(s) if o.kind == STATIC_QUOTA else fill(s)
     return NO_MOVE if j == NONE else best_start(s, j, NONE)[0]
 
@@ -179,7 +179,7 @@ def _first(s: State, claimed: int, reserving: bool) -> int:
 
 
 @kernel
-def _backfiller(s: State, j: int) -> int:
+def _backfiller(s: State, o: Any, j: int) -> int:
     """After a job that did not start: the next of its group that a hold would let in."""
     job = s.jobs[j]
     if s.groups[job.group].fits == 0:
@@ -187,9 +187,22 @@ def _backfiller(s: State, j: int) -> int:
     first = NONE
     for p in range(len(s.pools)):
         own = NONE if can_start(s, j, p) else first_to_start(s, job.next, p)
-        if own != NONE and (first == NONE or own < first):
+        if own != NONE and (first == NONE or own < first) and not _is_futile(s, o, own, p):
             first = own
     return first
+
+
+@kernel
+def _is_futile(s: State, o: Any, j: int, p: int) -> bool:
+    """Whether a job that the hold lets in would need victims that the baseline spares. Then so
+    would all of its group, and trying them one by one would walk the whole queue."""
+    if o.kind not in (EASY_BACKFILL, PRIORITY, STATIC_QUOTA) or s.jobs[j].hold_pool == p:
+        return False
+    if summary(s, START, j, p, BY_RANK).price < EVICTING_FUNDED:
+        return False
+    if o.kind == PRIORITY:
+        _list_victims(s, o, j)
+    return o.kind != PRIORITY or not fits_as_listed(s, j, p, True)
 
 
 @kernel
