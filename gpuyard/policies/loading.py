@@ -18,8 +18,8 @@ PolicyLike = Policy | str | os.PathLike[str] | Callable[..., Any]
 
 POLICY_FILE = "policy.safetensors"
 SHIPPED = {
-    "pretrained": "a network trained by PPO across many clusters",
-    "tuned-linear": "a linear score found by CMA-ES across the same clusters",
+    "pretrained": "the default: tuned-linear's score, with layers for PPO to fine-tune",
+    "tuned-linear": "a linear score found by CMA-ES across many clusters",
 }
 
 

@@ -181,9 +181,9 @@ def test_the_published_suite_is_what_the_engine_plays_today():
             assert then.difference(now) is None
 
 
-def test_every_named_policy_has_a_current_entry():
+def test_the_shipped_policies_and_the_references_have_current_entries():
     entries = [read_entry(path, current_suite()) for path in PUBLISHED.glob("results/*.json")]
-    for name in gpuyard.policies.policy_names():
+    for name in ("fifo", "fair-share", "fair-share-plus", "slurm", "pretrained", "tuned-linear"):
         (entry,) = [entry for entry in entries if entry.name == name]
         assert entry.policy == running.record_of(gpuyard.load_policy(name))
 

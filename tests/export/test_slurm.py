@@ -189,7 +189,7 @@ def test_the_accounting_imports_as_the_jobs_that_ran(slurm, tmp_path):
     asked |= {f"{array}_{task}": 2 for task in (1, 2)}
     sacct = ["sacct", "--allusers", "--duplicates", f"--jobs={','.join(asked)}"]
     until(lambda: slurm.run(*sacct, "-X").count("COMPLETED") == len(asked))
-    fields = "JobID%20,JobName,Account,State,Submit,Start,End,Elapsed,Timelimit,AllocTRES%99"
+    fields = "JobID%20,JobName,Account,State,Submit,Start,End,Elapsed,Timelimit%20,AllocTRES%99"
     commands = {
         "nodes": "scontrol show nodes",
         "shares": "sshare -a",
