@@ -174,8 +174,8 @@ class PPO:
         underserved, behind = (
             _unsquashed(stretch.cluster[:, at]) * gpus / 20 for at in UNDERSERVED
         )
-        spending = underserved - behind
-        growth[:, 0] += AT_RISK * np.minimum(spending[:-1], spending[1:]) * growth[:, TIME] / HOUR
+        spending = (underserved - behind)[:-1] * (stretch.actions == 0)
+        growth[:, 0] += AT_RISK * spending * growth[:, TIME] / HOUR
         return -np.column_stack([growth[:, :TIME] * prices, penalties])
 
     def _critic_inputs(self, rollout: Rollout) -> np.ndarray:

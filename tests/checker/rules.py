@@ -13,7 +13,7 @@ class Replay:
     def __init__(self, record):
         self.record, self.rules, self.now = record, record.rules, 0
         self.placed, self.stays, self.holds, self.victims = {}, [], {}, []
-        self.work_kept = defaultdict(float)
+        self.work_kept, self.emptied = defaultdict(float), []
         self.ended = {}  # job: (status, time)
         self.begun, self.last_stop, self.queued_since, self.seated = set(), {}, {}, {}
         self.draining, self.down = {}, {}  # host: repair_after; host: (since, until)
@@ -168,6 +168,9 @@ class Replay:
             self.outages.pop(0)
 
     def on_down(self, event):
+        if self.victims:  # a gang that is being evicted may be the last on a cordoned host
+            self.emptied.append(event)
+            return
         assert self.down[event.hosts][0] == event.time, event
 
     def on_repair(self, event):
@@ -256,6 +259,8 @@ class Replay:
         self.check_needless(event, stay, victims)
         for victim in victims:
             self.stop(victim, "evicted")
+        while self.emptied:
+            self.on_down(self.emptied.pop())
         if pool.time_slices:
             loads = {gpu: self.on_gpu(hosts[0], gpu) for gpu in range(pool.gpus_per_host)}
             stay.gpu = min(

@@ -34,7 +34,8 @@ def test_every_baseline_keeps_the_rules(policy):
 @given(scenarios, seeds)
 def test_every_run_keeps_the_rules(policy, described, seed):
     """`play` has the checker replay the run, and work out each measure again."""
-    assert len(play(described, policy, seed).outcomes) == len(described["workload"]["jobs"])
+    outcomes = play(described, policy, seed).outcomes
+    assert all(job["id"] in outcomes for job in described["workload"]["jobs"])
 
 
 @given(scenarios, seeds)

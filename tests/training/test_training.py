@@ -59,7 +59,7 @@ def test_ppo_learns_to_start_short_jobs_first(tmp_path, inference):
         for minutes in (120, 30, 5, 5)
     ]
     one_gpu = scenario(jobs, cluster=[{"name": "p", "gpu": "H100", "hosts": 1, "gpus_per_host": 1}])
-    patient = {"discount_hours": 100, "credit_hours": 16}
+    patient = {"discount_hours": 100, "credit_hours": 16, "learning_rate": 0.006, "anchor": 0}
     train(tmp_path, one_gpu, teacher="fair-share", steps=20_000, inference=inference, **patient)
     (entry,) = gpuyard.evaluate(one_gpu, tmp_path)["results"]
     assert entry["cost_parts"]["small_queue"] < 0.5
