@@ -1,4 +1,4 @@
-"""Speed and memory beside the peers, in one run. Prints the table in docs/speed.md.
+"""Speed and memory beside the peers, in one run. Prints Markdown.
 
     python -m benchmarks.speed lublin_256.swf
 
