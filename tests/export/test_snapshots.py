@@ -80,7 +80,7 @@ def compare_passes(described, name, every=1):
 @pytest.mark.parametrize("policy", ["fair-share", "pretrained"])
 def test_snapshots_taken_mid_simulation_give_the_simulators_decisions(policy):
     events = [{"at": "9h", "drain": "main/1", "repair_after": "2h"}]
-    answers = compare_passes(generated(events=events), policy, every=5)
+    answers = compare_passes(generated(events=events), policy, every=2)
     for kind in ("starts", "evictions", "holds"):
         made = [each for answer in answers for each in answer[kind]]
         assert len(made) > 10 and all(each["reason"] for each in made)
