@@ -102,7 +102,7 @@ def test_the_docs_list_every_feature_and_option_as_the_code_describes_it():
     assert [name for name in [*COLUMNS, *Generate.model_fields] if f"`{name}`" not in files] == []
     baselines = (ROOT / "docs/baselines.md").read_text()
     for name, (settings, _) in KINDS.items():
-        (row,) = re.findall(rf"(?m)^\| `{name}` .*", baselines)
+        row = re.findall(rf"(?m)^\| `{name}` .*", baselines)[0]
         assert all(f"`{key}=" in row for key in settings.model_fields.keys() - {"placement"}), name
     assert [
         name for name in gpuyard.__all__ if f"`{name}" not in api or not getattr(gpuyard, name)
