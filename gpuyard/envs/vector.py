@@ -45,7 +45,7 @@ class ClusterVectorEnv(VectorEnv):
 
     An environment that has ended resets on the next step. `reset` takes the option `reset_mask`.
     Given a list of scenarios, the environments take them in turn. With `threads`, each steps a part
-    of the batch, which pays from a few hundred environments on.
+    of the batch.
     """
 
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}
