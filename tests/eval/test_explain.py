@@ -107,3 +107,10 @@ def test_the_command(tmp_path):
     assert "evicted by job new" in gpuyard_in(tmp_path, "explain run --job old").stdout
     assert "would have chosen otherwise" in gpuyard_in(tmp_path, "explain run --policy fifo").stdout
     assert "no job has the id 'x'" in gpuyard_in(tmp_path, "explain run --job x", 1).stderr
+
+
+@pytest.mark.parametrize("policy", ["slurm", "kai"])
+def test_a_baseline_that_lists_its_victims_or_hosts_is_replayed(tmp_path, policy):
+    gpuyard.simulate("flaky", policy, out=tmp_path)
+    assert ",listed" in (tmp_path / "moves.csv").read_text()
+    assert "Its status is" in gpuyard.explain_job(tmp_path, "50")

@@ -61,12 +61,14 @@ class Story:
         self.open: tuple[int, tuple[int, int, int]] | None = None  # since when, and what obstacle
 
     def replay(self) -> bool:
-        cursor, resume = np.array([0, records.NONE]), False
+        lists = records.AS_LISTED in self.recording.moves[:, -1]
+        cursor, resume = np.array([0, records.NONE if lists else records.NEVER]), False
         while True:
             pause = replaying.replay_until(self.state, self.recording.moves, cursor, self.j, resume)
             if pause == replaying.NEEDS_LIST:
                 move = baseline_move(self.state, self.recording.policy)
-                if list(move) != self.recording.moves[cursor[0], 2:].tolist():
+                recorded = self.recording.moves[cursor[0] : cursor[0] + 1, 2:].tolist()
+                if move[0] != records.WAIT and [list(move)] != recorded:
                     return False
                 cursor[1], resume = self.state.world["changes"], False
                 continue

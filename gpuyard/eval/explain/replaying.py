@@ -13,7 +13,6 @@ from gpuyard.sim.hosts import job_on, need_of
 from gpuyard.sim.journal import log_is_full
 from gpuyard.sim.moves import NO_MOVE, Move, make_move, victims_of
 from gpuyard.sim.records import (
-    AS_LISTED,
     DISPATCHED,
     NEVER,
     NONE,
@@ -36,18 +35,19 @@ def replay_until(s: State, moves: np.ndarray, cursor: np.ndarray, j: int, resume
     """Stop before a move that concerns job `j`; with `resume`, make that move first.
 
     A row of `moves` is (step, time, verb, job, pool, victims), and `cursor[0]` is the next row.
-    A baseline that lists its victims must do so again, and `cursor[1]` is the step when it did.
+    A baseline that lists victims or hosts must decide again at every step, since it may remember
+    them all. `cursor[1]` is the step at which it last did, or NEVER for any other policy.
     """
     world, job = s.world, s.jobs[j]
     while not world.done:
+        if cursor[1] < world.changes:
+            return NEEDS_LIST
         refresh(s)
         at, move = cursor[0], NO_MOVE
         if at < len(moves) and moves[at, 0] <= world.changes:
             move = (moves[at, 2], moves[at, 3], moves[at, 4], moves[at, 5])
             if moves[at, 1] != world.now or not is_legal(s, move):
                 return MISMATCH
-            if move[3] == AS_LISTED and cursor[1] != world.changes:
-                return NEEDS_LIST
         elif next_event(s) == NEVER and world.horizon == NEVER:
             return MISMATCH
         if not resume:
