@@ -137,8 +137,11 @@ def _serve(kind: str, connect: Callable[[Any, Any], Any], flags: dict[str, Any])
             cause = "a half-life, and budgets that change or are per pool, are for simulation only"
             raise InputError(f"{flags['scenario']}: {cause}")
         site = Site(rules=spec.rules, budgets=spec.budgets, cluster=spec.cluster)
-    with contextlib.closing(Ledger(folder, kind)) as ledger, announce_compiling():
-        monitor = Monitor(say, folder / "decisions.jsonl")
+    with (
+        contextlib.closing(Ledger(folder, kind)) as ledger,
+        contextlib.closing(Monitor(say, folder / "decisions.jsonl")) as monitor,
+        announce_compiling(),
+    ):
         acts, limit = flags["apply"] or flags["release"], flags["evictions_per_minute"]
         daemon = Daemon(connect(ledger, monitor), ledger, monitor, decider, site, acts, limit)
         if flags["release"]:

@@ -30,6 +30,10 @@ class Monitor:
             log, maxBytes=LOG_MB * 2**20, backupCount=OLD_LOGS, encoding="utf-8"
         )
 
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
     def publish(self, host: str, port: int) -> None:
         try:
             server, _ = prometheus.start_http_server(port, host, self.registry)

@@ -41,12 +41,13 @@ def kube(server):
 @pytest.fixture
 def start_daemon(server, tmp_path):
     """A daemon whose passes the test makes. Another call is a restart."""
-    with contextlib.ExitStack() as ledgers:
+    with contextlib.ExitStack() as opened:
 
         def start(namespace=None, policy="fair-share", site=None, **options):
-            ledgers.close()
-            ledger = ledgers.enter_context(contextlib.closing(Ledger(tmp_path, "kubernetes")))
+            opened.close()
+            ledger = opened.enter_context(contextlib.closing(Ledger(tmp_path, "kubernetes")))
             monitor = Monitor(print, tmp_path / "decisions.jsonl")
+            opened.callback(monitor.close)
             cluster = Kubernetes(Api(server.kubeconfig), ledger, monitor, "gpuyard", namespace)
             decider = Decider(policy, None)
             return Daemon(cluster, ledger, monitor, decider, site or Site(), True, **options)

@@ -28,12 +28,13 @@ def slurm(slurm_server):
 @pytest.fixture
 def start_daemon(tmp_path):
     """A daemon whose passes the test makes. Another call is a restart."""
-    with contextlib.ExitStack() as ledgers:
+    with contextlib.ExitStack() as opened:
 
         def start(partition=None, **options):
-            ledgers.close()
-            ledger = ledgers.enter_context(contextlib.closing(Ledger(tmp_path, "slurm")))
+            opened.close()
+            ledger = opened.enter_context(contextlib.closing(Ledger(tmp_path, "slurm")))
             monitor = Monitor(print, tmp_path / "decisions.jsonl")
+            opened.callback(monitor.close)
             cluster, decider = Slurm(ledger, monitor, partition, 60), Decider("fair-share", None)
             decider.rehearse()
             return Daemon(cluster, ledger, monitor, decider, Site(), True, **options)
