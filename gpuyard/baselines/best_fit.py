@@ -4,9 +4,9 @@ from gpuyard.sim.compiling import kernel
 from gpuyard.sim.fitting import can_start
 from gpuyard.sim.hosts import need_of
 from gpuyard.sim.moves import NO_MOVE, Move
-from gpuyard.sim.placement import summary
 from gpuyard.sim.records import BY_RANK, NEVER, NONE, START
 from gpuyard.sim.state import State
+from gpuyard.sim.summaries import summary
 
 
 @kernel

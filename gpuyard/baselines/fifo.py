@@ -15,5 +15,10 @@ def fifo(s: State) -> Move:
         head = min(head, s.groups[s.groups[index].active].head)
     if head == NEVER or s.groups[s.jobs[head].group].fits == 0:
         return NO_MOVE
+    free = 0
+    for p in range(len(s.pools)):
+        free = max(free, s.pools[p].free)
+    if free < s.jobs[head].gpus:
+        return NO_MOVE
     move, price = best_start(s, head, NONE)
     return move if price < EVICTING else NO_MOVE

@@ -9,9 +9,9 @@ from gpuyard.sim.fitting import can_start, first_to_start
 from gpuyard.sim.holds import ready_time
 from gpuyard.sim.hosts import need_of
 from gpuyard.sim.moves import NO_MOVE, Move, can_hold, can_take_over
-from gpuyard.sim.placement import summary
 from gpuyard.sim.records import BY_RANK, HOLD, NEVER, NONE, TAKE_OVER, UNALLOCATED, WAIT
 from gpuyard.sim.state import State
+from gpuyard.sim.summaries import summary
 from gpuyard.sim.usage import account
 
 # Under `fair-share-plus`, the time in which a gang rises past every team. Faster ageing costs

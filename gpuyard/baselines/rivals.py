@@ -43,7 +43,7 @@ from gpuyard.sim.holds import passes_hold, ready_time
 from gpuyard.sim.hosts import job_on, need_of
 from gpuyard.sim.moves import NO_MOVE, Move, can_hold
 from gpuyard.sim.ordering import put, sort
-from gpuyard.sim.placement import EVICTING, fits_as_listed, plan, summary
+from gpuyard.sim.placement import EVICTING, fits_as_listed, plan
 from gpuyard.sim.queues import shortest
 from gpuyard.sim.records import (
     AS_LISTED,
@@ -57,6 +57,7 @@ from gpuyard.sim.records import (
     WAIT,
 )
 from gpuyard.sim.state import State
+from gpuyard.sim.summaries import summary
 from gpuyard.sim.usage import refresh_ranks
 
 EVICTING_FUNDED = 2 * EVICTING

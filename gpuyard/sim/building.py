@@ -80,6 +80,7 @@ def _cluster(cluster: Sequence[Pool], unit: int) -> tuple[np.ndarray, np.ndarray
         holder=NONE,
         held_at=NONE,
         deadline_version=NONE,
+        summed_at=NONE,
     )
     pool_of = np.repeat(np.arange(len(cluster)), counts)
     gpus = sizes[pool_of]

@@ -11,7 +11,6 @@ from gpuyard.sim.fitting import can_start, fits
 from gpuyard.sim.holds import first_to_pass
 from gpuyard.sim.moves import Move, can_hold, can_take_over, renewal_gain
 from gpuyard.sim.ordering import put, sort
-from gpuyard.sim.placement import summary
 from gpuyard.sim.queues import shortest
 from gpuyard.sim.records import (
     BY_LOST_WORK,
@@ -25,6 +24,7 @@ from gpuyard.sim.records import (
     WAITING,
 )
 from gpuyard.sim.state import State
+from gpuyard.sim.summaries import summary
 
 
 @kernel

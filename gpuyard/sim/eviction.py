@@ -59,7 +59,7 @@ def can_clear(s: State, j: int, host: Any, need: Any) -> bool:
 def room_after_victims(s: State, host: Any) -> Room:
     """What is free on a host once the victims marked so far have left."""
     room = free_room(host)
-    if s.world.victim_count > 0:
+    if host.mark == s.world.mark:
         for index in range(host.job_count):
             if s.jobs[job_on(s, host, index)].mark == s.world.mark:
                 room = changed_by(s, room, job_on(s, host, index), 1)

@@ -39,6 +39,9 @@ FUNDED_JOB = {
     "pressed_shortfall": "pressure x team_shortfall",
     "pressed_running": "pressure x team_running",
     "pressed_size": "pressure x size",
+    "small_wait": "for a start of under 8 GPUs: this stay in the queue, half at 2 min",
+    "pressed_small": "pressure, for a start of under 8 GPUs",
+    "blind_wait": "no_estimate x long_wait",
 }
 FUNDED_START = {
     "slowness": "1 - the pool's speed / the best speed",
@@ -64,6 +67,9 @@ FUNDED_START = {
     "slowness_x_work": "slowness x the job's GPUs times its estimate, half at 16 GPU-hours",
     "crowds_holder": "where it takes a host with no funded job beside a hold: that job's GPUs, "
     "half at 16",
+    "last_room": "for a large job: 1 - the free, unallocated and unprotected GPUs that it leaves, "
+    "half at 2% of the cluster",
+    "evicts_last_room": "last_room x evicted_funded",
 }
 UNALLOCATED_START = {
     "spare_size": "log2 of the job's GPUs, half at 8 GPUs",

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuyard.scenarios.durations import DAY, HOUR, WEEK
+from gpuyard.scenarios.durations import DAY, HOUR, MINUTE, WEEK
 from gpuyard.sim.budgeting import room_under_caps
 from gpuyard.sim.compiling import inline, kernel
 from gpuyard.sim.dependencies import dependants
@@ -13,12 +13,12 @@ from gpuyard.sim.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES, SECT
 from gpuyard.sim.holds import hold_deadline, ready_time
 from gpuyard.sim.hosts import need_of
 from gpuyard.sim.moves import renewal_gain
-from gpuyard.sim.placement import summary
 from gpuyard.sim.records import (
     DEBUG,
     DRAINING,
     HOLD,
     LARGE,
+    LARGE_GPUS,
     NEVER,
     NONE,
     SMALL,
@@ -27,6 +27,7 @@ from gpuyard.sim.records import (
     UP,
 )
 from gpuyard.sim.state import State
+from gpuyard.sim.summaries import summary
 from gpuyard.sim.usage import account, entitlement, remembered, usage
 
 ROW, CLUSTER_ROW = len(CANDIDATE_FEATURES), len(CLUSTER_FEATURES)
@@ -114,6 +115,9 @@ def _describe_job(s: State, offer: Any, row: np.ndarray, pressure: float) -> Non
     row[21] = row[1] * row[7]
     row[22], row[23] = pressure * (offer.verb != HOLD), pressure * row[19]
     row[24], row[25] = pressure * row[18], pressure * row[3]
+    if job.gpus < LARGE_GPUS * world.unit and offer.verb != HOLD:
+        row[26], row[27] = _half(wait, 2 * MINUTE), pressure
+    row[28] = row[8] * row[6]
 
 
 @inline
@@ -150,6 +154,12 @@ def _describe_start(s: State, offer: Any, row: np.ndarray) -> None:
     row[18] = plan.victims > 0 and job.job_class == DEBUG
     row[19] = plan.victims > 0 and job.job_class == SMALL
     row[20] = row[0] * _half(job.gpus * _estimate(job), 16 * HOUR * world.unit)
+    if job.job_class == LARGE:
+        left = -job.gpus
+        for p in range(len(s.pools)):
+            left += s.pools[p].free + s.pools[p].unallocated + s.pools[p].exposed
+        row[22] = 1 - _half(float(max(0, left)), world.gpus / 50)
+        row[23] = row[22] * row[8]
 
 
 @inline
@@ -218,6 +228,18 @@ def _describe_rarer(s: State, offer: Any, row: np.ndarray) -> None:
         row[11] = world.per_pool * account(s, job.team, offer.pool).rank / world.teams
 
 
+@inline
+def _sum_hosts(s: State, pool: Any) -> None:
+    exposed = draining = soft = 0
+    for h in range(pool.first_host, pool.end_host):
+        host = s.hosts[h]
+        exposed += host.exposed
+        draining += host.state == DRAINING
+        soft += host.soft * ((host.soft == pool.gpus_per_host) & (host.state == UP))
+    pool.summed_at, pool.exposed = pool.changes, exposed
+    pool.draining, pool.on_soft_hosts = draining, soft
+
+
 @kernel
 def _describe_cluster(s: State, row: np.ndarray) -> None:
     world = s.world
@@ -231,11 +253,11 @@ def _describe_cluster(s: State, row: np.ndarray) -> None:
         holds += pool.holder != NONE
         fast += (pool.free + pool.unallocated) * pool.speed
         capacity += pool.gpus * pool.speed
-        for h in range(pool.first_host, pool.end_host):
-            host = s.hosts[h]
-            exposed += host.exposed
-            draining += host.state == DRAINING
-            soft_hosts += host.soft * ((host.soft == pool.gpus_per_host) & (host.state == UP))
+        if pool.summed_at != pool.changes:
+            _sum_hosts(s, pool)
+        exposed += pool.exposed
+        draining += pool.draining
+        soft_hosts += pool.on_soft_hosts
     since = world.now
     for index in range(world.active_count):
         group = s.groups[s.groups[index].active]

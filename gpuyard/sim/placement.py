@@ -16,9 +16,9 @@ from gpuyard.sim.eviction import (
     wasted_by_evicting,
 )
 from gpuyard.sim.fragmentation import growth
-from gpuyard.sim.holds import hold_deadline, is_spared, passes_hold
-from gpuyard.sim.hosts import covers, free_room, is_open, job_on, need_of, soft_room
-from gpuyard.sim.racks import best_in_racks, spans_racks
+from gpuyard.sim.holds import hold_deadline, is_spared
+from gpuyard.sim.hosts import covers, free_room, is_open, job_on, need_of, next_host, soft_room
+from gpuyard.sim.racks import best_in_racks
 from gpuyard.sim.records import (
     AS_LISTED,
     BEST_FIT,
@@ -26,29 +26,12 @@ from gpuyard.sim.records import (
     NEVER,
     NONE,
     SPREAD,
-    TAKE_OVER,
     UNALLOCATED,
 )
 from gpuyard.sim.state import State
-from gpuyard.sim.time_slices import WHOLE, quietest_gpu
-from gpuyard.sim.usage import outranks
 
 FIELD = 20  # bits for each count of GPUs in a price
 EVICTING = 1 << (2 * FIELD)  # every price from here up has victims
-
-
-@kernel
-def summary(s: State, verb: int, j: int, p: int, rule: int) -> Any:
-    """The summary of a feasible start's plan. Jobs of one group share it until the pool changes,
-    or, since what victims lose grows with time, until the clock moves."""
-    anywhere = verb == TAKE_OVER or passes_hold(s, j, p)
-    row = s.plans[(s.jobs[j].group * len(s.pools) + p) * 2 + rule]
-    key = 2 * s.pools[p].changes + anywhere
-    if row.key != key or (row.victims > 0 and row.made_at != s.world.now):
-        row.key, row.made_at = key, s.world.now
-        row.price = plan(s, j, p, rule, anywhere)
-        _summarise(s, j, p, row)
-    return row
 
 
 @kernel
@@ -91,7 +74,7 @@ def _plan(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
     dearest, shared, stale = 0, False, True
     for index in range(need.hosts):
         if stale:
-            _price_hosts(s, j, p, rule, anywhere, soft >= need.hosts)
+            _price_hosts(s, j, p, rule, anywhere, soft >= need.hosts, index > 0)
         h = _cheapest(s, p, need.hosts - index)
         dearest = max(dearest, s.hosts[h].price)
         s.chosen_hosts[index], s.hosts[h].price = h, NONE
@@ -118,10 +101,8 @@ def _plan_one_host(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
             host = s.hosts[h]
             if host.soft + (0 if gentle else host.exposed) < need.gpus:
                 continue
-            if rule != BY_LOST_WORK:
-                missing, leftover = max(0, need.gpus - host.free), max(0, host.soft - need.gpus)
-                if EVICTING + (missing << FIELD) + leftover >= lowest:
-                    continue  # it could not be cheaper whatever its victims
+            if _least_price(s, host, need, rule, gentle) >= lowest:
+                continue
             if _usable(s, h, need, anywhere) and _can_take(s, j, host, need, gentle):
                 price = _price(s, j, host, need, rule)
                 if price < lowest:
@@ -167,8 +148,6 @@ def _price_free_hosts(s: State, p: int, need: Any, anywhere: bool) -> tuple[int,
         if host.soft + host.exposed < need.gpus or not _usable(s, h, need, anywhere):
             continue
         soft += covers(soft_room(host), need)
-        if s.world.victim_count == 0 and host.free < need.gpus:
-            continue
         room = room_after_victims(s, host)
         if covers(room, need):
             host.price = _fit(s, host, room[0], need)
@@ -177,34 +156,57 @@ def _price_free_hosts(s: State, p: int, need: Any, anywhere: bool) -> tuple[int,
 
 
 @kernel
-def _price_hosts(s: State, j: int, p: int, rule: int, anywhere: bool, gentle: bool) -> None:
-    """Price the hosts not yet chosen. If `gentle`, only those that lose no funded job."""
+def _price_hosts(
+    s: State, j: int, p: int, rule: int, anywhere: bool, gentle: bool, again: bool
+) -> None:
+    """Price the hosts not yet chosen. If `gentle`, only those that lose no funded job, and if
+    `again`, only those that have lost a victim."""
     need = need_of(s, s.jobs[j].group, p)
     for h in range(s.pools[p].first_host, s.pools[p].end_host):
         host = s.hosts[h]
         if host.soft + (0 if gentle else host.exposed) < need.gpus:
             continue
-        if host.price == NONE or not _usable(s, h, need, anywhere):
+        if host.price == NONE or (again and host.mark != s.world.mark):
             continue
-        if _can_take(s, j, host, need, gentle):
+        if _usable(s, h, need, anywhere) and _can_take(s, j, host, need, gentle):
             host.price = _price(s, j, host, need, rule)
 
 
-@kernel
+@inline
 def _price(s: State, j: int, host: Any, need: Any, rule: int) -> int:
-    count, room = choose_victims(s, j, host, need, rule)
-    level = gpus = wasted = 0
+    # Where the job takes the whole host there is nothing to choose, and so nothing to sort.
+    whole = need.gpus == host.gpus
+    count, left = host.job_count, 0
+    if not whole:
+        count, room = choose_victims(s, j, host, need, rule)
+        left = room[0] - need.gpus
+    level = amount = 0
     for index in range(count):
-        victim = s.sortables[index].item
-        level = max(level, eviction_level(s, victim))
-        gpus += s.jobs[victim].occupies
-        wasted += wasted_by_evicting(s, victim)
-    if count == 0:
-        return (room[0] - need.gpus) << FIELD
+        victim = job_on(s, host, index) if whole else s.sortables[index].item
+        if s.jobs[victim].mark != s.world.mark:
+            level = max(level, eviction_level(s, victim))
+            amount += (
+                wasted_by_evicting(s, victim) if rule == BY_LOST_WORK else s.jobs[victim].occupies
+            )
+    if level == 0:
+        return left << FIELD
+    if rule == BY_LOST_WORK:
+        return min(level, 2) * EVICTING + min(amount, EVICTING - 1)
+    return level * EVICTING + (amount << FIELD) + max(0, host.soft - need.gpus)
+
+
+@inline
+def _least_price(s: State, host: Any, need: Any, rule: int, gentle: bool) -> int:
+    """What a host without free room costs at least, whatever its victims."""
     if rule != BY_LOST_WORK:
-        leftover = max(0, host.soft - need.gpus)
-        return level * EVICTING + (gpus << FIELD) + leftover
-    return min(level, 2) * EVICTING + min(wasted, EVICTING - 1)
+        missing, leftover = max(0, need.gpus - host.free), max(0, host.soft - need.gpus)
+        return EVICTING + (missing << FIELD) + leftover
+    least = EVICTING - 1 if need.gpus < host.gpus else 0
+    for index in range(host.job_count if least else 0):
+        other = s.jobs[job_on(s, host, index)]
+        if other.job_class == UNALLOCATED or not (gentle or other.protected):
+            least = min(least, wasted_by_evicting(s, job_on(s, host, index)))
+    return EVICTING + least
 
 
 @kernel
@@ -240,58 +242,30 @@ def _mark_victims(s: State, j: int, host: Any, need: Any, rule: int) -> bool:
         s.victims[s.world.victim_count] = victim
         s.world.victim_count += 1
         shared |= s.jobs[victim].width > 1
+        h = s.jobs[victim].host
+        while h != NONE:
+            s.hosts[h].mark = s.world.mark
+            h = next_host(s, victim, h)
     return shared
 
 
 @kernel
 def _spare_needless(s: State, p: int, need: Any, anywhere: bool) -> None:
     """A victim on several hosts may make room enough without those chosen before it."""
-    world = s.world
+    world, cleared = s.world, _price_free_hosts(s, p, need, anywhere)[0]
     for index in range(world.victim_count - 1, -1, -1):
-        victim = s.jobs[s.victims[index]]
-        victim.mark = NONE
-        if _price_free_hosts(s, p, need, anywhere)[0] >= need.hosts:
-            world.victim_count -= 1
-            s.victims[index] = s.victims[world.victim_count]
-        else:
-            victim.mark = world.mark
-    _price_free_hosts(s, p, need, anywhere)
-    _take_cheapest(s, p, need)
-
-
-@kernel
-def _summarise(s: State, j: int, p: int, row: Any) -> None:
-    job = s.jobs[j]
-    row.victims = s.world.victim_count
-    row.signature = row.evicted_unallocated = row.evicted_funded = row.largest_victim = 0
-    row.lost = row.victim_shortfall = 0.0
-    row.victim_outranks = False
-    for index in range(row.victims):
-        v = s.victims[index]
-        victim = s.jobs[v]
-        row.signature += (v + 1) * (v * 0x9E3779B1 ^ 0x7F4A7C15)
-        row.lost += wasted_by_evicting(s, v)
-        if victim.job_class == UNALLOCATED:
-            row.evicted_unallocated += victim.occupies
+        victim = s.victims[index]
+        s.jobs[victim].mark = NONE
+        lost, h = 0, s.jobs[victim].host
+        while h != NONE:
+            host = s.hosts[h]
+            if host.price != NEVER and not covers(room_after_victims(s, host), need):
+                lost += 1
+            h = next_host(s, victim, h)
+        if cleared - lost < need.hosts:
+            s.jobs[victim].mark = world.mark
             continue
-        team = s.branches[victim.team]
-        row.evicted_funded += victim.occupies
-        row.largest_victim = max(row.largest_victim, victim.occupies)
-        row.victim_outranks |= outranks(s, victim.team, job.team, p)
-        row.victim_shortfall = max(row.victim_shortfall, team.week_owed - team.week_delivered)
-    need, whole = need_of(s, job.group, p), s.pools[p].gpus_per_host
-    row.on_held_host = False
-    for index in range(need.hosts):
-        row.on_held_host |= s.hosts[s.chosen_hosts[index]].held
-    host = s.hosts[s.chosen_hosts[0]]
-    row.leftover = room_after_victims(s, host)[0] - need.gpus
-    row.soft_leftover = max(row.leftover, host.soft - need.gpus)
-    row.busy_until = 0
-    for index in range(host.job_count):
-        other = s.jobs[job_on(s, host, index)]
-        if other.job_class != UNALLOCATED and other.mark != s.world.mark:
-            row.busy_until = max(row.busy_until, other.estimated_end)
-    row.breaks_soft_host = host.soft == whole and need.gpus < whole
-    row.spans_racks = spans_racks(s, p, need.hosts)
-    if s.pools[p].time_slices:
-        row.neighbours = quietest_gpu(s, host, s.world.mark)[1] / WHOLE
+        world.victim_count -= 1
+        s.victims[index] = s.victims[world.victim_count]
+        cleared = _price_free_hosts(s, p, need, anywhere)[0]
+    _take_cheapest(s, p, need)

@@ -269,7 +269,9 @@ HOST = _record(
     state=np.int8,
     held=FLAG,
     evicting=FLAG,  # whether its drain stops jobs, or waits for them
-    price=INT,  # scratch for the plan being made
+    # Scratch for the plan being made.
+    price=INT,
+    mark=INT,  # the plan's, if it has marked a victim here
     free_cpus=INT,  # thousandths
     free_memory=INT,  # thousandths of a GB
     soft_cpus=INT,
@@ -308,6 +310,11 @@ POOL = _record(
     version=INT,  # grows when the time at which a host can be cleared may have changed
     deadline_version=INT,
     changes=INT,  # grows when any plan may have changed
+    # Sums over its hosts, as of `summed_at` changes.
+    summed_at=INT,
+    exposed=INT,
+    on_soft_hosts=INT,
+    draining=INT,
 )
 
 BRANCH = _record(
