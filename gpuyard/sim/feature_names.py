@@ -41,7 +41,8 @@ FUNDED_JOB = {
     "pressed_size": "pressure x size",
     "small_wait": "for a start of under 8 GPUs: this stay in the queue, half at 2 min",
     "pressed_small": "pressure, for a start of under 8 GPUs",
-    "blind_wait": "no_estimate x long_wait",
+    "host_wait": "for a start of a large job on one host: this stay in the queue, half at 2 min",
+    "gang_wait": "gang x long_wait",
 }
 FUNDED_START = {
     "slowness": "1 - the pool's speed / the best speed",

@@ -117,7 +117,9 @@ def _describe_job(s: State, offer: Any, row: np.ndarray, pressure: float) -> Non
     row[24], row[25] = pressure * row[18], pressure * row[3]
     if job.gpus < LARGE_GPUS * world.unit and offer.verb != HOLD:
         row[26], row[27] = _half(wait, 2 * MINUTE), pressure
-    row[28] = row[8] * row[6]
+    elif offer.verb != HOLD and not row[2]:
+        row[28] = _half(wait, 2 * MINUTE)
+    row[29] = row[2] * row[6]
 
 
 @inline

@@ -33,7 +33,7 @@ LONGEST_EPISODE, SHORTEST_EPISODE, JOBS = 21 * DAY, 5 * DAY, 20_000
 # Beside the cost, fitness prices going past a gate, and the largest jobs' waits against fair
 # share's, which the cost alone trades away for those of the many smaller gangs.
 GATE_PRICE, LARGE_WAIT_PRICE = 0.1, 0.2
-AVERAGING = 0.88
+AVERAGING, LARGE_WEIGHT = 0.88, 15
 
 
 class Evolution:
@@ -48,6 +48,9 @@ class Evolution:
         noise = np.random.default_rng([options.seed, 4])
         settings = {
             "popsize": options.population,
+            "CMA_cmean": options.pace,
+            # A large weight needs a larger change to show in a schedule.
+            "CMA_stds": 1 + np.abs(start[self.kept]) / LARGE_WEIGHT,
             "randn": lambda *shape: noise.standard_normal(shape),
             "seed": np.nan,
             "verbose": -9,

@@ -56,6 +56,12 @@ class Options(Model):
     population: int = Field(24, ge=4, le=4096, description="scores in a generation of `es`")
     episodes: int = Field(1, ge=1, le=1000, description="episodes that `es` plays with each score")
     sigma: float = Field(1.5, gt=0, description="the first step size of `es`")
+    pace: float = Field(
+        1,
+        gt=0,
+        le=1,
+        description="how far `es` moves towards a generation's best; less is steadier",
+    )
 
     @field_validator("drop_features")
     @classmethod
