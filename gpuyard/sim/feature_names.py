@@ -71,6 +71,8 @@ FUNDED_START = {
     "last_room": "for a large job: 1 - the free, unallocated and unprotected GPUs that it leaves, "
     "half at 2% of the cluster",
     "evicts_last_room": "last_room x evicted_funded",
+    "taken_wait": "where it ends another job's hold: that job's stay in the queue, half at 1 day",
+    "taken_at_risk": "then, that job's team_at_risk",
 }
 UNALLOCATED_START = {
     "spare_size": "log2 of the job's GPUs, half at 8 GPUs",
@@ -99,6 +101,7 @@ NEW_HOLD = {
     "renews": "1 if the job has a hold already, which this one replaces",
     "renewal_gain": "then, how much more of the GPUs to hold are clear of funded jobs",
     "moves_pool": "then, 1 if that hold is in another pool",
+    "replaced_at_risk": "where it replaces another job's hold: that job's team_at_risk",
 }
 RARER = {
     "interactive": "1 for an interactive job",

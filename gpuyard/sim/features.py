@@ -85,11 +85,23 @@ def _time_to(s: State, deadline: int) -> float:
 
 
 @inline
+def _shortfall(s: State, team: Any) -> Any:
+    share = max(team.share * s.world.gpus, 1e-6)
+    return _half(team.week_owed - team.week_delivered, share / s.world.unit * 6 * HOUR)
+
+
+@inline
+def _at_risk(s: State, job: Any) -> float:
+    team = s.branches[job.team]
+    owed = min(float(job.gpus), max(0.0, team.share * s.world.gpus - team.running))
+    return _half(owed, 8.0 * s.world.unit) * min(1.0, 1 + _shortfall(s, team))
+
+
+@inline
 def _describe_job(s: State, offer: Any, row: np.ndarray, pressure: float) -> None:
     world, job = s.world, s.jobs[offer.job]
     group, team = s.groups[job.group], s.branches[job.team]
     wait, share = float(world.now - job.queued_since), max(team.share * world.gpus, 1e-6)
-    shortfall = _half(team.week_owed - team.week_delivered, share / world.unit * 6 * HOUR)
     row[0] = job.job_class == DEBUG
     row[1] = job.job_class == LARGE
     row[2] = need_of(s, job.group, offer.pool).hosts > 1
@@ -109,9 +121,7 @@ def _describe_job(s: State, offer: Any, row: np.ndarray, pressure: float) -> Non
     row[16] = team.rank / world.teams
     row[17] = _half(float(usage(s, team)), max(entitlement(s, team), 1e-6))
     row[18] = _half(float(team.running), share)
-    row[19] = shortfall
-    owed = min(float(job.gpus), max(0.0, share - team.running))
-    row[20] = _half(owed, 8.0 * world.unit) * min(1.0, 1 + shortfall)
+    row[19], row[20] = _shortfall(s, team), _at_risk(s, job)
     row[21] = row[1] * row[7]
     row[22], row[23] = pressure * (offer.verb != HOLD), pressure * row[19]
     row[24], row[25] = pressure * row[18], pressure * row[3]
@@ -146,7 +156,10 @@ def _describe_start(s: State, offer: Any, row: np.ndarray) -> None:
         size = _gpus(s, s.jobs[pool.holder].gpus, 16.0)
         if offer.verb == TAKE_OVER:
             hold_deadline(s, offer.pool)
+            holder = s.jobs[pool.holder]
             row[15], row[16], row[17] = 1.0, size, size * pool.cleared
+            row[24] = _half(float(world.now - holder.queued_since), DAY)
+            row[25] = _at_risk(s, holder)
         else:
             row[14] = size
     elif (
@@ -203,6 +216,7 @@ def _describe_hold(s: State, offer: Any, row: np.ndarray) -> None:
         row[7] = _half(_time_to(s, hold_deadline(s, offer.pool)), 4 * HOUR)
         row[8] = pool.cleared
         row[9] = s.branches[holder.team].rank / s.world.teams
+        row[13] = _at_risk(s, holder)
 
 
 @kernel
