@@ -11,12 +11,15 @@ import numba
 from numba import types
 from numba.core.caching import FunctionCache
 
+from gpuyard.sim.linking import PartCompiler
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 ENGINE = Path(__file__).parent
 # The folders with compiled code, each of which may call those before it.
 LAYERS = ("sim", "baselines", "envs", "policies", "eval", "training", "export")
-CONSTANTS = ("records", "feature_names", "options")  # files that kernels read, and that have none
+CONSTANTS = ("records", "feature_names", "options", "linking")  # shape kernels, and have none
+PART = {"no_cpython_wrapper": True, "pipeline_class": PartCompiler}
 
 
 @functools.cache
@@ -44,7 +47,7 @@ def _widest(argument: Any) -> Any:
     return types.int64 if isinstance(argument, types.Integer) else types.unliteral(argument)
 
 
-def _compile(function: F, **options: bool) -> F:
+def _compile(function: F, **options: Any) -> F:
     options = {"forceinline": False, "fastmath": False} | options  # or callees would inherit them
     # Kernels never allocate, so they can do without reference counting.
     compiled = numba.njit(
@@ -59,12 +62,12 @@ def _compile(function: F, **options: bool) -> F:
 
 def kernel(function: F) -> F:
     """Compile a function that only other compiled functions call. Python must not call it."""
-    return _compile(function, no_cpython_wrapper=True)
+    return _compile(function, **PART)
 
 
 def inline(function: F) -> F:
     """Compile a kernel so small and so hot that a call would cost more than its work."""
-    return _compile(function, no_cpython_wrapper=True, forceinline=True)
+    return _compile(function, **PART, forceinline=True)
 
 
 def entry(function: F) -> F:
@@ -74,4 +77,4 @@ def entry(function: F) -> F:
 
 def numeric(function: F) -> F:
     """Compile a kernel whose sums may be reordered, which lets them use vector instructions."""
-    return _compile(function, no_cpython_wrapper=True, fastmath=True)
+    return _compile(function, **PART, fastmath=True)
