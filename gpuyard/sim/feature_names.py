@@ -43,6 +43,8 @@ FUNDED_JOB = {
     "pressed_small": "pressure, for a start of under 8 GPUs",
     "host_wait": "for a start of a large job on one host: this stay in the queue, half at 2 min",
     "gang_wait": "gang x long_wait",
+    "claimed_shortfall": "claimed x team_shortfall",
+    "claimed_small": "claimed, for a start of under 8 GPUs",
 }
 FUNDED_START = {
     "slowness": "1 - the pool's speed / the best speed",
@@ -151,4 +153,5 @@ CLUSTER_FEATURES = {
     "it fades to 0 as 4% of the GPUs fall free",
     "draining": "the fraction of hosts that are draining, half at 0.05",
     "blocked": "jobs blocked by a dependency or a begin time, half at 16 for 256 GPUs",
+    "claimed": "0 until 0.8 of the available GPUs are owed to some team now, and 1 from 0.95",
 }

@@ -31,7 +31,7 @@ from gpuyard.sim.summaries import summary
 from gpuyard.sim.usage import account, entitlement, remembered, usage
 
 ROW, CLUSTER_ROW = len(CANDIDATE_FEATURES), len(CLUSTER_FEATURES)
-PRESSURE = list(CLUSTER_FEATURES).index("pressure")
+PRESSURE, CLAIMED = map(list(CLUSTER_FEATURES).index, ("pressure", "claimed"))
 JOB_AT, START_AT, SPARE_AT, HOLD_AT, RARER_AT, _ = itertools.accumulate(map(len, SECTIONS.values()))
 
 
@@ -51,7 +51,7 @@ def describe(s: State, rows: np.ndarray, cluster: np.ndarray) -> None:
         if not funded:
             _describe_spare(s, offer, row[SPARE_AT:])
             continue
-        _describe_job(s, offer, row[JOB_AT:], cluster[PRESSURE])
+        _describe_job(s, offer, row[JOB_AT:], cluster[PRESSURE], cluster[CLAIMED])
         if offer.verb == HOLD:
             _describe_hold(s, offer, row[HOLD_AT:])
         else:
@@ -98,7 +98,7 @@ def _at_risk(s: State, job: Any) -> float:
 
 
 @inline
-def _describe_job(s: State, offer: Any, row: np.ndarray, pressure: float) -> None:
+def _describe_job(s: State, offer: Any, row: np.ndarray, pressure: float, claimed: float) -> None:
     world, job = s.world, s.jobs[offer.job]
     group, team = s.groups[job.group], s.branches[job.team]
     wait, share = float(world.now - job.queued_since), max(team.share * world.gpus, 1e-6)
@@ -126,10 +126,10 @@ def _describe_job(s: State, offer: Any, row: np.ndarray, pressure: float) -> Non
     row[22], row[23] = pressure * (offer.verb != HOLD), pressure * row[19]
     row[24], row[25] = pressure * row[18], pressure * row[3]
     if job.gpus < LARGE_GPUS * world.unit and offer.verb != HOLD:
-        row[26], row[27] = _half(wait, 2 * MINUTE), pressure
+        row[26], row[27], row[31] = _half(wait, 2 * MINUTE), pressure, claimed
     elif offer.verb != HOLD and not row[2]:
         row[28] = _half(wait, 2 * MINUTE)
-    row[29] = row[2] * row[6]
+    row[29], row[30] = row[2] * row[6], claimed * row[19]
 
 
 @inline
@@ -279,10 +279,12 @@ def _describe_cluster(s: State, row: np.ndarray) -> None:
         group = s.groups[s.groups[index].active]
         if group.job_class != UNALLOCATED:
             since = min(since, s.jobs[group.head].queued_since)
-    underserved = behind = used = 0.0
+    underserved = behind = used = owed = 0.0
     for index in range(1, len(s.branches)):
         team = s.branches[index]
-        gap = max(0.0, min(float(team.demand), team.share * world.available) - team.running)
+        claim = min(float(team.demand), team.share * world.available)
+        gap = max(0.0, claim - team.running)
+        owed += claim * team.is_team
         used += usage(s, team) * team.is_team
         underserved += gap
         behind += gap * (team.week_owed > team.week_delivered)
@@ -311,3 +313,4 @@ def _describe_cluster(s: State, row: np.ndarray) -> None:
     row[20] *= max(0.0, 1 - free / gpus / 0.04)
     row[21] = _half(draining / len(s.hosts), 0.05)
     row[22] = _half(float(world.blocked), whole / 16)
+    row[23] = min(1.0, max(0.0, (owed / max(1, world.available) - 0.8) / 0.15))

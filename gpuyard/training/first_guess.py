@@ -5,29 +5,32 @@ import numpy as np
 from gpuyard.sim.feature_names import CANDIDATE_FEATURES
 
 # Round weights, from a search and then by hand on validation seeds: start whatever can, with
-# debug jobs, gangs and teams at risk first; put large jobs on fast GPUs; evict cheaply; keep large
-# holds, and renew them; and under pressure, serve whoever is furthest behind.
+# debug jobs, teams at risk and jobs on one host that have waited first; put large jobs on fast
+# GPUs; evict cheaply; keep large holds, and renew them; and under pressure, serve small jobs and
+# whoever is furthest behind.
 FIRST_GUESS = {
-    "starts_funded": 17,
+    "starts_funded": 20,
     "starts_unallocated": 3,
-    "holds": 4,
+    "holds": 7,
     "debug": 9,
     "large": -6,
     "gang": 5,
     "pool_fraction": 8,
     "long_wait": 9,
     "estimate": -2,
+    "team_usage": -5,
     "team_running": -2,
     "team_shortfall": 4,
     "team_at_risk": 17,
     "large_x_estimate": -4,
-    "pressed_start": 20,
-    "pressed_shortfall": 57,
+    "pressed_start": 15,
+    "pressed_shortfall": 67,
     "pressed_size": 8,
     "small_wait": 11,
     "pressed_small": 30,
-    "host_wait": 7,
-    "gang_wait": 3,
+    "host_wait": 10,
+    "claimed_shortfall": 15,
+    "claimed_small": -8,
     "slowness": 2,
     "slowness_x_size": -9,
     "breaks_soft_host": -4,
