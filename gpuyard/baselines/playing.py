@@ -59,7 +59,9 @@ def baseline_action(state: State, name: str) -> int:
 def _move(s: State, settings: np.ndarray) -> Move:
     refresh(s)
     kind = settings[0].kind
-    return fifo(s) if kind == FIFO else fair_share(s) if kind == FAIR_SHARE else fair_share_plus(s)
+    if kind == FIFO:
+        return fifo(s, True)
+    return fair_share(s) if kind == FAIR_SHARE else fair_share_plus(s)
 
 
 @entry
@@ -73,7 +75,7 @@ def _play(s: State, settings: np.ndarray) -> None:
     for _ in range(MOVES_PER_CALL):
         if s.world.done or log_is_full(s):
             return
-        make_move(s, _move(s, settings))
+        make_move(s, fifo(s, False) if settings[0].kind == FIFO else _move(s, settings))
 
 
 @entry

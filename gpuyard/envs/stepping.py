@@ -39,7 +39,7 @@ def offer_moves(s: State, places: int) -> bool:
     if pick[0] == WAIT and not anything_fits(s):
         s.world.offer_count = 0
         return False
-    list_offers(s, pick, fifo(s), places)
+    list_offers(s, pick, fifo(s, True), places)
     s.world.fair_share_waits = pick[0] == WAIT
     s.world.can_wait = next_event(s) != NEVER
     return True
@@ -127,5 +127,5 @@ def replace_offers(s: State, moves: np.ndarray, places: int) -> int:
             add_offer(s, move, 0)
     if s.world.offer_count == 0 and not s.world.can_wait:
         s.world.offer_count = before
-    flag_picks(s, fair_share(s), fifo(s))
+    flag_picks(s, fair_share(s), fifo(s, True))
     return s.world.offer_count

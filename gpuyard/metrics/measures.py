@@ -1,5 +1,7 @@
 """Every measure of one finished run. docs/metrics.md defines them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gpuyard.errors import InputError
@@ -10,7 +12,7 @@ from gpuyard.sim import records
 from gpuyard.sim.run import Run
 
 SIZES = {"1": (1, 1), "2_7": (2, 7), "8": (8, 8), "9_up": (9, np.inf)}
-MAX_PRIORITIES = 20
+PERCENTS, MAX_PRIORITIES = (50, 90), 20
 FLOOR_OF_CAPACITY, FLOOR_PER_JOB_S = 0.001, 10
 SLOWDOWN_BOUND_S = 10
 
@@ -53,8 +55,12 @@ def _mean(values: np.ndarray) -> float | None:
     return float(values.mean()) if len(values) else None
 
 
-def _percentile(values: np.ndarray, percent: int) -> float | None:
-    return float(np.percentile(values, percent)) if len(values) else None
+def _percentiles(values: np.ndarray) -> Sequence[float | None]:
+    """Those of PERCENTS, as NumPy's `percentile` gives them, in a tenth of its time."""
+    if not len(values):
+        return [None] * len(PERCENTS)
+    ordered, places = np.sort(values), (len(values) - 1) * (np.array(PERCENTS) / 100)
+    return np.interp(places, np.arange(len(values)), ordered).tolist()
 
 
 def _budgets(run: Run) -> Measures:
@@ -63,7 +69,7 @@ def _budgets(run: Run) -> Measures:
     return {
         "owed_delivered": _ratio(teams["settled"].sum(), teams["owed"].sum()),
         "teams_at_95": _mean(ratios >= 0.95 - 1e-12),
-        "worst_team": _percentile(ratios, 0),
+        "worst_team": float(ratios.min()) if len(ratios) else None,
     }
 
 
@@ -124,15 +130,15 @@ def _jobs(run: Run) -> Measures:
         kinds |= {f"_priority_{level}": funded & (priority == level) for level in levels}
     waited = funded.any() or world["longest_wait"] > 0
     return {
-        "debug_wait_p90": _percentile(waits[counted & (job_class == records.DEBUG)], 90),
+        "debug_wait_p90": _percentiles(waits[counted & (job_class == records.DEBUG)])[-1],
         **{
-            f"wait_p{percent}{kind}": _percentile(waits[rows], percent)
+            f"wait_p{percent}{kind}": wait
             for kind, rows in kinds.items()
-            for percent in (50, 90)
+            for percent, wait in zip(PERCENTS, _percentiles(waits[rows]), strict=True)
         },
         "wait_mean": _mean(waits[funded]),
         "wait_max": int(world["longest_wait"]) if waited else None,
-        "large_wait_p90": _percentile(waits[funded & gangs], 90),
+        "large_wait_p90": _percentiles(waits[funded & gangs])[-1],
         "rejected": int((jobs["status"] == records.REJECTED).sum()),
         "stopped_for_good": int((counted & stopped).sum()),
         "gave_up": int((funded & (jobs["status"] == records.GAVE_UP)).sum()),

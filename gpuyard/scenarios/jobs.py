@@ -60,6 +60,8 @@ def whole_or_slice(gpus: float) -> float:
 
 
 def with_all_columns(jobs: pl.DataFrame) -> pl.DataFrame:
+    if jobs.columns == list(COLUMNS) and jobs.dtypes == list(COLUMNS.values()):
+        return jobs
     return jobs.select(
         (pl.col(name) if name in jobs.columns else pl.lit(None)).cast(kind).alias(name)
         for name, kind in COLUMNS.items()
@@ -76,8 +78,9 @@ def complete(jobs: pl.DataFrame, rules: Rules) -> pl.DataFrame:
         "kind": "batch",
     }
     typed = with_all_columns(jobs)
-    filled = typed.with_columns(pl.col(name).fill_null(value) for name, value in defaults.items())
-    return filled.sort("submit", maintain_order=True)
+    gaps = [pl.col(name).fill_null(to) for name, to in defaults.items() if typed[name].has_nulls()]
+    filled = typed.with_columns(gaps) if gaps else typed
+    return filled if filled["submit"].is_sorted() else filled.sort("submit", maintain_order=True)
 
 
 def parse_jobs(

@@ -9,56 +9,72 @@ from gpuyard.scenarios import Scenario
 from gpuyard.scenarios.cluster import Pool
 from gpuyard.scenarios.spec import Spec
 from gpuyard.sim import records
-from gpuyard.sim.records import NONE, new_table
+from gpuyard.sim.records import LARGE_GPUS, NONE, new_table
 from gpuyard.sim.shapes import REQUEST, shape_in
 
 ASKED = (*REQUEST, "paced_as")
+LIMITS = ("cpus", "memory_gb")
 AMOUNTS = ("hosts", "gpus", "cpus", "memory", "speed", "gpu_memory")
 
 
 def with_groups(scenario: Scenario, table: pl.DataFrame) -> pl.DataFrame:
     """Number the groups: the funded ones first, by team and then by falling priority."""
-    teams = {b.name: index for index, b in enumerate(scenario.branches) if b.is_team}
-    funded = pl.col("min_runtime") > 0
-    job_class = (
-        pl.when(~funded)
-        .then(records.UNALLOCATED)
-        .when(pl.col("kind") == "debug")
-        .then(records.DEBUG)
-        .when(pl.col("gpus") < records.LARGE_GPUS)
-        .then(records.SMALL)
-        .otherwise(records.LARGE)
+    spec, teams = scenario.spec, {b.name: n for n, b in enumerate(scenario.branches) if b.is_team}
+    places = table["team"].cast(pl.Enum(list(teams))).to_physical().to_numpy()
+    team, funded = np.array(list(teams.values()))[places], table["min_runtime"].to_numpy() > 0
+    job_class = np.select(
+        [~funded, (table["kind"] == "debug").to_numpy(), table["gpus"].to_numpy() < LARGE_GPUS],
+        [records.UNALLOCATED, records.DEBUG, records.SMALL],
+        records.LARGE,
     )
+    nothing = pl.Series([None], dtype=pl.Float64).new_from_index(0, len(table))
     # An amount that no pool limits must not split the groups.
-    unlimited = [
-        pl.lit(None, pl.Float64).alias(name)
-        for name in ("cpus", "memory_gb")
-        if all(getattr(pool, name) is None for pool in scenario.spec.cluster)
-    ]
-    table = table.with_columns(
-        *unlimited,
-        team=pl.col("team").replace_strict(teams, return_dtype=pl.Int64),
-        job_class=job_class,
-        serves=pl.when(pl.col("kind") == "inference").then(True),
-        paced_as=pl.when(pl.col("workload").is_in(list(scenario.spec.speeds))).then("workload"),
-    ).with_columns(
-        owner=pl.when(funded).then("team").otherwise(len(scenario.branches)),
-        order=pl.when(funded).then(-pl.col("priority")).otherwise(0),
+    added = {
+        name: nothing for name in LIMITS if all(getattr(p, name) is None for p in spec.cluster)
+    }
+    added["paced_as"] = (
+        table["workload"].replace_strict({name: name for name in spec.speeds}, default=None)
+        if spec.speeds
+        else nothing
     )
-    asked = [
-        name for name in (*ASKED, "serves", "host_set") if name in table
-    ]  # a snapshot has the last
-    key = ["owner", "order", "job_class", *(name for name in asked if table[name].count())]
-    numbers = table.select(key).unique().sort(key).with_row_index("group")
-    return table.join(numbers, on=key, how="left", nulls_equal=True, maintain_order="left")
+    asked = [added[name] if name in added else table[name] for name in ASKED]
+    keys = [
+        np.where(funded, team, len(scenario.branches)),
+        -table["priority"].to_numpy() * funded,
+        job_class,
+        *(_ordered(column) for column in asked if column.count()),
+        (table["kind"] == "inference").to_numpy(),
+        *([_ordered(table["host_set"])] if "host_set" in table else []),  # a snapshot has it
+    ]
+    numbers = {"team": team, "job_class": job_class, "group": _number_rows(keys)}
+    columns = [column for column in table.get_columns() if column.name not in added | numbers]
+    columns += [column.alias(name) for name, column in added.items()]
+    return pl.DataFrame(columns + [pl.Series(*each) for each in numbers.items()])
+
+
+def _ordered(column: pl.Series) -> np.ndarray:
+    """Numbers in the order of a column's values, with nulls first."""
+    numbers = column.rank("dense") if column.dtype == pl.String else column
+    return np.nan_to_num(numbers.to_numpy(), nan=-1)
+
+
+def _number_rows(keys: list[np.ndarray]) -> np.ndarray:
+    """For each row, how many distinct rows sort before it."""
+    order, begins = np.lexsort(keys[::-1]), np.zeros(len(keys[0]), bool)
+    for key in keys:
+        begins[1:] |= key[order[1:]] != key[order[:-1]]
+    numbers = np.empty_like(order)
+    numbers[order] = begins.cumsum()
+    return numbers
 
 
 def groups_and_needs(
     spec: Spec, table: pl.DataFrame, caps: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """`caps` has the most that each team's funded jobs may ever have at once."""
-    requests = table.unique("group").sort("group").select("team", "job_class", *ASKED)
-    keys = requests.select(ASKED).rows()
+    first = pl.Series(np.unique(table["group"].to_numpy(), return_index=True)[1])
+    requests = table[:, [*ASKED, "team", "job_class"]][first]
+    keys = [row[: len(ASKED)] for row in requests.rows()]
     rows = {key: row for row, key in enumerate(dict.fromkeys(keys))}
     distinct = new_table("needs", len(rows) * len(spec.cluster), ready_version=NONE)
     unit = spec.unit
@@ -81,9 +97,9 @@ def groups_and_needs(
         len(requests),
         team=team,
         job_class=job_class,
-        size=np.log2(requests["gpus"].ceil().to_numpy()),
+        size=np.log2(np.ceil(requests["gpus"].to_numpy())),
         top_speed=needs["speed"].max(axis=1),
-        gpu_memory=requests["gpu_memory_gb"].fill_null(0).to_numpy(),
+        gpu_memory=np.nan_to_num(requests["gpu_memory_gb"].to_numpy()),
         pools=(width > 0) @ (1 << np.arange(len(spec.cluster))),
         constrained=(width == 0).any(axis=1),
         gang=(width > 1).any(axis=1) & (width != 1).all(axis=1),

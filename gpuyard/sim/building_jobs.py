@@ -15,7 +15,7 @@ def job_rows(spec: Spec, table: pl.DataFrame, needs: np.ndarray) -> np.ndarray:
     asked = table["min_runtime"].to_numpy()
     protection = np.maximum(np.minimum(asked, rules.max_min_runtime), rules.least_protection)
     copied = ("group", "team", "priority", "job_class", "submit", "resumable")
-    gpus = table["gpus"].ceil().to_numpy() * unit
+    gpus = np.ceil(table["gpus"].to_numpy()) * unit
     if unit > 1:  # a slice asks for the least that it could occupy
         least = np.where(needs["hosts"] > 0, needs["gpus"], unit).reshape(-1, len(spec.cluster))
         gpus = np.where(table["gpus"] < 1, least.min(axis=1)[table["group"]], gpus)
@@ -27,12 +27,18 @@ def job_rows(spec: Spec, table: pl.DataFrame, needs: np.ndarray) -> np.ndarray:
         gpus=gpus,
         exact_gpus=table["gpus"].to_numpy(),
         protection=np.where(asked > 0, protection, 0),
-        pinned=table["preemptible"].eq_missing(False).to_numpy() & (asked > 0),
+        pinned=~_filled(table["preemptible"], True) & (asked > 0),
         stateless=table["service"].is_not_null().to_numpy(),
-        estimate=table["duration" if rules.estimates == "exact" else "estimate"].fill_null(0),
-        patience=table["patience"].fill_null(NEVER).to_numpy(),
+        estimate=_filled(table["duration" if rules.estimates == "exact" else "estimate"], 0),
+        patience=_filled(table["patience"], NEVER),
         work=table["duration"].to_numpy(),
     )
+
+
+def _filled(column: pl.Series, default: int) -> np.ndarray:
+    if not column.count():  # a query costs more than a small run
+        return np.full(len(column), default)
+    return (column.fill_null(default) if column.has_nulls() else column).to_numpy()
 
 
 def term_tables(spec: Spec, table: pl.DataFrame) -> dict[str, np.ndarray]:
@@ -41,7 +47,7 @@ def term_tables(spec: Spec, table: pl.DataFrame) -> dict[str, np.ndarray]:
     if not (
         any(table[name].count() for name in RARER)
         or any(pool.time_slices for pool in spec.cluster)
-        or table["kind"].is_in(["interactive", "inference"]).any()
+        or not {"interactive", "inference"}.isdisjoint(table["kind"].unique())
     ):
         return {"terms": new_table("terms", 0), "links": new_table("links", 0)}
     # A dependency on a job outside this window of a log counts as met.

@@ -20,15 +20,22 @@ def refresh(s: State) -> None:
         g = s.groups[index].active
         group = s.groups[g]
         stale = world.unallocated_stale if group.job_class == UNALLOCATED else world.funded_stale
-        stale = (stale | group.unassessed) & group.pools
-        if stale:
-            group.unassessed = 0
-            group.fits &= ~stale
-            group.fits_beside_hold &= ~stale
-            for p in range(len(s.pools)):
-                if stale >> p & 1 and (group.job_class != UNALLOCATED or s.pools[p].free > 0):
-                    _assess(s, g, p)
+        assess(s, g, stale | group.unassessed)
     world.funded_stale = world.unallocated_stale = 0
+
+
+@inline
+def assess(s: State, g: int, pools: int) -> None:
+    """Work out afresh whether a group fits, in the pools whose bits are set."""
+    group = s.groups[g]
+    pools &= group.pools
+    if pools:
+        group.unassessed = 0
+        group.fits &= ~pools
+        group.fits_beside_hold &= ~pools
+        for p in range(len(s.pools)):
+            if pools >> p & 1 and (group.job_class != UNALLOCATED or s.pools[p].free > 0):
+                _assess_in(s, g, p)
 
 
 @inline
@@ -53,7 +60,7 @@ def first_to_start(s: State, j: int, p: int) -> int:
 
 
 @inline
-def _assess(s: State, g: int, p: int) -> None:
+def _assess_in(s: State, g: int, p: int) -> None:
     pool, group, need = s.pools[p], s.groups[g], need_of(s, g, p)
     if group.job_class == UNALLOCATED and pool.free < need.hosts * need.gpus:
         return

@@ -45,6 +45,10 @@ class Evolution:
             if len(setting.init.output):
                 raise InputError(f"{options.init}: es can start only from a linear score")
             start = setting.init.linear.astype(float)
+        self._begin(start)
+
+    def _begin(self, start: np.ndarray) -> None:
+        self.start, options = start, self.setting.options
         noise = np.random.default_rng([options.seed, 4])
         settings = {
             "popsize": options.population,
@@ -83,10 +87,12 @@ class Evolution:
         return Weights.of_linear(self._widen(self.average))
 
     def state(self) -> Arrays:
-        return {"fitness": np.reshape(self.history, (-1, self.setting.options.population))}
+        told = np.reshape(self.history, (-1, self.setting.options.population))
+        return {"start": self.start, "fitness": told}
 
     def restore(self, state: Arrays) -> None:
-        """The search is a function of its seed and the results that it was told: tell it again."""
+        """The search is a function of its start, its seed and what it was told: tell it again."""
+        self._begin(state["start"])
         for fitness in state["fitness"]:
             self._tell(self.search.ask(), fitness)
 

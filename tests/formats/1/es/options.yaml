@@ -28,3 +28,4 @@ mixed_precision: false
 population: 4
 episodes: 1
 sigma: 1.5
+pace: 1.0
