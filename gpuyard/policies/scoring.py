@@ -49,7 +49,7 @@ class Scratch(NamedTuple):
         return cls(*(np.zeros(shape, np.float32) for shape in shapes))
 
 
-@numeric
+@kernel
 def _dense(inputs: np.ndarray, matrix: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
     """out = bias + inputs @ matrix, four inputs at a time to save trips to memory."""
     width, whole = len(out), len(inputs) // 4 * 4
@@ -68,14 +68,15 @@ def _dense(inputs: np.ndarray, matrix: np.ndarray, bias: np.ndarray, out: np.nda
 
 
 @numeric
-def _dot(left: np.ndarray, right: np.ndarray) -> np.float32:
-    total = np.float32(0)
+def _dot(left: np.ndarray, right: np.ndarray) -> float:
+    """In doubles, so that the order in which a processor adds is lost when a score is rounded."""
+    total = 0.0
     for k in range(len(left)):
-        total += left[k] * right[k]
+        total += np.float64(left[k]) * np.float64(right[k])
     return total
 
 
-@numeric
+@kernel
 def _rectify(values: np.ndarray) -> None:
     for k in range(len(values)):
         values[k] = max(values[k], np.float32(0))
