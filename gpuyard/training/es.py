@@ -33,7 +33,10 @@ LONGEST_EPISODE, SHORTEST_EPISODE, JOBS = 21 * DAY, 5 * DAY, 20_000
 # Beside the cost, fitness prices going past a gate, and the largest jobs' waits against fair
 # share's, which the cost alone trades away for those of the many smaller gangs.
 GATE_PRICE, LARGE_WAIT_PRICE = 0.1, 0.2
-AVERAGING, LARGE_WEIGHT = 0.88, 15
+# The search's mean wanders with the episodes' luck. The score is its average over a span that
+# grows: about one generation in this many.
+AVERAGING = 3
+LARGE_WEIGHT = 15
 
 
 class Evolution:
@@ -100,7 +103,8 @@ class Evolution:
         with warnings.catch_warnings(action="ignore"):  # of ties, which a small scenario has
             self.search.tell(population, fitness.tolist())
         self.history.append(fitness)
-        self.average = AVERAGING * self.average + (1 - AVERAGING) * self.search.mean
+        newest = AVERAGING / (2 * AVERAGING + len(self.history))
+        self.average = (1 - newest) * self.average + newest * self.search.mean
 
     def _widen(self, member: np.ndarray) -> np.ndarray:
         linear = np.zeros(len(self.kept))
