@@ -32,7 +32,7 @@ with warnings.catch_warnings(action="ignore"):  # it asks for matplotlib, to plo
 LONGEST_EPISODE, SHORTEST_EPISODE, JOBS = 21 * DAY, 5 * DAY, 20_000
 # Beside the cost, fitness prices going past a gate, and the largest jobs' waits against fair
 # share's, which the cost alone trades away for those of the many smaller gangs.
-GATE_PRICE, LARGE_WAIT_PRICE = 0.1, 0.2
+GATE_PRICE, LARGE_WAIT_PRICE = 0.1, 0.3
 # The search's mean wanders with the episodes' luck. The score is its average over a span that
 # grows: about one generation in this many.
 AVERAGING = 3
