@@ -22,7 +22,7 @@ from gpuyard.training.checkpoints import FILES, Folder, Tally
 from gpuyard.training.curriculum import build_curriculum
 from gpuyard.training.learner import Arrays, Learner, Setting
 from gpuyard.training.options import Options, gather_options
-from gpuyard.training.validation import Validator
+from gpuyard.training.validation import Validator, mean_parts
 
 LEARNERS = {
     "ppo": "ppo:PPO",
@@ -152,7 +152,7 @@ def _loop(
             board.validation(tally.steps, validator, verdicts)
             cost = float(np.mean([verdict.cost for verdict in verdicts]))
             score = cost + float(np.mean([verdict.regret for verdict in verdicts]))
-            parts = np.mean([verdict.parts for verdict in verdicts], axis=0).tolist()
+            parts = mean_parts(verdicts)
             row = {"steps": tally.steps, "seconds": round(time.monotonic() - wall, 1)}
             row |= {"fraction": fraction, "cost": cost, "score": score}
             tally.curve.append(row | dict(zip(LOSSES, parts, strict=True)))

@@ -33,6 +33,11 @@ class Verdict:
     regret: float
 
 
+def mean_parts(verdicts: Sequence[Verdict]) -> list[float]:
+    """Each part of the cost, over the scenarios that have it."""
+    return np.ma.masked_invalid([each.parts for each in verdicts]).mean(0).filled(np.nan).tolist()
+
+
 def large_wait_ratio(measures: Measures, reference: Measures) -> float:
     """`large_wait_p90` against fair share's plus an hour, lest short waits decide."""
     ours, theirs = measures["large_wait_p90"], reference["large_wait_p90"]
