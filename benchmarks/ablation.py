@@ -14,6 +14,8 @@ from gpuyard.training.first_guess import first_guess
 NAMES = list(gpuyard.CANDIDATE_FEATURES)
 GROUPS = {
     "the team's standing": ("team_",),
+    "how long a job has waited": ("wait", "long_wait", "small_wait", "host_wait", "gang_wait"),
+    "pressure on the cluster": ("pressed_", "claimed_"),
     "the pool's speed": ("slowness", "hold_slowness", "spare_slowness"),
     "what an eviction costs": ("lost_", "evicted_", "victim_", "largest_victim"),
     "what a hold replaces": ("replace", "take"),
