@@ -23,6 +23,7 @@ from gpuyard.sim.run import Run
 from gpuyard.training.curriculum import Lesson, draw_lesson
 from gpuyard.training.first_guess import first_guess
 from gpuyard.training.learner import Arrays, Setting
+from gpuyard.training.options import Options
 from gpuyard.training.validation import large_wait_ratio, measure_ratio
 
 with warnings.catch_warnings(action="ignore"):  # it asks for matplotlib, to plot
@@ -75,9 +76,7 @@ class Evolution:
             for seed in rng.integers(TRAINING_SEEDS, size=options.episodes)
         ]
         shares = np.array_split(scores, min(self.setting.workers.count, len(scores)))
-        tasks = [
-            (lesson, seed, share, options.measure) for lesson, seed in episodes for share in shares
-        ]
+        tasks = [(lesson, seed, share, options) for lesson, seed in episodes for share in shares]
         played = np.concatenate(list(self.setting.workers.map(_play_scores, tasks)))
         costs = played[:, 0].reshape(len(episodes), -1)
         # An episode on which every score does badly must not outvote the others.
@@ -112,7 +111,7 @@ class Evolution:
         return linear
 
 
-def _play_scores(lesson: Lesson, seed: int, scores: np.ndarray, key: str) -> np.ndarray:
+def _play_scores(lesson: Lesson, seed: int, scores: np.ndarray, options: Options) -> np.ndarray:
     """A row for each score: its fitness on one episode, and the decisions that it took."""
     drawn, length = lesson.scenario.workload, LONGEST_EPISODE
     if isinstance(drawn, Generator):
@@ -127,10 +126,10 @@ def _play_scores(lesson: Lesson, seed: int, scores: np.ndarray, key: str) -> np.
     for linear in scores:
         run = _copy(fresh)
         Scorer("member", Weights.of_linear(linear)).play(run)
-        if key == "cost":
-            fitness = lesson.prices @ run.losses() / hours + _penalty(run, limits)
+        if options.measure == "cost":
+            fitness = lesson.prices @ run.losses() / hours + _penalty(run, limits, options)
         else:
-            fitness = measure_ratio(key, measure(run), limits)
+            fitness = measure_ratio(options.measure, measure(run), limits)
         rows.append((fitness, run.state.world["decisions"]))
     return np.array(rows)
 
@@ -139,8 +138,8 @@ def _copy(run: Run) -> Run:
     return dataclasses.replace(run, state=copy.copy(run.state))
 
 
-def _penalty(run: Run, reference: Measures) -> float:
+def _penalty(run: Run, reference: Measures, options: Options) -> float:
     measures = measure(run)
     excess = gate_excess(measures, reference, run.scenario.spec.rules.tick).values()
-    gates = sum(np.log1p(over) for over in excess if over > 0)
+    gates = options.wait_penalty * sum(np.log1p(over) for over in excess if over > 0)
     return GATE_PRICE * gates + LARGE_WAIT_PRICE * min(large_wait_ratio(measures, reference), 3)

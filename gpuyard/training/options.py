@@ -47,7 +47,7 @@ class Options(Model):
     learning_rate: float = Field(3e-3, gt=0, description="Adam's, which decays to a tenth")
     discount_hours: float = Field(12, gt=0, description="the horizon of PPO's slowest heads")
     credit_hours: float = Field(2, gt=0, description="scales how long PPO credits a move")
-    wait_penalty: float = Field(1, ge=0, description="scales PPO's extra price on gated waits")
+    wait_penalty: float = Field(1, ge=0, description="scales the price of what the gates limit")
     anchor: float = Field(0.003, ge=0, description="PPO's pull back to its first scores")
     inference: Literal["auto", "engine", "device"] = Field(
         "auto", description="where PPO's rollouts are scored; `auto` is the device if it is a GPU"
