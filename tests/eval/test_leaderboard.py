@@ -11,6 +11,7 @@ from gpuyard.eval.leaderboard import ranking, running, site
 from gpuyard.eval.leaderboard.entries import read_entry, result_of
 from gpuyard.eval.leaderboard.suite import current_suite, make_suite
 from gpuyard.eval.workers import Workers
+from gpuyard.policies.loading import policy_names
 from gpuyard.policies.scoring import Weights
 from gpuyard.policies.storage import save_policy
 from gpuyard.scenarios import builtin_names
@@ -181,9 +182,9 @@ def test_the_published_suite_is_what_the_engine_plays_today():
             assert then.difference(now) is None
 
 
-def test_the_shipped_policies_and_the_references_have_current_entries():
+def test_every_named_policy_has_a_current_entry():
     entries = [read_entry(path, current_suite()) for path in PUBLISHED.glob("results/*.json")]
-    for name in ("fifo", "fair-share", "fair-share-plus", "slurm", "pretrained", "tuned-linear"):
+    for name in policy_names():
         (entry,) = [entry for entry in entries if entry.name == name]
         assert entry.policy == running.record_of(gpuyard.load_policy(name))
 
