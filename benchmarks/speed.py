@@ -144,7 +144,7 @@ def starting() -> list[float]:
             began = time.perf_counter()
             subprocess.run(
                 [sys.executable, "-m", "gpuyard", "simulate", f"{folder}/s.yaml", "--out", folder],
-                env=os.environ | {"NUMBA_CACHE_DIR": folder},
+                env=os.environ | {"NUMBA_CACHE_DIR": folder, "PYTHONDONTWRITEBYTECODE": ""},
                 check=True,
                 capture_output=True,
             )

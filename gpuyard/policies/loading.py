@@ -18,7 +18,7 @@ PolicyLike = Policy | str | os.PathLike[str] | Callable[..., Any]
 
 POLICY_FILE = "policy.safetensors"
 SHIPPED = {
-    "pretrained": "the default: tuned-linear's score, with layers for PPO to fine-tune",
+    "pretrained": "the default: tuned-linear's score, fine-tuned by PPO across many clusters",
     "tuned-linear": "a linear score found by CMA-ES across many clusters",
 }
 
