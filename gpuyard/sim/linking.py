@@ -11,7 +11,7 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
 
-class _Part(JITCodeLibrary):
+class _KernelLibrary(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         """Callers link `_shared_module`. The machine code is of `_final_module`, and Numba needs
         nothing from it but the variables in which it notes each function's environment."""
@@ -27,8 +27,8 @@ class _Part(JITCodeLibrary):
         self._shared_module, self._final_module = code, binding.parse_assembly(str(stub))
 
 
-class PartCompiler(Compiler):
+class KernelCompiler(Compiler):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.state.library = _Part(self.state.targetctx.codegen(), "kernel")
+        self.state.library = _KernelLibrary(self.state.targetctx.codegen(), "kernel")
         self.state.library.enable_object_caching()

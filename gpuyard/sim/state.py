@@ -25,11 +25,13 @@ from numba.extending import (
 )
 from numba.np.arrayobj import load_item, make_array, populate_array
 
+from gpuyard.sim.cache import table_layouts
 from gpuyard.sim.records import TABLES
 
 CACHE_LINE = 64
 WORD = ir.IntType(64)
 PLACES = {name: 2 * index for index, name in enumerate(TABLES)}
+table_layouts.append(repr(TABLES))
 
 
 class StateType(types.Type):
