@@ -8,8 +8,8 @@ The group's weights are set to 0 and nothing is retrained; `train --drop-feature
 import dataclasses
 
 import gpuyard
-from gpuyard.policies.scoring import Weights
-from gpuyard.training.first_guess import first_guess
+from gpuyard.policies.scorer import Weights
+from gpuyard.training.learners.first_guess import first_guess
 
 NAMES = list(gpuyard.CANDIDATE_FEATURES)
 GROUPS = {

@@ -9,7 +9,7 @@ import polars as pl
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from gpuyard.eval.report.figures import COLOURS, MARKERS, STYLE
+from gpuyard.reports.figures import COLOURS, MARKERS, STYLE
 
 
 @rc_context(STYLE)

@@ -82,7 +82,7 @@ def batch(count: int, steps: int, threads: int = 1, clock: Any = time.process_ti
 
 def ppo() -> list[float]:
     from benchmarks.training import rate
-    from gpuyard.training.ppo import PPO
+    from gpuyard.training.learners.ppo import PPO
 
     return [rate(scenario(), PPO, "cpu", {}), peers.choochoo_ppo(scenario())]
 

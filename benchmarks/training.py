@@ -15,9 +15,9 @@ import gpuyard
 from gpuyard.eval.workers import Workers, cores
 from gpuyard.training.curriculum import build_curriculum
 from gpuyard.training.learner import Setting
-from gpuyard.training.maskable_ppo import MaskablePPOLearner
+from gpuyard.training.learners.maskable_ppo import MaskablePPOLearner
+from gpuyard.training.learners.ppo import PPO
 from gpuyard.training.options import Options
-from gpuyard.training.ppo import PPO
 
 SECONDS = 8
 WIDE = {"envs": 256, "rollout": 256, "width": 256, "minibatch": 16_384}

@@ -12,17 +12,17 @@ from gpuyard.errors import InputError
 
 if TYPE_CHECKING:
     from gpuyard.envs import Candidate, View
-    from gpuyard.eval.comparison import evaluate
-    from gpuyard.eval.explain import explain_job, explain_policy
     from gpuyard.eval.simulation import simulate
-    from gpuyard.eval.what_if import compare, sweep
+    from gpuyard.explain import explain_job, explain_policy
     from gpuyard.export.onnx_model import export_onnx
-    from gpuyard.export.snapshots import decide, take_snapshot
     from gpuyard.policies import load_policy
+    from gpuyard.reports.evaluation import evaluate
     from gpuyard.scenarios import load_scenario
-    from gpuyard.sim.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
-    from gpuyard.traces.importing import import_log
-    from gpuyard.training.running import train
+    from gpuyard.serve.snapshots import decide, take_snapshot
+    from gpuyard.sim.observation.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
+    from gpuyard.traces.importer import import_log
+    from gpuyard.training.loop import train
+    from gpuyard.what_if import compare, sweep
 
 __version__ = "0.1.0"
 __all__ = [
@@ -46,23 +46,23 @@ __all__ = [
     "train",
 ]
 _HOMES = {
-    "CANDIDATE_FEATURES": "sim.feature_names",
-    "CLUSTER_FEATURES": "sim.feature_names",
+    "CANDIDATE_FEATURES": "sim.observation.feature_names",
+    "CLUSTER_FEATURES": "sim.observation.feature_names",
     "Candidate": "envs",
     "View": "envs",
-    "compare": "eval.what_if",
-    "decide": "export.snapshots",
-    "evaluate": "eval.comparison",
-    "explain_job": "eval.explain",
-    "explain_policy": "eval.explain",
+    "compare": "what_if",
+    "decide": "serve.snapshots",
+    "evaluate": "reports.evaluation",
+    "explain_job": "explain",
+    "explain_policy": "explain",
     "export_onnx": "export.onnx_model",
-    "import_log": "traces.importing",
+    "import_log": "traces.importer",
     "load_policy": "policies",
     "load_scenario": "scenarios",
     "simulate": "eval.simulation",
-    "sweep": "eval.what_if",
-    "take_snapshot": "export.snapshots",
-    "train": "training.running",
+    "sweep": "what_if",
+    "take_snapshot": "serve.snapshots",
+    "train": "training.loop",
 }
 
 

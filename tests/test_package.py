@@ -11,9 +11,9 @@ import yaml
 
 import gpuyard
 from gpuyard.baselines.options import KINDS
-from gpuyard.scenarios.generator_settings import Generate
+from gpuyard.scenarios.generator.settings import Generate
 from gpuyard.scenarios.jobs import COLUMNS
-from gpuyard.sim.feature_names import SECTIONS
+from gpuyard.sim.observation.feature_names import SECTIONS
 from gpuyard.training.options import Options
 from tests.building import ROOT, generated, play
 from tests.command import gpuyard_in
@@ -34,7 +34,7 @@ def test_a_wheel_runs_outside_the_checkout(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     python(tmp_path, "-m", "pip", "install", "--no-deps", "--no-index", "--target", "site", wheel)
     code = (
-        "import gpuyard; from gpuyard.eval.leaderboard.site import build_site\n"
+        "import gpuyard; from gpuyard.leaderboard.site import build_site\n"
         "gpuyard.load_scenario('ai2-256'), gpuyard.load_policy('pretrained')\n"
         f"build_site({str(ROOT / 'leaderboard/results')!r}, 'out'); print(gpuyard.__file__)"
     )

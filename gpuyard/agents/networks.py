@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from gpuyard.policies.scoring import Weights
-from gpuyard.sim.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
+from gpuyard.policies.scorer import Weights
+from gpuyard.sim.observation.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
 
 
 class Decisions(NamedTuple):

@@ -1,8 +1,8 @@
 """`easy-backfill`: by arrival. The first job that cannot start gets a hold, which is EASY's
 reservation, and rule 6 says which later jobs may pass it."""
 
-from gpuyard.sim.compiling import kernel
-from gpuyard.sim.state import State
+from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.tables.state import State
 
 
 @kernel

@@ -5,11 +5,11 @@ job in this order that has one: it starts if it can, and otherwise takes a pool'
 job ahead of it has that. Unallocated jobs fill the rest, oldest first.
 """
 
-from gpuyard.baselines.in_order import ahead, first_with_a_move, or_fill, pool_by_pool
-from gpuyard.sim.compiling import kernel
-from gpuyard.sim.moves import Move
-from gpuyard.sim.records import NEVER, NONE, UNALLOCATED
-from gpuyard.sim.state import State
+from gpuyard.baselines.fair_share_order import ahead, first_with_a_move, or_fill, pool_by_pool
+from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.rules.moves import Move
+from gpuyard.sim.tables.records import NEVER, NONE, UNALLOCATED
+from gpuyard.sim.tables.state import State
 
 
 @kernel

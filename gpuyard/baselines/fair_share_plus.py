@@ -2,11 +2,11 @@
 A hold moves to other hosts whenever more of those are clear.
 """
 
-from gpuyard.baselines.in_order import first_in_order, or_fill, pool_by_pool
-from gpuyard.sim.compiling import kernel
-from gpuyard.sim.moves import NO_MOVE, Move, renewal_gain
-from gpuyard.sim.records import BY_RANK, HOLD, NONE, WAIT
-from gpuyard.sim.state import State
+from gpuyard.baselines.fair_share_order import first_in_order, or_fill, pool_by_pool
+from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.rules.moves import NO_MOVE, Move, renewal_gain
+from gpuyard.sim.tables.records import BY_RANK, HOLD, NONE, WAIT
+from gpuyard.sim.tables.state import State
 
 
 @kernel

@@ -1,8 +1,8 @@
 """`fastest-gpu`, after Gavel: the least served team first, on the GPUs that suit the job best."""
 
-from gpuyard.sim.compiling import kernel
-from gpuyard.sim.hosts import need_of
-from gpuyard.sim.state import State
+from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.tables.hosts import need_of
+from gpuyard.sim.tables.state import State
 
 
 @kernel

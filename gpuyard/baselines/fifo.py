@@ -1,12 +1,12 @@
 """`fifo`: strictly by arrival. The head blocks the queue, and nobody is evicted."""
 
 from gpuyard.baselines.best_fit import best_start
-from gpuyard.sim.compiling import kernel
-from gpuyard.sim.fitting import assess
-from gpuyard.sim.moves import NO_MOVE, Move
-from gpuyard.sim.placement import EVICTING
-from gpuyard.sim.records import NEVER, NONE
-from gpuyard.sim.state import State
+from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.rules.feasibility import assess
+from gpuyard.sim.rules.moves import NO_MOVE, Move
+from gpuyard.sim.rules.placement import EVICTING
+from gpuyard.sim.tables.records import NEVER, NONE
+from gpuyard.sim.tables.state import State
 
 
 @kernel

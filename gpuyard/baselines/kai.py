@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from gpuyard.sim.compiling import kernel
-from gpuyard.sim.records import NONE
-from gpuyard.sim.state import State
-from gpuyard.sim.usage import remembered, usage
+from gpuyard.sim.accounting.usage import usage, usage_span
+from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.tables.records import NONE
+from gpuyard.sim.tables.state import State
 
 SCALE = 2**20  # standings are whole numbers
 
@@ -21,7 +21,7 @@ def prepare(s: State, o: Any) -> None:
     for index in range(len(s.notes)):
         note, branch = s.notes[index], s.branches[index]
         note.request, note.quota = branch.demand, int(o.quota * branch.share * world.available)
-        note.used = usage(s, branch) / max(1.0, world.gpus * remembered(s))
+        note.used = usage(s, branch) / max(1.0, world.gpus * usage_span(s))
     for index in range(len(s.notes) - 1, 0, -1):
         s.notes[s.branches[index].parent].request += s.notes[index].request
     s.notes[0].value = world.available
@@ -83,7 +83,7 @@ def key(s: State, j: int) -> tuple[float, float]:
 
 
 @kernel
-def standing(s: State, j: int, victim: int) -> int:
+def eviction_order(s: State, j: int, victim: int) -> int:
     job, other = s.jobs[j], s.jobs[victim]
     if other.team == job.team:
         return 2 * SCALE if other.priority < job.priority else NONE

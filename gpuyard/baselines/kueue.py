@@ -1,8 +1,8 @@
 """`kueue`: fair sharing in one cohort. A team's nominal quota is its share of the GPUs."""
 
-from gpuyard.sim.compiling import kernel
-from gpuyard.sim.records import NONE
-from gpuyard.sim.state import State
+from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.tables.records import NONE
+from gpuyard.sim.tables.state import State
 
 SCALE = 2**20  # standings are whole numbers
 
@@ -21,7 +21,7 @@ def key(s: State, j: int) -> tuple[float, float]:
 
 
 @kernel
-def standing(s: State, j: int, victim: int) -> int:
+def eviction_order(s: State, j: int, victim: int) -> int:
     """Victims that the first strategy allows go first, and among them the biggest borrower's."""
     job, other = s.jobs[j], s.jobs[victim]
     if other.team == job.team:

@@ -9,7 +9,7 @@ from pydantic import Field
 from gpuyard.errors import InputError
 from gpuyard.scenarios.documents import Document, Model
 from gpuyard.scenarios.durations import MINUTE, WEEK, Span
-from gpuyard.sim.records import PLACEMENTS
+from gpuyard.sim.tables.records import PLACEMENTS
 
 Weight = Annotated[float, Field(ge=0, le=1e10)]
 

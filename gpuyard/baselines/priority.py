@@ -1,9 +1,9 @@
 """`priority`: the highest priority first, whatever the team, evicting the lowest."""
 
 from gpuyard.scenarios.jobs import MAX_PRIORITY
-from gpuyard.sim.compiling import kernel
-from gpuyard.sim.records import NONE
-from gpuyard.sim.state import State
+from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.tables.records import NONE
+from gpuyard.sim.tables.state import State
 
 
 @kernel
@@ -12,6 +12,6 @@ def key(s: State, j: int) -> tuple[float, float]:
 
 
 @kernel
-def standing(s: State, j: int, victim: int) -> int:
+def eviction_order(s: State, j: int, victim: int) -> int:
     theirs = s.jobs[victim].priority
     return theirs + MAX_PRIORITY if theirs < s.jobs[j].priority else NONE

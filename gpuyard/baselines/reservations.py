@@ -3,12 +3,12 @@ ready until it should end, and a job behind it starts only on hosts that it shou
 """
 
 from gpuyard.scenarios.durations import DAY
-from gpuyard.sim.compiling import kernel
-from gpuyard.sim.holds import host_ready_time
-from gpuyard.sim.hosts import is_open, need_of
-from gpuyard.sim.limits import estimated_end
-from gpuyard.sim.records import NEVER, NONE
-from gpuyard.sim.state import State
+from gpuyard.sim.accounting.end_times import estimated_end
+from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.rules.holds import host_ready_time
+from gpuyard.sim.tables.hosts import is_open, need_of
+from gpuyard.sim.tables.records import NEVER, NONE
+from gpuyard.sim.tables.state import State
 
 WINDOW = DAY  # Slurm's default: it plans no further ahead
 

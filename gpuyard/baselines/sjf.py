@@ -2,8 +2,8 @@
 
 import math
 
-from gpuyard.sim.compiling import kernel
-from gpuyard.sim.state import State
+from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.tables.state import State
 
 
 @kernel

@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from gpuyard.sim.compiling import kernel
-from gpuyard.sim.ordering import put, sort
-from gpuyard.sim.records import NEVER, NONE
-from gpuyard.sim.state import State
-from gpuyard.sim.usage import usage
+from gpuyard.sim.accounting.usage import usage
+from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.tables.records import NEVER, NONE
+from gpuyard.sim.tables.sorting import put, sort
+from gpuyard.sim.tables.state import State
 
 
 @kernel

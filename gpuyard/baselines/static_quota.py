@@ -1,10 +1,10 @@
 """`static-quota`: a team has its share of the GPUs to itself, and never more, however idle the
 rest. A job that is larger than the quota runs once its team has nothing else on the cluster."""
 
-from gpuyard.baselines.in_order import can_start_anywhere
-from gpuyard.sim.compiling import kernel
-from gpuyard.sim.records import NONE, UNALLOCATED
-from gpuyard.sim.state import State
+from gpuyard.baselines.fair_share_order import can_start_anywhere
+from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.tables.records import NONE, UNALLOCATED
+from gpuyard.sim.tables.state import State
 
 
 @kernel

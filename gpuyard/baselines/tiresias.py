@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from gpuyard.sim.compiling import kernel
-from gpuyard.sim.records import NEVER, NONE, WAITING
-from gpuyard.sim.state import State
+from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.tables.records import NEVER, NONE, WAITING
+from gpuyard.sim.tables.state import State
 
 
 @kernel
@@ -28,7 +28,7 @@ def pick(s: State, o: Any, g: int) -> int:
 
 
 @kernel
-def standing(s: State, o: Any, j: int, victim: int) -> int:
+def eviction_order(s: State, o: Any, j: int, victim: int) -> int:
     ours, theirs = level(s, o, j), level(s, o, victim)
     passes = ours < theirs or (ours == theirs and j < victim and not o.discrete)
     return NEVER - theirs if passes else NONE

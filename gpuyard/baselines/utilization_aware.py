@@ -5,9 +5,9 @@ import math
 from typing import Any
 
 from gpuyard.scenarios.durations import HOUR
-from gpuyard.sim.compiling import kernel
-from gpuyard.sim.hosts import need_of
-from gpuyard.sim.state import State
+from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.tables.hosts import need_of
+from gpuyard.sim.tables.state import State
 
 UNKNOWN_ESTIMATE = 2 * HOUR
 

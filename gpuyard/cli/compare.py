@@ -23,9 +23,9 @@ def command(
     threads: Threads = None,
 ) -> None:
     """Run the same jobs under two sets of rules, and say what changes for each team."""
-    from gpuyard.eval import wording
-    from gpuyard.eval.what_if import compare, tables
+    from gpuyard.reports import wording
     from gpuyard.scenarios import load_scenario, parse_changes
+    from gpuyard.what_if import compare, tables
 
     sides = [
         (load_scenario(scenario, parse_changes([*(changes or ()), *(own or ())])), policy)

@@ -32,20 +32,10 @@ def show_table(title: str, headings: list[str], rows: list[list[str]]) -> None:
 @contextlib.contextmanager
 def announce_compiling() -> Iterator[None]:
     """Explain the pause, if the engine turns out not to be compiled yet."""
-    from numba.core import event
+    from gpuyard.sim.jit.notice import on_first_compile
 
-    class Notice(event.Listener):
-        given = False
-
-        def on_start(self, happening: Any) -> None:
-            if not self.given:
-                self.given = True
-                Console(stderr=True, **PLAIN).print("Compiling the engine, once: about a minute.")
-
-        def on_end(self, happening: Any) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Notice()):
+    notice = "Compiling the engine, once: about a minute."
+    with on_first_compile(lambda: Console(stderr=True, **PLAIN).print(notice)):
         yield
 
 

@@ -18,7 +18,7 @@ def command(
     ray: Ray = None,
 ) -> None:
     """Compare policies with fair share on the same jobs: a table, results.json and report.html."""
-    from gpuyard.eval.comparison import evaluate
+    from gpuyard.reports.evaluation import evaluate
     from gpuyard.scenarios import load_scenario, parse_changes
 
     with runs_bar("Evaluating") as count:
@@ -36,7 +36,7 @@ def command(
 
 
 def _show(results: dict[str, Any]) -> None:
-    from gpuyard.eval import wording
+    from gpuyard.reports import wording
 
     for entries in wording.by_scenario(results):
         rows = [

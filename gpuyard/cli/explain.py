@@ -22,8 +22,8 @@ def command(
     seed: Annotated[int, typer.Option(min=0, max=10**15, help="With --policy.")] = 0,
 ) -> None:
     """Say why a job waited or was evicted, or where a policy departs from fair share."""
-    from gpuyard.eval.explain import explain_job, explain_policy
-    from gpuyard.eval.explain.recording import read_recording
+    from gpuyard.explain import explain_job, explain_policy
+    from gpuyard.explain.recording import read_recording
 
     with announce_compiling():
         if policy is not None and job is None:

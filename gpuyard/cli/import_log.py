@@ -36,7 +36,7 @@ def command(
     anonymize: Annotated[bool, flag("Replace names with numbers.", "--anonymize")] = False,
 ) -> None:
     """Turn a job log into DIR/scenario.yaml, DIR/today.yaml and DIR/jobs.csv."""
-    from gpuyard.traces.importing import import_log
+    from gpuyard.traces.importer import import_log
 
     pairs = [pair.partition("=") for text in map or () for pair in text.split(",")]
     for ours, equals, _ in pairs:

@@ -30,7 +30,7 @@ def run(
     ray: Ray = None,
 ) -> None:
     """Play a policy on the whole suite and write its result file. Run it again to resume."""
-    from gpuyard.eval.leaderboard.running import run_suite
+    from gpuyard.leaderboard.runner import run_suite
 
     stated = {"method": method, "seed": training_seed, "steps": steps, "cpu_hours": cpu_hours}
     with runs_bar("Playing the suite") as count:
@@ -58,12 +58,12 @@ def verify(
     threads: Threads = None,
 ) -> None:
     """Rerun result files, and fail at the first number that differs. Code is never run."""
-    from gpuyard.eval.leaderboard import running
+    from gpuyard.leaderboard import runner
     from gpuyard.scenarios.seeds import parse_seeds
 
     for file in files:
         with runs_bar("Rerunning") as count:
-            runs = running.verify(
+            runs = runner.verify(
                 file,
                 seeds=parse_seeds(seeds) if seeds else None,
                 threads=threads,
@@ -78,7 +78,7 @@ def build(
     out: Annotated[Path, typer.Option(metavar="DIR", help="For the site.")] = Path("runs/site"),
 ) -> None:
     """Rank result files, as DIR/index.html and DIR/leaderboard.md."""
-    from gpuyard.eval.leaderboard.site import build_site
+    from gpuyard.leaderboard.site import build_site
 
     say(build_site(results, out))
     say(f"The site is {out / 'index.html'}")

@@ -7,7 +7,7 @@ def command() -> None:
     """List the built-in scenarios, the policies with a name, and the log formats."""
     from gpuyard.policies import policy_names
     from gpuyard.scenarios import builtin_names, load_scenario
-    from gpuyard.traces.reading import FORMATS
+    from gpuyard.traces.formats import FORMATS
 
     sections = {
         "Scenarios": {name: load_scenario(name).spec.description for name in builtin_names()},

@@ -44,8 +44,8 @@ def http(
 ) -> None:
     """Answer snapshots that are POSTed to /decide."""
     with needs_extra("serve"):
-        from gpuyard.export.http_server import TOKEN_VARIABLE, serve_http
-    from gpuyard.export.snapshots import Decider
+        from gpuyard.serve.http.server import TOKEN_VARIABLE, serve_http
+    from gpuyard.serve.snapshots import Decider
 
     with announce_compiling():
         serve_http(
@@ -74,7 +74,7 @@ def slurm(
 ) -> None:
     """Steer the order, placement and requeueing of a Slurm cluster's GPU jobs."""
     with needs_extra("serve"):
-        from gpuyard.export.live.slurm import Slurm
+        from gpuyard.serve.slurm.scheduler import Slurm
     if lease < 3 * interval:
         raise InputError(f"--lease: {lease} s would run out; give three times --interval or more")
     _serve(
@@ -104,8 +104,8 @@ def kubernetes(
 ) -> None:
     """Be the scheduler of the GPU pods that name it."""
     with needs_extra("serve"):
-        from gpuyard.export.live.kubernetes import Kubernetes
-        from gpuyard.export.live.kubernetes_api import Api
+        from gpuyard.serve.kubernetes.api import Api
+        from gpuyard.serve.kubernetes.scheduler import Kubernetes
     if apply and scheduler_name == "default-scheduler":
         raise InputError("--scheduler-name: those pods are another scheduler's, to shadow only")
     api = Api(kubeconfig)
@@ -117,13 +117,13 @@ def kubernetes(
 
 
 def _serve(kind: str, connect: Callable[[Any, Any], Any], flags: dict[str, Any]) -> None:
-    from gpuyard.export.live.cluster import RefusedError, UnreachableError
-    from gpuyard.export.live.daemon import Daemon, Site
-    from gpuyard.export.live.ledger import FILE, Ledger
-    from gpuyard.export.monitoring import Monitor
-    from gpuyard.export.snapshots import Decider
     from gpuyard.scenarios import load_scenario
     from gpuyard.scenarios.budgets import is_per_pool
+    from gpuyard.serve.cluster import RefusedError, UnreachableError
+    from gpuyard.serve.daemon import Daemon, Site
+    from gpuyard.serve.ledger import FILE, Ledger
+    from gpuyard.serve.monitoring import Monitor
+    from gpuyard.serve.snapshots import Decider
 
     if flags["apply"] and flags["release"]:
         raise InputError("give --apply or --release, not both")

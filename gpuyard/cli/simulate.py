@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Play one policy on one scenario, and write what happened to every job."""
     from gpuyard.eval.simulation import simulate
-    from gpuyard.eval.wording import EXACT, shown, terms_for
+    from gpuyard.reports.wording import EXACT, shown, terms_for
     from gpuyard.scenarios import load_scenario, parse_changes
 
     loaded = load_scenario(scenario, parse_changes(changes))

@@ -15,7 +15,7 @@ def command(
     threads: Threads = None,
 ) -> None:
     """Run one of the fixed studies, and write its table and its plot."""
-    from gpuyard.eval.studies.running import caption, run_study, table
+    from gpuyard.studies.runner import caption, run_study, table
 
     with runs_bar("Studying") as count:
         result = run_study(name, out, seeds, threads, count)

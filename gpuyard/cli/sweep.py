@@ -22,9 +22,9 @@ def command(
     threads: Threads = None,
 ) -> None:
     """Plot raw measures as one value of a scenario varies, with the jobs kept the same."""
-    from gpuyard.eval.what_if import sweep, tables
-    from gpuyard.eval.wording import EXACT
+    from gpuyard.reports.wording import EXACT
     from gpuyard.scenarios import load_scenario, parse_changes
+    from gpuyard.what_if import sweep, tables
 
     key, _, listed = over.partition("=")
     if not (key and listed):

@@ -68,7 +68,7 @@ def command(
 
 
 def run(scenarios: list[str], out: Path, options: dict[str, Any]) -> Path:
-    from gpuyard.training.running import Status, train
+    from gpuyard.training.loop import Status, train
 
     def report(status: Status) -> None:
         costs = f"validation cost {status.cost:.2f}, kept {status.best_cost:.2f}"

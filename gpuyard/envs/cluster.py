@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from gpuyard.envs import rendering, stepping
+from gpuyard.envs import rendering, transitions
 from gpuyard.envs.episode import Episode, Proposer
 from gpuyard.envs.rewards import prices
 from gpuyard.envs.spaces import default_space, space_of
@@ -17,8 +17,8 @@ from gpuyard.errors import InputError
 from gpuyard.metrics import measure
 from gpuyard.scenarios import ScenarioLike, load_scenario
 from gpuyard.scenarios.seeds import TRAINING_SEEDS
-from gpuyard.sim.records import LOSSES
 from gpuyard.sim.run import Run
+from gpuyard.sim.tables.records import LOSSES
 
 
 class ClusterEnv(gymnasium.Env[Any, Any]):
@@ -51,7 +51,7 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
         self,
         scenario: ScenarioLike = "ai2-256",
         *,
-        max_candidates: int = stepping.PLACES,
+        max_candidates: int = transitions.MAX_CANDIDATES,
         weights: Mapping[str, float] | None = None,
         strict: bool = False,
         observation: Callable[[View], Any] | None = None,
@@ -64,7 +64,7 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
             raise InputError(f"render_mode is 'ansi' or 'rgb_array', not {render_mode!r}")
         self.scenario = load_scenario(scenario)
         self.render_mode = render_mode
-        self._places, self._strict = max_candidates, strict
+        self._max_candidates, self._strict = max_candidates, strict
         self._observe, self._reward, self._propose = observation, reward, candidates
         self._episode: Episode | None = None
         self.observation_space = default_space(max_candidates)
@@ -85,15 +85,17 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         episode, action = self._playing(), int(action)
-        if self._strict and not (0 <= action <= self._places and self.action_masks()[action]):
+        if self._strict and not (
+            0 <= action <= self._max_candidates and self.action_masks()[action]
+        ):
             raise ValueError(f"action {action} is masked")
-        episode.step(action if 0 <= action <= self._places else -1)
+        episode.step(action if 0 <= action <= self._max_candidates else -1)
         if self._reward is None:
             reward = sum(map(operator.mul, self._gains, episode.growth))
         else:
             reward = float(self._reward(episode.view))
         observation, info = self._report(episode)
-        if not episode.status & stepping.DONE:
+        if not episode.status & transitions.DONE:
             return observation, reward, False, False, info
         info["metrics"] = measure(episode.run)
         truncated = self.scenario.spec.horizon is not None
@@ -111,7 +113,9 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
         return (rendering.text if self.render_mode == "ansi" else rendering.picture)(self.view())
 
     def _begin(self, seed: int) -> Episode:
-        return Episode(Run.start(self.scenario, seed, recorded=False), self._places, self._propose)
+        return Episode(
+            Run.start(self.scenario, seed, recorded=False), self._max_candidates, self._propose
+        )
 
     def _playing(self) -> Episode:
         if self._episode is None:
@@ -121,8 +125,8 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
     def _report(self, episode: Episode) -> tuple[Any, dict[str, Any]]:
         info = {
             "action_mask": episode.observation["action_mask"].copy(),
-            "dt": int(episode.growth[stepping.TIME]),
+            "dt": int(episode.growth[transitions.TIME]),
             "losses": dict(zip(LOSSES, episode.growth, strict=False)),
-            "invalid_action": bool(episode.status & stepping.MASKED),
+            "invalid_action": bool(episode.status & transitions.MASKED),
         }
         return episode.observation if self._observe is None else self._observe(episode.view), info

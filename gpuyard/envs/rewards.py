@@ -10,8 +10,8 @@ from gpuyard.errors import InputError, suggest
 from gpuyard.metrics import Outcome, outcome_of
 from gpuyard.scenarios import Scenario
 from gpuyard.scenarios.seeds import DIVISOR_SEEDS
-from gpuyard.sim.records import LOSSES
 from gpuyard.sim.run import Run
+from gpuyard.sim.tables.records import LOSSES
 
 _known: weakref.WeakKeyDictionary[Scenario, np.ndarray] = weakref.WeakKeyDictionary()
 

@@ -7,19 +7,21 @@ import numpy as np
 from gymnasium import spaces
 
 from gpuyard.errors import InputError
-from gpuyard.sim.building import MAX_OFFERS
-from gpuyard.sim.features import CLUSTER_ROW, ROW
+from gpuyard.sim.build.initial_state import CANDIDATE_LIMIT
+from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CLUSTER_COLUMNS
 
 Observation = dict[str, np.ndarray]
 
 
-def default_space(places: int) -> spaces.Dict:
-    if not 2 <= places <= MAX_OFFERS:
-        raise InputError(f"max_candidates must be from 2 to {MAX_OFFERS}, not {places}")
+def default_space(max_candidates: int) -> spaces.Dict:
+    if not 2 <= max_candidates <= CANDIDATE_LIMIT:
+        raise InputError(
+            f"max_candidates must be from 2 to {CANDIDATE_LIMIT}, not {max_candidates}"
+        )
     return spaces.Dict(
-        candidates=spaces.Box(-1, 1, (places, ROW), np.float32),
-        cluster=spaces.Box(-1, 1, (CLUSTER_ROW,), np.float32),
-        action_mask=spaces.MultiBinary(1 + places),
+        candidates=spaces.Box(-1, 1, (max_candidates, CANDIDATE_COLUMNS), np.float32),
+        cluster=spaces.Box(-1, 1, (CLUSTER_COLUMNS,), np.float32),
+        action_mask=spaces.MultiBinary(1 + max_candidates),
     )
 
 

@@ -12,16 +12,16 @@ from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from gpuyard.envs import stepping
-from gpuyard.envs.batching import Buffers, Threads
+from gpuyard.envs import transitions
+from gpuyard.envs.buffers import Buffers, Threads
 from gpuyard.envs.cluster import TRAINING_SEEDS, ClusterEnv
 from gpuyard.envs.rewards import prices
 from gpuyard.envs.spaces import Observation, default_space
 from gpuyard.metrics import measure
 from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
-from gpuyard.sim.features import CLUSTER_ROW, ROW
-from gpuyard.sim.records import LOSSES
+from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CLUSTER_COLUMNS
 from gpuyard.sim.run import Run
+from gpuyard.sim.tables.records import LOSSES
 
 PER_ENV_OPTIONS = ("observation", "reward", "candidates", "render_mode")
 
@@ -55,12 +55,12 @@ class ClusterVectorEnv(VectorEnv):
         num_envs: int = 1,
         scenario: ScenarioLike | list[ScenarioLike] = "ai2-256",
         *,
-        max_candidates: int = stepping.PLACES,
+        max_candidates: int = transitions.MAX_CANDIDATES,
         weights: Mapping[str, float] | None = None,
         strict: bool = False,
         threads: int = 1,
     ) -> None:
-        self.num_envs, self._places, self._strict = num_envs, max_candidates, strict
+        self.num_envs, self._max_candidates, self._strict = num_envs, max_candidates, strict
         self.scenarios = _in_turn(scenario, num_envs)
         self._has_horizon = np.array([each.spec.horizon is not None for each in self.scenarios])
         self.single_observation_space = default_space(max_candidates)
@@ -71,9 +71,9 @@ class ClusterVectorEnv(VectorEnv):
         self._generators = [seeding.np_random()[0] for _ in range(num_envs)]
         self._runs: dict[int, Run] = {}
         self._addresses = np.zeros(num_envs, np.int64)
-        self._totals = np.zeros((num_envs, stepping.TIME + 1))
+        self._totals = np.zeros((num_envs, transitions.TIME + 1))
         self._ended: list[int] = []
-        self._buffers = Buffers((num_envs, max_candidates, ROW))
+        self._buffers = Buffers((num_envs, max_candidates, CANDIDATE_COLUMNS))
         self._threads = Threads(threads)
 
     def close_extras(self, **options: Any) -> None:
@@ -96,7 +96,7 @@ class ClusterVectorEnv(VectorEnv):
         for index in np.flatnonzero(chosen).tolist():
             self._begin(index, seed[index])
         self._ended = [index for index in self._ended if not chosen[index]]
-        observation, _, status = self._call(np.where(chosen, stepping.BEGIN, stepping.LOOK))
+        observation, _, status = self._call(np.where(chosen, transitions.BEGIN, transitions.LOOK))
         self._totals[chosen] = 0
         return observation, self._info(np.zeros_like(self._totals), status)
 
@@ -109,14 +109,14 @@ class ClusterVectorEnv(VectorEnv):
         fresh, self._ended = self._ended, []
         for index in fresh:
             self._begin(index, None)
-            actions[index] = stepping.BEGIN
+            actions[index] = transitions.BEGIN
         observation, totals, status = self._call(actions)
         for index in fresh:
             totals[index] = self._totals[index] = 0
         growth, self._totals = totals - self._totals, totals
         info = self._info(growth, status)
         ended = np.zeros(self.num_envs, bool)
-        for index in np.flatnonzero(status & stepping.DONE).tolist() if status.any() else ():
+        for index in np.flatnonzero(status & transitions.DONE).tolist() if status.any() else ():
             if index not in fresh:
                 ended[index] = True
                 self._ended.append(index)
@@ -146,18 +146,18 @@ class ClusterVectorEnv(VectorEnv):
         if len(self._runs) < count:
             raise gymnasium.error.ResetNeeded("call reset() on every environment first")
         rows, used = self._buffers.take()
-        cluster = np.empty((count, CLUSTER_ROW), np.float32)
-        self._mask = np.zeros((count, 1 + self._places), np.int8)
+        cluster = np.empty((count, CLUSTER_COLUMNS), np.float32)
+        self._mask = np.zeros((count, 1 + self._max_candidates), np.int8)
         totals, status = np.empty_like(self._totals), np.empty(count, np.int64)
         arrays = (self._addresses, actions, rows, used, cluster, self._mask, totals, status)
-        self._threads.run(stepping.step_batch, arrays)
-        for index in np.flatnonzero(status & stepping.FULL_LOG).tolist():
+        self._threads.run(transitions.step_batch, arrays)
+        for index in np.flatnonzero(status & transitions.FULL_LOG).tolist():
             self._runs[index].make_room()
         return {"candidates": rows, "cluster": cluster, "action_mask": self._mask}, totals, status
 
     def _refuse_masked(self, actions: np.ndarray) -> None:
         for index, action in enumerate(actions.tolist()):
-            legal = 0 <= action <= self._places and self._mask[index, action]
+            legal = 0 <= action <= self._max_candidates and self._mask[index, action]
             if not legal and index not in self._ended:
                 raise ValueError(f"action {action} is masked in environment {index}")
 
@@ -167,8 +167,8 @@ class ClusterVectorEnv(VectorEnv):
         losses |= {f"_{name}": everywhere for name in LOSSES}
         info = {
             "action_mask": self._mask.copy(),
-            "dt": growth[:, stepping.TIME].astype(np.int64),
+            "dt": growth[:, transitions.TIME].astype(np.int64),
             "losses": losses,
-            "invalid_action": status & stepping.MASKED > 0,
+            "invalid_action": status & transitions.MASKED > 0,
         }
         return info | {f"_{key}": everywhere for key in info}

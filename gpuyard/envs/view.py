@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuyard.sim import records
-from gpuyard.sim.compiling import entry
-from gpuyard.sim.holds import hold_deadline
-from gpuyard.sim.hosts import job_on
-from gpuyard.sim.records import NEVER, NONE
+from gpuyard.sim.accounting.usage import refresh_ranks
+from gpuyard.sim.jit.decorators import entry
+from gpuyard.sim.rules.holds import hold_deadline
 from gpuyard.sim.run import Run
-from gpuyard.sim.state import State
-from gpuyard.sim.usage import refresh_ranks
+from gpuyard.sim.tables import records
+from gpuyard.sim.tables.hosts import job_on
+from gpuyard.sim.tables.records import NEVER, NONE
+from gpuyard.sim.tables.state import State
 
 
 class Candidate(NamedTuple):
@@ -57,14 +57,14 @@ class View:
     @property
     def candidates(self) -> np.recarray:
         """The offers. Row k is action k + 1."""
-        offers = self._state.offers[: self._state.world["offer_count"]]
+        candidates = self._state.candidates[: self._state.world["candidate_count"]]
         return _table(
-            job=offers["job"],
-            pool=offers["pool"],
-            verb=np.array(records.VERBS)[offers["verb"]],
-            victims=np.array(records.VICTIM_RULES)[offers["victims"]],
-            fair_share=offers["fair_share"],
-            fifo=offers["fifo"],
+            job=candidates["job"],
+            pool=candidates["pool"],
+            verb=np.array(records.VERBS)[candidates["verb"]],
+            victims=np.array(records.VICTIM_RULES)[candidates["victims"]],
+            fair_share=candidates["fair_share"],
+            fifo=candidates["fifo"],
         )
 
     @property

@@ -1,1 +1,1 @@
-"""Running policies, comparing them, and reporting the result."""
+"""Playing policies on the same jobs, and the statistics of their results."""

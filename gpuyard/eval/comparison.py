@@ -1,7 +1,6 @@
 """Policies against fair share, on the same jobs."""
 
 import dataclasses
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,78 +8,61 @@ from typing import Any
 import numpy as np
 
 from gpuyard.errors import InputError
+from gpuyard.eval.details import Detail, play_in_detail
 from gpuyard.eval.recorded import recorded_waits
-from gpuyard.eval.report.details import Detail, play_in_detail
 from gpuyard.eval.simulation import play, versions
 from gpuyard.eval.statistics import interval, resampled_costs
-from gpuyard.eval.workers import Workers, open_workers
-from gpuyard.files import as_json, prepare, write_all
+from gpuyard.eval.workers import Workers
 from gpuyard.metrics import Outcome, cost, cost_parts, failed_gates, mean_measures
-from gpuyard.policies import Policy, PolicyLike, load_policy
+from gpuyard.policies import Policy, load_policy
 from gpuyard.policies.policy import Baseline
 from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
-from gpuyard.scenarios.seeds import TEST_SEEDS, parse_seeds
-from gpuyard.sim.records import LOSSES
+from gpuyard.sim.tables.records import LOSSES
 
 FORMAT = 1
-FILES = ("results.json", "report.html")
 REFERENCE = "fair-share"
 
 
-def evaluate(
-    scenarios: ScenarioLike | Sequence[ScenarioLike],
-    policies: PolicyLike | Sequence[PolicyLike] | Mapping[str, PolicyLike],
+def compare_policies(
+    scenarios: Sequence[Scenario],
+    policies: dict[str, Policy],
+    seeds: Sequence[int],
+    workers: Workers,
     *,
-    seeds: str | Sequence[int] = TEST_SEEDS,
-    out: str | os.PathLike[str] | None = None,
-    threads: int | None = None,
-    ray: str | None = None,
+    in_detail: bool = False,
     progress: Callable[[int, int], None] | None = None,
-) -> dict[str, Any]:
-    """Compare policies, and return what `results.json` holds.
-
-    A dictionary of `policies` gives them names. With `out`, writes `results.json` and
-    `report.html` there. `progress` is told the runs that are done, and their total.
-    """
-    loaded = [load_scenario(scenario) for scenario in as_list(scenarios)]
-    if not loaded:
-        raise InputError("scenarios: give at least one")
-    names = [scenario.name for scenario in loaded]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"scenarios: two are called {twice[0]!r}")
-    players, seeds = _players(policies), parse_seeds(seeds)
-    inputs = inputs_of(*loaded, *players.values())
-    if out is not None:
-        prepare(Path(out), FILES, inputs)
-    everyone = {REFERENCE: load_policy(REFERENCE)} | players
-    total = len(everyone) * len(loaded) * len(seeds)
+) -> tuple[dict[str, Any], list[dict[str, Detail]]]:
+    """What `results.json` holds, and with `in_detail`, what a report draws of the first seed."""
+    everyone = {REFERENCE: load_policy(REFERENCE)} | policies
+    done, total = 0, len(everyone) * len(scenarios) * len(seeds)
     results: dict[str, Any] = {"format": FORMAT, "versions": versions(), "seeds": list(seeds)}
     results |= {"results": [], "reference": []}
-    done = 0
     details: list[dict[str, Detail]] = []
-    with open_workers(threads, ray) as workers:
-        for scenario in loaded:
-            runs: dict[str, list[Outcome]] = {name: [] for name in everyone}
-            details.append({})
-            for name, policy in everyone.items():
-                for outcome, detail in _play_seeds(
-                    scenario, policy, seeds, workers, out is not None
-                ):
-                    if detail is not None:
-                        details[-1][name] = detail
-                    runs[name].append(outcome)
-                    done += 1
-                    if progress is not None:
-                        progress(done, total)
-            entries = _entries(scenario, runs)
-            results["results"] += [entries[name] for name in players]
-            results["reference"].append(entries[REFERENCE] | recorded_waits(scenario, seeds))
-    if out is not None:
-        from gpuyard.eval.report.page import render_report  # Matplotlib is slow to import
+    for scenario in scenarios:
+        runs: dict[str, list[Outcome]] = {name: [] for name in everyone}
+        details.append({})
+        for name, policy in everyone.items():
+            for outcome, detail in _play_seeds(scenario, policy, seeds, workers, in_detail):
+                if detail is not None:
+                    details[-1][name] = detail
+                runs[name].append(outcome)
+                done += 1
+                if progress is not None:
+                    progress(done, total)
+        entries = _entries(scenario, runs)
+        results["results"] += [entries[name] for name in policies]
+        results["reference"].append(entries[REFERENCE] | recorded_waits(scenario, seeds))
+    return results, details
 
-        contents = (as_json(results), render_report(results, loaded, details))
-        write_all(Path(out), dict(zip(FILES, contents, strict=True)), inputs)
-    return results
+
+def load_scenarios(given: ScenarioLike | Sequence[ScenarioLike]) -> list[Scenario]:
+    scenarios = [load_scenario(scenario) for scenario in as_list(given)]
+    if not scenarios:
+        raise InputError("scenarios: give at least one")
+    names = [scenario.name for scenario in scenarios]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"scenarios: two are called {twice[0]!r}")
+    return scenarios
 
 
 def inputs_of(*sources: Scenario | Policy) -> list[Path]:
@@ -121,7 +103,7 @@ def _mean_teams(runs: list[Outcome]) -> dict[str, dict[str, float]]:
     }
 
 
-def _players(policies: Any) -> dict[str, Policy]:
+def load_policies(policies: Any) -> dict[str, Policy]:
     if isinstance(policies, Mapping):
         named = [(name, load_policy(source)) for name, source in policies.items()]
     else:

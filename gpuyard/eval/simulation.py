@@ -9,7 +9,7 @@ from gpuyard.errors import InputError, suggest
 from gpuyard.files import as_json, prepare, write_all
 from gpuyard.metrics import Measures, Outcome, measure, outcome_of
 from gpuyard.policies import Policy, PolicyLike, load_policy, policy_names
-from gpuyard.policies.loading import is_ours
+from gpuyard.policies.loader import is_ours
 from gpuyard.policies.policy import is_learned
 from gpuyard.policies.storage import policy_bytes
 from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario

@@ -10,7 +10,7 @@ from gpuyard.files import write_all
 from gpuyard.policies import PolicyLike, load_policy
 from gpuyard.policies.policy import is_learned
 from gpuyard.policies.storage import KEY, policy_header
-from gpuyard.sim.features import CLUSTER_ROW, ROW
+from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CLUSTER_COLUMNS
 
 OPSET, IR_VERSION = 17, 8
 # (operator, inputs, output), as `policies.scoring.score` computes them.
@@ -45,8 +45,10 @@ def export_onnx(policy: PolicyLike, out: str | os.PathLike[str]) -> Path:
         [helper.make_node(operator, inputs, [output]) for operator, inputs, output in steps],
         "policy",
         [
-            helper.make_tensor_value_info("candidates", TensorProto.FLOAT, ["count", ROW]),
-            helper.make_tensor_value_info("cluster", TensorProto.FLOAT, [CLUSTER_ROW]),
+            helper.make_tensor_value_info(
+                "candidates", TensorProto.FLOAT, ["count", CANDIDATE_COLUMNS]
+            ),
+            helper.make_tensor_value_info("cluster", TensorProto.FLOAT, [CLUSTER_COLUMNS]),
         ],
         [helper.make_tensor_value_info("scores", TensorProto.FLOAT, ["count"])],
         [numpy_helper.from_array(array, name) for name, array in arrays.items() if name in used],

@@ -8,8 +8,8 @@ from gpuyard.errors import InputError
 from gpuyard.metrics.cost import Measures, Outcome
 from gpuyard.metrics.operations import operations
 from gpuyard.scenarios.durations import HOUR
-from gpuyard.sim import records
 from gpuyard.sim.run import Run
+from gpuyard.sim.tables import records
 
 SIZES = {"1": (1, 1), "2_7": (2, 7), "8": (8, 8), "9_up": (9, np.inf)}
 PERCENTS, MAX_PRIORITIES = (50, 90), 20

@@ -4,8 +4,8 @@ import numpy as np
 
 from gpuyard.metrics.cost import Measures
 from gpuyard.scenarios.durations import HOUR
-from gpuyard.sim import records
 from gpuyard.sim.run import Run
+from gpuyard.sim.tables import records
 
 
 def operations(run: Run) -> Measures:

@@ -5,8 +5,8 @@ import polars as pl
 
 from gpuyard.metrics.measures import waits_of
 from gpuyard.scenarios.durations import HOUR
-from gpuyard.sim import records
 from gpuyard.sim.run import Run
+from gpuyard.sim.tables import records
 
 
 def team_measures(run: Run) -> pl.DataFrame:

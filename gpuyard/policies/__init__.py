@@ -1,6 +1,6 @@
 """From a name, a file or a function to a policy that can play a run. Nothing here needs torch."""
 
-from gpuyard.policies.loading import PolicyLike, load_policy, policy_names
+from gpuyard.policies.loader import PolicyLike, load_policy, policy_names
 from gpuyard.policies.policy import Policy
 
 __all__ = ["Policy", "PolicyLike", "load_policy", "policy_names"]

@@ -18,7 +18,7 @@ from gpuyard.errors import InputError, needs_extra
 from gpuyard.files import read_bytes
 from gpuyard.policies.policy import Function
 from gpuyard.policies.storage import FORMAT, KEY, feature_positions
-from gpuyard.sim.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
+from gpuyard.sim.observation.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
 
 MAX_MB = 64
 

@@ -9,13 +9,13 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from gpuyard.baselines import baseline_action, play_baseline
-from gpuyard.envs import stepping
+from gpuyard.envs import transitions
 from gpuyard.envs.episode import Episode
 from gpuyard.envs.spaces import Observation
 from gpuyard.envs.view import View
 from gpuyard.errors import InputError
-from gpuyard.policies import scoring
-from gpuyard.policies.scoring import Scratch, Weights
+from gpuyard.policies import scorer
+from gpuyard.policies.scorer import Scratch, Weights
 from gpuyard.sim.run import Run
 
 DECISIONS_PER_CALL = 20_000  # Python sees Ctrl-C only between calls
@@ -62,16 +62,16 @@ class Scorer(Policy):
         mask = observation["action_mask"]
         rows = np.ascontiguousarray(observation["candidates"][: mask[1:].sum()], np.float32)
         scratch = Scratch.make(self.weights, len(rows))
-        scoring.score(self.weights, rows, observation["cluster"], bool(mask[0]), scratch)
+        scorer.score(self.weights, rows, observation["cluster"], bool(mask[0]), scratch)
         return scratch.scores
 
     def play(self, run: Run) -> None:
-        scratch = Scratch.make(self.weights, stepping.PLACES)
+        scratch = Scratch.make(self.weights, transitions.MAX_CANDIDATES)
         rng = np.random.default_rng([run.seed, 1])
         while not run.state.world["done"]:
             run.make_room()
             chances = rng.random(DECISIONS_PER_CALL)
-            scoring.play(run.state, self.weights, scratch, chances, not self.repeatable)
+            scorer.play(run.state, self.weights, scratch, chances, not self.repeatable)
 
 
 @dataclass(eq=False)
@@ -102,10 +102,10 @@ class Function(Policy):
             raise InputError(f"{self.name} returned {action!r:.60}, not an action") from None
 
     def play(self, run: Run) -> None:
-        episode = Episode(run, stepping.PLACES)
-        while not episode.status & stepping.DONE:
+        episode = Episode(run, transitions.MAX_CANDIDATES)
+        while not episode.status & transitions.DONE:
             action = self(episode.observation, episode.view)
-            episode.step(action if 0 <= action <= stepping.PLACES else -1)
+            episode.step(action if 0 <= action <= transitions.MAX_CANDIDATES else -1)
 
 
 def is_learned(policy: Policy) -> TypeGuard[Scorer]:

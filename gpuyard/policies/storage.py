@@ -13,8 +13,8 @@ from gpuyard import __version__
 from gpuyard.errors import InputError
 from gpuyard.files import write_all
 from gpuyard.policies.policy import Scorer
-from gpuyard.policies.scoring import Weights
-from gpuyard.sim.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
+from gpuyard.policies.scorer import Weights
+from gpuyard.sim.observation.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
 
 FORMAT = 1
 KEY = "gpuyard"

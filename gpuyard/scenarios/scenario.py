@@ -11,10 +11,10 @@ import polars as pl
 from gpuyard.errors import InputError, suggest
 from gpuyard.scenarios.budgets import MAX_TEAMS, Branch, Budget, flatten, trees
 from gpuyard.scenarios.changes import changed
-from gpuyard.scenarios.classifying import classify
+from gpuyard.scenarios.classification import classify
 from gpuyard.scenarios.documents import Document, read_document
 from gpuyard.scenarios.failures import MAX_FAULTS, Outage
-from gpuyard.scenarios.generator import Generator
+from gpuyard.scenarios.generator.arrivals import Generator
 from gpuyard.scenarios.jobs import (
     COLUMNS,
     DEFAULT_TEAM,

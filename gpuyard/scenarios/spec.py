@@ -7,12 +7,12 @@ from pydantic import Field, field_validator, model_validator
 
 from gpuyard.errors import suggest
 from gpuyard.scenarios.budgets import BudgetChange, Budgets, check_budgets
-from gpuyard.scenarios.classifying import Classification
+from gpuyard.scenarios.classification import Classification
 from gpuyard.scenarios.cluster import GPU_MEMORY_GB, MAX_GPUS, CpuHosts, Pool, Speed
 from gpuyard.scenarios.documents import Model, Place, PlacedError
 from gpuyard.scenarios.durations import HOUR, Duration, Span
 from gpuyard.scenarios.failures import Failures, HostEvent
-from gpuyard.scenarios.generator_settings import Generate
+from gpuyard.scenarios.generator.settings import Generate
 from gpuyard.scenarios.rules import Rules
 from gpuyard.scenarios.services import MAX_REPLICA_HOURS, Service
 from gpuyard.scenarios.windows import Windows

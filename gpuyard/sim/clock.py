@@ -1,15 +1,16 @@
 """Rule 1: time moves from one instant at which the policy decides to the next."""
 
-from gpuyard.sim.accounts import count_queued, pass_time, settle_week
-from gpuyard.sim.budgeting import change_budgets
-from gpuyard.sim.compiling import kernel
-from gpuyard.sim.holds import hold_deadline
-from gpuyard.sim.outages import begin_outage, count_downtime, repair
-from gpuyard.sim.records import BY_HORIZON, DISPATCHED, DOWN, NEVER, NONE, RUNNING, WAITING
-from gpuyard.sim.settling import settle_stay
-from gpuyard.sim.state import State
-from gpuyard.sim.stays import arrive, give_up, on_timer, unblock
-from gpuyard.sim.timers import (
+from gpuyard.sim.accounting.budgets import change_budgets
+from gpuyard.sim.accounting.totals import count_queued, pass_time, settle_week
+from gpuyard.sim.accounting.usage import decay, refresh_ranks
+from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.rules.holds import hold_deadline
+from gpuyard.sim.rules.lifecycle import arrive, give_up, on_timer, unblock
+from gpuyard.sim.rules.outages import begin_outage, count_downtime, repair
+from gpuyard.sim.rules.settlement import settle_stay
+from gpuyard.sim.tables.records import BY_HORIZON, DISPATCHED, DOWN, NEVER, NONE, RUNNING, WAITING
+from gpuyard.sim.tables.state import State
+from gpuyard.sim.tables.timers import (
     GIVE_UP_PHASE,
     HOST_PHASE,
     JOB_PHASE,
@@ -18,7 +19,6 @@ from gpuyard.sim.timers import (
     next_timer,
     pop_timer,
 )
-from gpuyard.sim.usage import decay, refresh_ranks
 
 
 @kernel

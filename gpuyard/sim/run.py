@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from gpuyard.scenarios import Scenario
-from gpuyard.sim import records
-from gpuyard.sim.accounts import read_losses
-from gpuyard.sim.building import build_state
-from gpuyard.sim.shapes import REQUEST, shape_in
-from gpuyard.sim.state import State
+from gpuyard.sim.accounting.totals import read_losses
+from gpuyard.sim.build.initial_state import build_state
+from gpuyard.sim.build.shapes import REQUEST, shape_in
+from gpuyard.sim.tables import records
+from gpuyard.sim.tables.state import State
 
 ENTRIES_PER_JOB, LEAST_ENTRIES = 7, 10_000  # the first size of the log
 REASONS = {

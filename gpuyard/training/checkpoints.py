@@ -10,10 +10,10 @@ import yaml
 
 from gpuyard.errors import InputError
 from gpuyard.files import write_all
-from gpuyard.policies.loading import POLICY_FILE
-from gpuyard.policies.scoring import Weights
+from gpuyard.policies.loader import POLICY_FILE
+from gpuyard.policies.scorer import Weights
 from gpuyard.policies.storage import read_policy, read_tensors, save_policy, tensor_bytes
-from gpuyard.sim.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
+from gpuyard.sim.observation.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
 from gpuyard.training.learner import Arrays
 from gpuyard.training.options import FORMAT as OPTIONS_FORMAT
 from gpuyard.training.options import Options

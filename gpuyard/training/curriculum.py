@@ -11,7 +11,7 @@ from gpuyard.envs.rewards import prices
 from gpuyard.eval.workers import Workers
 from gpuyard.scenarios import Scenario, load_scenario
 from gpuyard.scenarios.durations import DAY, HOUR
-from gpuyard.scenarios.generator import Generator
+from gpuyard.scenarios.generator.arrivals import Generator
 
 VARIANT_GPUS = (64, 640)
 GPU_TYPES = (("H100", 1.0), ("B200", 1.6), ("B300", 2.0))

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from gpuyard.eval.workers import Workers
-from gpuyard.policies.scoring import Weights
+from gpuyard.policies.scorer import Weights
 from gpuyard.training.curriculum import Lesson
 from gpuyard.training.options import Options
 

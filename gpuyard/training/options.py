@@ -7,8 +7,8 @@ from pydantic import Field, NonNegativeFloat, field_validator
 
 from gpuyard.errors import InputError, suggest
 from gpuyard.scenarios.documents import Document, Model, read_document
-from gpuyard.sim.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
-from gpuyard.sim.records import LOSSES
+from gpuyard.sim.observation.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
+from gpuyard.sim.tables.records import LOSSES
 
 FORMAT = 1
 DEFAULT_MINUTES = 5

@@ -11,11 +11,11 @@ from gpuyard.eval.workers import Workers
 from gpuyard.metrics import Measures, Outcome, cost_parts, mean_measures
 from gpuyard.metrics.cost import gate_excess
 from gpuyard.policies.policy import Scorer
-from gpuyard.policies.scoring import Weights
+from gpuyard.policies.scorer import Weights
 from gpuyard.scenarios import Scenario
 from gpuyard.scenarios.durations import HOUR
 from gpuyard.scenarios.seeds import VALIDATION_SEEDS
-from gpuyard.sim.records import LOSSES
+from gpuyard.sim.tables.records import LOSSES
 from gpuyard.training.options import Options
 
 LARGE_WAIT_AIM = 0.55

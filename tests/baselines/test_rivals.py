@@ -7,7 +7,7 @@ import pytest
 import gpuyard
 from benchmarks import lublin
 from gpuyard.baselines import baseline_move, kai, kueue, settings_of, slurm
-from gpuyard.sim.fragmentation import growth
+from gpuyard.sim.rules.fragmentation import growth
 from gpuyard.sim.run import Run
 from tests.building import HOUR, funded, pool, run, scenario, starts, trace, unallocated
 

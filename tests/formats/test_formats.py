@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import gpuyard
-from gpuyard.export.live.ledger import Ledger
+from gpuyard.serve.ledger import Ledger
 from gpuyard.training.checkpoints import Folder
 
 

@@ -11,7 +11,7 @@ import torch
 import gpuyard
 from gpuyard.agents.networks import Actor, Decisions
 from gpuyard.policies.policy import Function, Scorer
-from gpuyard.policies.scoring import Weights
+from gpuyard.policies.scorer import Weights
 from gpuyard.policies.storage import read_tensors, save_policy
 from tests.building import funded, generated, play, scenario
 

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 import gpuyard
 from gpuyard.baselines import BASELINES
 from gpuyard.envs.episode import Episode
-from gpuyard.envs.stepping import DONE, LOOK, PLACES
+from gpuyard.envs.transitions import DONE, LOOK, MAX_CANDIDATES
 from gpuyard.sim.run import Run
 from tests.building import funded, generated, play, scenario, unallocated
 from tests.checker import check
@@ -45,7 +45,7 @@ def test_a_policy_that_holds_and_evicts_all_it_can_keeps_the_rules(described, se
     wild = [names.index(name) for name in ("holds", "evicted_funded", "takes_over", "backfills")]
 
     def policy(obs, view):
-        scores = obs["candidates"][:, wild].sum(axis=1) + rng.random(PLACES) / 10
+        scores = obs["candidates"][:, wild].sum(axis=1) + rng.random(MAX_CANDIDATES) / 10
         return 1 + int(np.argmax(np.where(obs["action_mask"][1:], scores, -1)))
 
     assert play(described, policy).end > 0
@@ -60,7 +60,7 @@ def test_a_generated_workload_keeps_the_rules(policy):
 def test_caches_never_change_an_observation(described, seed):
     """A twin that forgets all it has worked out before every step sees the same."""
     rng, loaded = np.random.default_rng(seed), gpuyard.load_scenario(described)
-    cached, fresh = (Episode(Run.start(loaded, 0), PLACES) for _ in range(2))
+    cached, fresh = (Episode(Run.start(loaded, 0), MAX_CANDIDATES) for _ in range(2))
     while not cached.status & DONE:
         action = int(rng.choice(np.flatnonzero(cached.observation["action_mask"])))
         state = fresh.run.state
@@ -77,7 +77,7 @@ def test_observations_hide_true_durations_and_future_jobs(described, seed):
     """Rule 10: with the truth scrambled mid-run, the features and the view do not change."""
     rng = np.random.default_rng(seed)
     described["rules"]["estimates"] = "given"
-    episode = Episode(Run.start(gpuyard.load_scenario(described), 0), PLACES)
+    episode = Episode(Run.start(gpuyard.load_scenario(described), 0), MAX_CANDIDATES)
     for _ in range(rng.integers(40)):
         episode.step(int(rng.choice(np.flatnonzero(episode.observation["action_mask"]))))
     twin = copy.deepcopy(episode)

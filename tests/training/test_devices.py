@@ -8,13 +8,13 @@ from torch.utils._pytree import tree_leaves
 
 import gpuyard
 from gpuyard.eval.workers import Workers
-from gpuyard.training.batches import Batch
 from gpuyard.training.curriculum import build_curriculum
-from gpuyard.training.device_rollouts import collect_on_device
-from gpuyard.training.imitate import Imitation
 from gpuyard.training.learner import Setting
+from gpuyard.training.learners.imitate import Imitation
+from gpuyard.training.learners.ppo import PPO
 from gpuyard.training.options import Options
-from gpuyard.training.ppo import PPO
+from gpuyard.training.rollouts.batches import Batch
+from gpuyard.training.rollouts.device import collect_on_device
 from tests.building import generated
 
 aten = torch.ops.aten

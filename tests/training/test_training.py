@@ -8,13 +8,13 @@ import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import gpuyard
-from gpuyard.policies.scoring import Weights
+from gpuyard.policies.scorer import Weights
 from gpuyard.policies.storage import save_policy
 from gpuyard.scenarios.seeds import VALIDATION_SEEDS
 from gpuyard.sim.run import Run
-from gpuyard.training.advantages import advantages
 from gpuyard.training.checkpoints import Folder
 from gpuyard.training.curriculum import vary
+from gpuyard.training.learners.advantages import advantages
 from gpuyard.training.validation import Verdict, mean_parts
 from tests.building import funded, generated, scenario
 

@@ -1,5 +1,0 @@
-"""Three fixed experiments. They illustrate what others have reported, on our own workloads."""
-
-from gpuyard.eval.studies.running import run_study
-
-__all__ = ["run_study"]

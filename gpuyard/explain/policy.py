@@ -1,0 +1,71 @@
+"""Where a policy departs from fair share, on the states that it reaches itself."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from gpuyard.envs import transitions
+from gpuyard.envs.episode import Episode
+from gpuyard.explain.attribution import contributions, deciding
+from gpuyard.policies import PolicyLike, load_policy
+from gpuyard.policies.policy import is_learned
+from gpuyard.scenarios import ScenarioLike, load_scenario
+from gpuyard.sim.run import Run
+from gpuyard.sim.tables import records
+from gpuyard.sim.tables.state import State
+
+MOST_KINDS, EXAMPLES = 10, 50
+JOBS = ("a debug job", "a small job", "a large job", "an unallocated job")
+
+
+def explain_policy(policy: PolicyLike, scenario: ScenarioLike = "ai2-256", *, seed: int = 0) -> str:
+    """The commonest kinds of departure, and for a learned policy the features behind each."""
+    player, run = load_policy(policy), Run.start(load_scenario(scenario), seed)
+    episode, decisions = Episode(run, transitions.MAX_CANDIDATES), 0
+    counts: Counter[str] = Counter()
+    reasons = defaultdict(list)
+    while not episode.status & transitions.DONE:
+        seen = episode.observation
+        ours = episode.legal(player(seen, episode.view))
+        theirs = int(not run.state.world["fair_share_waits"])  # its move is the first offer
+        decisions += 1
+        if ours != theirs:
+            counts[kind := _departure(run.state, ours, theirs)] += 1
+            # Examples from all through the run, and not only from its empty beginning.
+            if is_learned(player) and (counts[kind] <= 5 or counts[kind] % EXAMPLES == 0):
+                reasons[kind].append(contributions(player, seen, ours, theirs))
+        episode.step(ours)
+    lines = [
+        f"On {run.scenario.name}, seed {seed}, {player.name} made {decisions:,} decisions. "
+        f"Fair share would have chosen otherwise in {counts.total():,}."
+    ]
+    for kind, count in counts.most_common(MOST_KINDS):
+        lines += ["", f"{count / decisions:6.1%}  It {kind}."]
+        if reasons[kind]:
+            lines.append(
+                f"        Features that decided: {deciding(np.mean(reasons[kind], axis=0))}"
+            )
+    return "\n".join(lines)
+
+
+def _departure(state: State, ours: int, theirs: int) -> str:
+    mine, other = state.candidates[ours - 1], state.candidates[theirs - 1]
+    does, instead = _in_words(state, ours), _in_words(state, theirs)
+    if ours and theirs and does == instead:
+        speed, reference = state.pools["speed"][[mine["pool"], other["pool"]]]
+        if mine["job"] != other["job"]:
+            return f"{does}, but another one"
+        if mine["pool"] == other["pool"]:
+            return f"{does}, with other victims"
+        pace = "a faster" if speed > reference else "a slower" if speed < reference else "another"
+        return f"{does}, in {pace} pool"
+    return f"{does}, where fair share {instead}"
+
+
+def _in_words(state: State, action: int) -> str:
+    if action == 0:
+        return "waits"
+    candidate = state.candidates[action - 1]
+    verb = {records.START: "starts", records.TAKE_OVER: "ends a hold to start"}
+    job = JOBS[state.jobs["job_class"][candidate["job"]]]
+    return f"{verb.get(candidate['verb'], 'holds hosts for')} {job}"

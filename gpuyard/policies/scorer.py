@@ -1,0 +1,157 @@
+"""A learned policy's network, in compiled code: a linear term plus two ReLU layers.
+
+One network scores every candidate from its row and the cluster's. Waiting scores 0.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from gpuyard.envs.transitions import act, reach_decision
+from gpuyard.sim.jit.decorators import entry, kernel, numeric
+from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CLUSTER_COLUMNS, describe
+from gpuyard.sim.tables.event_log import log_is_full
+from gpuyard.sim.tables.state import State
+
+
+class Weights(NamedTuple):
+    """Float32 arrays, matrices as inputs x outputs. A width of 0 is a linear score."""
+
+    linear: np.ndarray
+    candidate: np.ndarray
+    cluster: np.ndarray
+    first_bias: np.ndarray
+    hidden: np.ndarray
+    second_bias: np.ndarray
+    output: np.ndarray
+
+    @classmethod
+    def zeros(cls, width: int = 0) -> Self:
+        shapes = (
+            CANDIDATE_COLUMNS,
+            (CANDIDATE_COLUMNS, width),
+            (CLUSTER_COLUMNS, width),
+            width,
+            (width, width),
+            width,
+            width,
+        )
+        return cls(*(np.zeros(shape, np.float32) for shape in shapes))
+
+    @classmethod
+    def of_linear(cls, linear: np.ndarray) -> Self:
+        return cls.zeros()._replace(linear=np.array(linear, np.float32))
+
+
+class Scratch(NamedTuple):
+    """Room for one decision, since kernels cannot allocate."""
+
+    rows: np.ndarray
+    cluster: np.ndarray
+    scores: np.ndarray
+    layers: np.ndarray
+
+    @classmethod
+    def make(cls, weights: Weights, max_candidates: int) -> Self:
+        shapes = (
+            (max_candidates, CANDIDATE_COLUMNS),
+            CLUSTER_COLUMNS,
+            1 + max_candidates,
+            (3, len(weights.output)),
+        )
+        return cls(*(np.zeros(shape, np.float32) for shape in shapes))
+
+
+@kernel
+def _dense(inputs: np.ndarray, matrix: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
+    """out = bias + inputs @ matrix, four inputs at a time to save trips to memory."""
+    width, whole = len(out), len(inputs) // 4 * 4
+    for k in range(width):
+        out[k] = bias[k]
+    for i in range(0, whole, 4):
+        a, b, c, d = inputs[i], inputs[i + 1], inputs[i + 2], inputs[i + 3]
+        if (a == 0) & (b == 0) & (c == 0) & (d == 0):
+            continue  # most sections of a row do not describe its move
+        first, second, third, fourth = matrix[i], matrix[i + 1], matrix[i + 2], matrix[i + 3]
+        for k in range(width):
+            out[k] += a * first[k] + b * second[k] + c * third[k] + d * fourth[k]
+    for i in range(whole, len(inputs)):
+        for k in range(width):
+            out[k] += inputs[i] * matrix[i, k]
+
+
+@numeric
+def _dot(left: np.ndarray, right: np.ndarray) -> float:
+    """In doubles, so that the order in which a processor adds is lost when a score is rounded."""
+    total = 0.0
+    for k in range(len(left)):
+        total += np.float64(left[k]) * np.float64(right[k])
+    return total
+
+
+@kernel
+def _rectify(values: np.ndarray) -> None:
+    for k in range(len(values)):
+        values[k] = max(values[k], np.float32(0))
+
+
+@entry
+def score(
+    weights: Weights, rows: np.ndarray, cluster: np.ndarray, can_wait: bool, scratch: Scratch
+) -> None:
+    """Write each action's score in `scratch.scores`."""
+    shared, first, second = scratch.layers[0], scratch.layers[1], scratch.layers[2]
+    scratch.scores[0] = 0 if can_wait else -np.inf
+    _dense(cluster, weights.cluster, weights.first_bias, shared)
+    for at in range(len(rows)):
+        total = _dot(rows[at], weights.linear)
+        if len(shared) > 0:
+            _dense(rows[at], weights.candidate, shared, first)
+            _rectify(first)
+            _dense(first, weights.hidden, weights.second_bias, second)
+            _rectify(second)
+            total += _dot(second, weights.output)
+        scratch.scores[1 + at] = total
+
+
+@kernel
+def best_action(scores: np.ndarray, count: int) -> int:
+    """The first of the highest scores. A NaN never makes it an illegal wait."""
+    best = 0 if scores[0] == 0 else 1
+    for action in range(1, 1 + count):
+        if scores[action] > scores[best]:
+            best = action
+    return best
+
+
+@kernel
+def sample_action(scores: np.ndarray, count: int, chance: float) -> tuple[int, float]:
+    """Draw from the softmax with `chance` in [0, 1). Returns the action and its log probability."""
+    action = best_action(scores, count)
+    top, total = scores[action], 0.0
+    for at in range(1 + count):
+        total += np.exp(scores[at] - top)
+    left = chance * total
+    for at in range(1 + count):
+        left -= np.exp(scores[at] - top)
+        if left < 0:
+            action = at
+            break
+    return action, scores[action] - top - np.log(total)
+
+
+@entry
+def play(s: State, weights: Weights, scratch: Scratch, chances: np.ndarray, sample: bool) -> None:
+    """Play up to one decision for each of `chances`."""
+    world, max_candidates = s.world, len(scratch.rows)
+    reach_decision(s, max_candidates)
+    for chance in chances:
+        if world.done or log_is_full(s):
+            return
+        describe(s, scratch.rows, scratch.cluster)
+        count = world.candidate_count
+        score(weights, scratch.rows[:count], scratch.cluster, world.can_wait, scratch)
+        if sample:
+            act(s, sample_action(scratch.scores, count, chance)[0], max_candidates)
+        else:
+            act(s, best_action(scratch.scores, count), max_candidates)

@@ -1,0 +1,46 @@
+"""`evaluate`: a comparison of policies, with its results file and its report."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from gpuyard.eval.comparison import compare_policies, inputs_of, load_policies, load_scenarios
+from gpuyard.eval.workers import open_workers
+from gpuyard.files import as_json, prepare, write_all
+from gpuyard.policies import PolicyLike
+from gpuyard.scenarios import ScenarioLike
+from gpuyard.scenarios.seeds import TEST_SEEDS, parse_seeds
+
+FILES = ("results.json", "report.html")
+
+
+def evaluate(
+    scenarios: ScenarioLike | Sequence[ScenarioLike],
+    policies: PolicyLike | Sequence[PolicyLike] | Mapping[str, PolicyLike],
+    *,
+    seeds: str | Sequence[int] = TEST_SEEDS,
+    out: str | os.PathLike[str] | None = None,
+    threads: int | None = None,
+    ray: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> dict[str, Any]:
+    """Compare policies, and return what `results.json` holds.
+
+    A dictionary of `policies` gives them names. With `out`, writes `results.json` and
+    `report.html` there. `progress` is told the runs that are done, and their total.
+    """
+    loaded, players, seeds = load_scenarios(scenarios), load_policies(policies), parse_seeds(seeds)
+    inputs = inputs_of(*loaded, *players.values())
+    if out is not None:
+        prepare(Path(out), FILES, inputs)
+    with open_workers(threads, ray) as workers:
+        results, details = compare_policies(
+            loaded, players, seeds, workers, in_detail=out is not None, progress=progress
+        )
+    if out is not None:
+        from gpuyard.reports.page import render_report  # Matplotlib is slow to import
+
+        contents = (as_json(results), render_report(results, loaded, details))
+        write_all(Path(out), dict(zip(FILES, contents, strict=True)), inputs)
+    return results

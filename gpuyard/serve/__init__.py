@@ -1,0 +1,1 @@
+"""A policy in charge of a real Slurm or Kubernetes cluster, shadowing one, or behind HTTP."""

@@ -1,0 +1,67 @@
+"""A live cluster's teams: their place in the budgets, their usage, and this week's account."""
+
+from collections import Counter
+from typing import Any
+
+from gpuyard.scenarios.budgets import Budget, flatten, team_finder, with_strangers
+from gpuyard.scenarios.durations import WEEK
+from gpuyard.scenarios.jobs import DEFAULT_TEAM
+from gpuyard.serve.cluster import Sight
+from gpuyard.serve.ledger import Ledger
+
+LONGEST_GAP_S = 300  # of a longer one between passes, nothing is known
+
+
+class Budgeting:
+    def __init__(self, budgets: dict[str, Budget] | None, window: int, ledger: Ledger) -> None:
+        self.budgets, self.window, self.ledger = budgets, window, ledger
+        self.find = team_finder(budgets or {})
+
+    def team(self, name: str) -> str:
+        """With no budgets, every team has an equal share. With them, a stranger has none."""
+        stranger = name.replace("/", ":") + " (no budget)" * bool(self.budgets)
+        return self.find(name) or stranger or DEFAULT_TEAM
+
+    def describe(self, sight: Sight) -> dict[str, Any]:
+        """The snapshot's keys about budgets. It brings the ledger up to now."""
+        now, ledger = sight.now, self.ledger
+        ledger.charge(sight, self.window)
+        since = ledger.first_start(min(now, ledger.recall("since", now)))
+        used: Counter[str] = Counter()
+        for name, seconds in ledger.usage(now - self.window).items():
+            used[self.team(name)] += seconds
+        teams = sorted({*used, *(self.team(job.team) for job in sight.jobs.values())})
+        budgets = with_strangers(self.budgets, teams)
+        week = self._week(sight, since, budgets)
+        ledger.note(since=since, week=week)
+        usage = {
+            team: {"used": used[team], "week_owed": owed, "week_delivered": delivered}
+            for team, (owed, delivered) in week["teams"].items()
+        }
+        return {"since": since, "week_end": week["end"], "budgets": budgets or None, "usage": usage}
+
+    def _week(self, sight: Sight, since: int, budgets: dict[str, Budget]) -> dict[str, Any]:
+        now = sight.now
+        end = now - (now - since) % WEEK + WEEK
+        week = self.ledger.recall("week", None)
+        if week is None or now >= week["end"]:
+            week = {"end": end, "at": now, "teams": {}}
+        demand: Counter[str] = Counter()
+        running: Counter[str] = Counter()
+        for job in sight.jobs.values():
+            if (
+                job.terms.get("min_runtime") != 0
+                and not job.leaving
+                and (job.on or not job.blocked)
+            ):
+                demand[self.team(job.team)] += job.width * job.load.gpus
+                running[self.team(job.team)] += len(job.on) * job.load.gpus
+        gpus = sum(node.size.gpus for node in sight.nodes.values() if node.is_up)
+        seconds = min(max(0, now - week["at"]), LONGEST_GAP_S)
+        teams = {}
+        for branch in flatten(budgets)[1:]:
+            if branch.is_team:
+                owed, delivered = week["teams"].get(branch.name, (0, 0))
+                owed += seconds * min(demand[branch.name], branch.share * gpus)
+                teams[branch.name] = owed, delivered + seconds * running[branch.name]
+        return {"end": week["end"], "at": now, "teams": teams}

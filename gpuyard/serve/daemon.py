@@ -1,0 +1,134 @@
+"""The loop: look at the cluster, decide, and act or only say what it would do."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from gpuyard.errors import InputError
+from gpuyard.scenarios.budgets import Budget
+from gpuyard.scenarios.cluster import Pool
+from gpuyard.scenarios.documents import Model
+from gpuyard.scenarios.rules import Rules
+from gpuyard.serve import to_snapshot
+from gpuyard.serve.budgets import Budgeting
+from gpuyard.serve.cluster import Cluster, RefusedError, Sight, UnreachableError
+from gpuyard.serve.ledger import Ledger
+from gpuyard.serve.monitoring import Monitor
+from gpuyard.serve.pending_starts import Intents
+from gpuyard.serve.snapshots import Decider
+from gpuyard.serve.snapshots.schema import FORMAT
+
+
+class Site(Model):
+    """The parts of a scenario that a live cluster does not tell."""
+
+    rules: Rules = Rules()
+    budgets: dict[str, Budget] | None = None
+    cluster: tuple[Pool, ...] = ()
+
+
+@dataclass
+class Daemon:
+    cluster: Cluster
+    ledger: Ledger
+    monitor: Monitor
+    decider: Decider
+    site: Site
+    apply: bool = False
+    evictions_per_minute: int = 10
+
+    def __post_init__(self) -> None:
+        self.intents = Intents(self.cluster, self.ledger, self.monitor, self.evictions_per_minute)
+        if self.intents.open and not self.apply:
+            raise InputError("this state has starts under way: pass --apply, or first --release")
+        self.holds: list[dict[str, Any]] = self.ledger.recall("holds", [])
+        self._budgeting: Budgeting | None = None
+        self._said: set[tuple[Any, ...]] = set()
+        self._trouble: str | None = None
+
+    def run(self, interval: float, passes: int | None = None) -> None:
+        """Trouble on the first pass is a mistake in the set-up. Later it is ridden out."""
+        self.decider.rehearse()
+        mode = "applying" if self.apply else "in shadow mode, changing nothing"
+        self.monitor.say(f"{self.decider.policy.name} is {mode}.")
+        done = 0
+        while done != passes:
+            began, trouble = time.monotonic(), None
+            try:
+                with self.monitor.pass_seconds.time():
+                    self.one_pass()
+                self.monitor.last_pass.set_to_current_time()
+            except (UnreachableError, RefusedError, InputError) as error:
+                if done == 0:
+                    raise InputError(str(error)) from None
+                trouble, self._budgeting = str(error), None
+            if trouble != self._trouble:
+                self.monitor.log("trouble" if trouble else "recovered", reason=trouble or "a pass")
+            self._trouble, done = trouble, done + 1
+            if done != passes:
+                time.sleep(max(0, began + interval - time.monotonic()))
+
+    def one_pass(self) -> None:
+        sight = self.cluster.look()
+        budgeting = self._budgeting or self._catch_up(sight.now)
+        accounts = budgeting.describe(sight)
+        if self.apply:
+            self.intents.review(sight)
+        seen = to_snapshot.describe(sight, self.intents, budgeting.team, self.site.cluster)
+        if not seen["hosts"]:
+            raise InputError("the cluster has no host with GPUs")
+        names = {host["name"] for host in seen["hosts"]}
+        holds = [hold for hold in self.holds if names.issuperset(hold["hosts"])]
+        snapshot = {"format": FORMAT, "now": sight.now, "rules": self.site.rules, "holds": holds}
+        decisions = self.decider.decide(snapshot | accounts | seen, self.intents.allowance())
+        self.monitor.note_fallback(decisions["fallback"])
+        self.holds = decisions["holds"]
+        self.ledger.note(holds=self.holds)
+        self._report(sight, decisions, accounts["usage"])
+        if self.apply:
+            self.intents.adopt(decisions, sight)
+            # A job that no rule of ours can place is its own scheduler's to place.
+            ours_no_more = {each["job"] for each in decisions["rejected"]} | {*self.intents.resting}
+            self.cluster.keep_waiting(sight, ours_no_more | {*self.intents.open})
+            self.intents.pursue(sight)
+
+    def release(self) -> list[str]:
+        self.cluster.look()
+        self.intents.give_up_all()
+        self.ledger.note(holds=[])
+        return self.cluster.release()
+
+    def _catch_up(self, now: int) -> Budgeting:
+        """At the start and after trouble: the budgets, and the usage that went unseen."""
+        window = self.site.rules.window
+        self.ledger.add_stays(self.cluster.history(now - window))
+        budgets = self.site.budgets or Site(budgets=self.cluster.budgets()).budgets
+        self._budgeting = Budgeting(budgets, window, self.ledger)
+        return self._budgeting
+
+    def _report(self, sight: Sight, decisions: dict[str, Any], usage: dict[str, Any]) -> None:
+        """A line is logged when it becomes true, not on every pass for which it stays so."""
+        would = "" if self.apply else "would_"
+        waiting = [job for job in sight.jobs.values() if not job.on]
+        lines: list[tuple[str, dict[str, Any]]] = [
+            ("leave", {"job": job.id, "reason": job.blocked}) for job in waiting if job.blocked
+        ]
+        lines += [("leave", each) for each in decisions["rejected"]]
+        lines += [(f"{would}hold", each) for each in decisions["holds"]]
+        if not self.apply:
+            lines += [("would_start", each) for each in decisions["starts"]]
+            lines += [("would_evict", each) for each in decisions["evictions"]]
+        true = {
+            (event, each["job"], *each.get("hosts", ())): (event, each) for event, each in lines
+        }
+        for key, (event, each) in true.items():
+            if key not in self._said:
+                self.monitor.log(event, **{k: v for k, v in each.items() if k != "step"})
+        self._said = set(true)
+        states = Counter("left_alone" if job.blocked else "waiting" for job in waiting)
+        states["running"] = len(sight.jobs) - len(waiting)
+        for state in ("waiting", "left_alone", "running"):
+            self.monitor.jobs.labels(state).set(states[state])
+        for team, account in usage.items():
+            self.monitor.usage.labels(team).set(account["used"])

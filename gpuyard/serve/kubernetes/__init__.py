@@ -1,0 +1,1 @@
+"""A policy as a second Kubernetes scheduler."""

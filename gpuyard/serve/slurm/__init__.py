@@ -1,0 +1,1 @@
+"""A policy on a Slurm cluster."""

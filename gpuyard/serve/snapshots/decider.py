@@ -1,0 +1,98 @@
+"""Decisions for a snapshot, with fair share behind a policy that fails or is too slow."""
+
+import math
+import threading
+from collections.abc import Mapping
+from concurrent.futures import Future
+from typing import Any
+
+from gpuyard.errors import InputError
+from gpuyard.policies import PolicyLike, load_policy
+from gpuyard.policies.policy import Baseline
+from gpuyard.scenarios.documents import Document
+from gpuyard.serve.snapshots.passes import Pass
+from gpuyard.serve.snapshots.schema import FORMAT
+from gpuyard.serve.snapshots.to_state import restore
+
+FALLBACK = Baseline("fair-share")
+# Takes every path of a pass once, so that no later pass waits for the compiler.
+REHEARSAL = {
+    "format": FORMAT,
+    "now": 1,
+    "hosts": [{"name": "host", "gpu": "H100", "gpus": 1}],
+    "jobs": [
+        {"id": "spare", "submit": 0, "gpus": 1, "min_runtime": 0, "on": ["host"], "start": 0},
+        {"id": "first", "submit": 0, "gpus": 1},
+        {"id": "second", "submit": 0, "gpus": 1},
+    ],
+}
+
+
+def decide(
+    snapshot: Mapping[str, Any],
+    policy: PolicyLike = "pretrained",
+    *,
+    timeout: float | None = None,
+    max_evictions: int | None = None,
+) -> dict[str, Any]:
+    """The starts, evictions and holds that a policy makes now. docs/snapshots.md has both shapes.
+
+    If the policy fails, or takes more than `timeout` seconds, fair share decides, and `fallback`
+    says why. No start evicts anybody once `max_evictions` victims have been chosen.
+    """
+    return Decider(policy, timeout).decide(snapshot, max_evictions)
+
+
+class Decider:
+    """A policy, loaded once, for many snapshots in turn."""
+
+    def __init__(self, policy: PolicyLike, timeout: float | None) -> None:
+        if timeout is not None and not 0 < timeout < math.inf:
+            raise InputError(f"timeout: {timeout} is not a number of seconds above 0")
+        self.policy, self.timeout = load_policy(policy), timeout
+        self._turn = threading.Lock()
+        self._last: Future[dict[str, Any]] | None = None
+
+    def rehearse(self) -> None:
+        for policy in (FALLBACK, "pretrained"):
+            for max_evictions in (0, None):
+                decide(REHEARSAL, policy, max_evictions=max_evictions)
+
+    def decide(self, snapshot: Any, max_evictions: int | None = None) -> dict[str, Any]:
+        restored = restore(Document("snapshot", snapshot))
+        limit = math.inf if max_evictions is None else max_evictions
+        policy, fallback = self.policy, None
+        with self._turn:
+            try:
+                decisions = self._in_time(Pass(restored.copy(), policy, limit))
+            except (Exception, SystemExit) as error:  # a user's policy may raise anything
+                policy, fallback = FALLBACK, f"{policy.name}: {type(error).__name__}: {error}"
+                decisions = Pass(restored, policy, limit).play()
+        now = int(restored.run.state.world["now"])
+        return {
+            "format": FORMAT,
+            "now": now,
+            "policy": policy.name,
+            "fallback": fallback,
+        } | decisions
+
+    def _in_time(self, attempt: Pass) -> dict[str, Any]:
+        if self.timeout is None or isinstance(self.policy, Baseline):
+            return attempt.play()
+        if self._last is not None and not self._last.done():
+            raise TimeoutError("it has not yet returned from an earlier pass")
+        result = self._last = Future[dict[str, Any]]()
+
+        def work() -> None:
+            try:
+                result.set_result(attempt.play())
+            except (Exception, SystemExit) as error:
+                result.set_exception(error)
+
+        # Not an executor's thread, which would keep the process alive if the policy never returns.
+        threading.Thread(target=work, daemon=True).start()
+        try:
+            return result.result(self.timeout)
+        except TimeoutError:
+            attempt.abandoned.set()
+            raise TimeoutError(f"it took more than {self.timeout:g} s") from None

@@ -1,0 +1,103 @@
+"""A sight of a live cluster as a snapshot, with the starts under way shown as made."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from gpuyard.scenarios.cluster import Pool, known_type
+from gpuyard.serve.cluster import Job, Sight
+from gpuyard.serve.pending_starts import Intents
+from gpuyard.traces.nodes import Load, Node
+
+NOWHERE: frozenset[str] = frozenset()
+SLACK = 0.002  # the engine counts CPUs and memory in thousandths, rounding up
+
+
+def describe(
+    sight: Sight, intents: Intents, team: Callable[[str], str], pools: Sequence[Pool]
+) -> dict[str, Any]:
+    """The snapshot's `hosts`, `host_sets` and `jobs`. `pools` give the speed of each GPU type."""
+    speeds = {known_type(pool.gpu): pool.speed for pool in pools}
+    nodes = {name: node for name, node in sight.nodes.items() if node.size.gpus > 0}
+    taken = {name: node.used for name, node in nodes.items()}
+    doomed = intents.victims()
+    sets: dict[frozenset[str], str] = {}
+    jobs = []
+
+    def add(job: Job, allowed: frozenset[str] | None, **more: Any) -> None:
+        submit, since = intents.evicted.get(job.id, (job.submit, None))
+        jobs.append(
+            {
+                "id": job.id,
+                "team": team(job.team),
+                "submit": submit,
+                "queued_since": since or submit,
+                "has_run": since is not None,
+                "hosts": job.width,
+                **{key: job.width * amount for key, amount in job.load._asdict().items()},
+                "host_set": None if allowed is None else sets.setdefault(allowed, str(len(sets))),
+            }
+            | job.terms
+            | more
+        )
+
+    def place(job: Job, hosts: Sequence[str], start: int, evictable: bool) -> None:
+        # A victim comes back when its scheduler says so, not within the pass: hence nowhere.
+        speed = speeds.get(known_type(nodes[hosts[0]].gpu), 1)
+        estimate = job.terms.get("estimate") and min(job.terms["estimate"] * speed, 1e9)
+        add(job, NOWHERE, on=list(hosts), start=start, evictable=evictable, estimate=estimate)
+
+    for job in sight.jobs.values():
+        if not job.on:
+            if not job.blocked and job.id not in intents.open and not intents.is_resting(job.id):
+                add(job, job.allowed)
+            continue
+        is_victim = (job.id, job.start) in doomed
+        # What is leaving, or does not fit the engine's picture of a job, stays among the taken.
+        if (is_victim or not job.leaving) and _has_room(job, job.on, nodes, taken):
+            taken |= {host: taken[host].plus(job.load, -1) for host in job.on}
+            if not is_victim:
+                place(job, job.on, job.start, job.evictable and not intents.is_resting(job.id))
+    room = {name: node.size.plus(taken[name], -1) for name, node in nodes.items()}
+    for entry in jobs:
+        for host in entry.get("on", ()):
+            room[host] = room[host].plus(sight.jobs[entry["id"]].load, -1)
+    for name, intent in list(intents.open.items()):
+        job = sight.jobs[name]
+        if _has_room(job, intent.hosts, nodes, room):
+            room |= {host: room[host].plus(job.load, -1) for host in intent.hosts}
+            place(job, intent.hosts, sight.now, False)
+        else:
+            intents.crowded_out.add(name)
+    return {
+        "hosts": [_host(node, taken[name], speeds) for name, node in nodes.items()],
+        "host_sets": {name: list(allowed & nodes.keys()) for allowed, name in sets.items()},
+        "jobs": jobs,
+    }
+
+
+def _has_room(
+    job: Job, hosts: Sequence[str], nodes: Mapping[str, Node], amounts: Mapping[str, Load]
+) -> bool:
+    """Whether the hosts are of one pool, and each has the job's GPUs among its `amounts`."""
+    return (
+        len(set(hosts)) == len(hosts) == job.width
+        and all(host in nodes and amounts[host].gpus >= job.load.gpus for host in hosts)
+        and len({(nodes[host].gpu, nodes[host].size.gpus) for host in hosts}) == 1
+        and all(a <= b for a, b in zip(job.load, nodes[hosts[0]].size, strict=True) if b)
+    )
+
+
+def _host(node: Node, taken: Load, speeds: Mapping[str, float]) -> dict[str, Any]:
+    return {
+        "name": node.name,
+        "gpu": node.gpu.replace("|", "_") or "GPU",
+        "gpus": node.size.gpus,
+        "cpus": node.size.cpus + SLACK if node.size.cpus else None,
+        "memory_gb": node.size.memory_gb + SLACK if node.size.memory_gb else None,
+        "speed": speeds.get(known_type(node.gpu), 1),
+        "state": "up" if node.is_up else "draining",
+        "taken": {
+            key: max(0, min(amount, most))
+            for key, amount, most in zip(Load._fields, taken, node.size, strict=True)
+        },
+    }

@@ -1,0 +1,1 @@
+"""Usage, ranks, owed time, and the work that a job has done."""

@@ -1,0 +1,39 @@
+"""What a stopped job keeps, and what its checkpoints cost. Times run from the end of start-up."""
+
+from typing import Any
+
+from gpuyard.sim.jit.decorators import inline
+from gpuyard.sim.tables.state import State
+
+
+@inline
+def _pause(s: State, job: Any) -> int:
+    return s.world.checkpoint_pause * (job.resumable & (not job.stateless))
+
+
+@inline
+def worked_in(s: State, job: Any, elapsed: int) -> int:
+    """The seconds of `elapsed` in which a job works, and is not stopped for a checkpoint."""
+    every, pause = s.world.checkpoint_every, _pause(s, job)
+    if pause == 0:
+        return elapsed
+    return elapsed // (every + pause) * every + min(elapsed % (every + pause), every)
+
+
+@inline
+def time_to_work(s: State, job: Any, working: int) -> int:
+    pause = _pause(s, job)
+    return working + (working - 1) // s.world.checkpoint_every * pause if pause else working
+
+
+@inline
+def kept_seconds(s: State, job: Any, warned: bool) -> int:
+    """How much of this stay survives if it ends now. A `warned` job has its grace period."""
+    world = s.world
+    elapsed = world.now - job.start - world.startup
+    if elapsed <= 0 or not job.resumable:
+        return 0
+    if world.checkpoint_every == 0 or job.stateless or (warned and world.grace_saves):
+        return elapsed
+    elapsed = max(0, elapsed - world.checkpoint_lag)
+    return elapsed - elapsed % (world.checkpoint_every + world.checkpoint_pause)

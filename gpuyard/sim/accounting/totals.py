@@ -1,0 +1,116 @@
+"""The sums over time behind the measures and the losses. The warm-up is left out of them."""
+
+import numpy as np
+
+from gpuyard.scenarios.durations import HOUR, WEEK
+from gpuyard.sim.accounting.usage import count_charged
+from gpuyard.sim.jit.decorators import entry, inline, kernel
+from gpuyard.sim.tables.records import DEBUG, LARGE, SMALL, UNALLOCATED
+from gpuyard.sim.tables.state import State
+
+
+@inline
+def measured(s: State, start: int, end: int) -> int:
+    """The seconds from `start` to `end` that lie after the warm-up."""
+    return max(0, end - max(start, s.world.warmup))
+
+
+@kernel
+def count_demand(s: State, j: int, sign: int) -> None:
+    """A job enters (1) or leaves (-1) the cluster."""
+    job = s.jobs[j]
+    s.world.demand += sign * job.gpus
+    if job.job_class != UNALLOCATED:
+        s.branches[job.team].demand += sign * job.gpus
+
+
+@kernel
+def count_queued(s: State, j: int, sign: int) -> None:
+    """A job's wait begins (1) or ends (-1). A wait includes the delay before the start."""
+    world, job = s.world, s.jobs[j]
+    world.queued_jobs[job.job_class] += sign
+    world.queued_gpus[job.job_class] += sign * job.gpus
+    if job.job_class == LARGE:
+        world.large_queued[int(s.groups[job.group].gang)] += sign
+    if sign > 0:
+        job.queued_since = world.now
+    if job.job_class != UNALLOCATED:
+        world.funded_queued += sign
+        world.longest_wait = max(world.longest_wait, measured(s, job.queued_since, world.now))
+
+
+@kernel
+def count_running(s: State, j: int, sign: int) -> None:
+    """A stay on GPUs begins (1) or ends (-1)."""
+    job = s.jobs[j]
+    s.world.occupied += sign * job.occupies
+    if job.job_class == UNALLOCATED:
+        s.world.occupied_unallocated += sign * job.occupies
+    else:
+        s.branches[job.team].running += sign * job.occupies
+        if s.world.half_life > 0:
+            count_charged(s, job.team, job.pool, sign * job.occupies)
+
+
+@kernel
+def pass_time(s: State, until: int) -> None:
+    """Move the clock, with every level held as it is."""
+    world = s.world
+    world.now = max(world.now, min(world.warmup, until))
+    while world.now < until:
+        end = min(until, world.week_end)
+        _accrue(s, float(end - world.now))
+        world.now = end
+        if end == world.week_end:
+            settle_week(s)
+
+
+@kernel
+def settle_week(s: State) -> None:
+    """Time delivered beyond what was owed in one week makes up for no other week."""
+    world = s.world
+    for index in range(len(s.branches)):
+        team = s.branches[index]
+        team.owed += team.week_owed
+        team.delivered += team.week_delivered
+        team.settled += min(team.week_owed, team.week_delivered)
+        team.week_owed = team.week_delivered = 0.0
+    world.closed_shortfall += world.open_shortfall
+    world.open_shortfall = 0.0
+    world.week_end += WEEK
+
+
+@kernel
+def _accrue(s: State, seconds: float) -> None:
+    world = s.world
+    world.queued_time[DEBUG] += world.queued_jobs[DEBUG] * seconds
+    world.queued_time[SMALL] += world.queued_jobs[SMALL] * seconds
+    for gang in range(2):
+        world.large_queued_time[gang] += world.large_queued[gang] * seconds
+    seconds /= world.unit  # the other levels are in GPUs
+    world.available_time += world.available * seconds
+    world.occupied_time += world.occupied * seconds
+    world.unallocated_time += world.occupied_unallocated * seconds
+    world.demand_time += world.demand * seconds
+    if world.funded_queued > 0:
+        world.fragmented_time += (world.available - world.occupied) * seconds
+    world.queued_time[LARGE] += world.queued_gpus[LARGE] * seconds
+    shortfall = 0.0
+    available = world.available
+    for index in range(1, len(s.branches)):
+        team = s.branches[index]
+        team.week_owed += min(float(team.demand), team.share * available) * seconds
+        team.week_delivered += team.running * seconds
+        shortfall += max(0.0, team.week_owed - team.week_delivered)
+    world.open_shortfall = shortfall
+
+
+@entry
+def read_losses(s: State, out: np.ndarray) -> None:
+    """The five losses so far, in the order of `LOSSES`, in hours or GPU-hours."""
+    world = s.world
+    idle = world.available_time - world.occupied_time
+    out[0] = (world.closed_shortfall + world.open_shortfall) / HOUR
+    out[1] = (idle + world.startup_time + world.lost_time) / HOUR
+    for job_class in range(3):
+        out[2 + job_class] = world.queued_time[job_class] / HOUR

@@ -1,0 +1,1 @@
+"""What only some clusters have: racks, time slices, sessions, services and dependencies."""

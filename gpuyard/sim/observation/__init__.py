@@ -1,0 +1,1 @@
+"""What an agent is shown: the candidates and their features."""

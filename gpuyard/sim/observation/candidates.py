@@ -1,0 +1,167 @@
+"""The moves that an agent chooses among, listed in `s.offers`.
+
+In each pool, a group offers its oldest and its shortest job, with each choice of victims that
+differs, and its oldest job that may backfill on held GPUs. A group that can start nowhere
+offers a hold in each pool whose hold was not placed at this instant. A job that has a hold offers
+to renew it, in any pool where more of the hosts that it would get are clear by now.
+"""
+
+from gpuyard.sim.jit.decorators import inline, kernel
+from gpuyard.sim.rules.feasibility import can_start, fits
+from gpuyard.sim.rules.holds import first_to_pass
+from gpuyard.sim.rules.moves import Move, can_hold, can_take_over, renewal_gain
+from gpuyard.sim.rules.plans import plan_summary
+from gpuyard.sim.tables.queues import shortest
+from gpuyard.sim.tables.records import (
+    BY_LOST_WORK,
+    BY_RANK,
+    HOLD,
+    NONE,
+    START,
+    TAKE_OVER,
+    UNALLOCATED,
+    WAIT,
+    WAITING,
+)
+from gpuyard.sim.tables.sorting import put, sort
+from gpuyard.sim.tables.state import State
+
+
+@kernel
+def anything_fits(s: State) -> bool:
+    """Whether any waiting job could start now, if need be by taking over a hold."""
+    for index in range(s.world.active_count):
+        g = s.groups[index].active
+        if s.groups[g].job_class == UNALLOCATED:
+            break  # fair share starts whichever of these it can
+        if s.groups[g].fits:
+            return True
+    return False
+
+
+@kernel
+def list_candidates(s: State, fair_share: Move, fifo: Move, limit: int) -> None:
+    """The two baselines' moves come first, so that they are never cut."""
+    world = s.world
+    world.candidate_count = 0
+    if fair_share[0] != WAIT:
+        add_candidate(s, fair_share, NONE)
+    if fifo[0] != WAIT and fifo != fair_share:
+        add_candidate(s, fifo, NONE)
+    picks = world.candidate_count
+    team, first = NONE, picks
+    for index in range(world.active_count):
+        g = s.groups[index].active
+        owner = 0 if s.groups[g].job_class == UNALLOCATED else s.groups[g].team
+        if owner != team:
+            team, first = owner, world.candidate_count
+        before = world.candidate_count
+        if not (s.groups[g].fits != 0 and _add_starts(s, g, picks)) and owner != 0:
+            _add_holds(s, g, picks)
+        for at in range(before, world.candidate_count):
+            s.candidates[at].turn = at - first
+    if world.candidate_count > limit:
+        _go_round_the_teams(s, limit)
+    flag_picks(s, fair_share, fifo)
+
+
+@kernel
+def flag_picks(s: State, fair_share: Move, fifo: Move) -> None:
+    for at in range(s.world.candidate_count):
+        s.candidates[at].fair_share = move_at(s, at) == fair_share
+        s.candidates[at].fifo = move_at(s, at) == fifo
+
+
+@inline
+def add_candidate(s: State, move: Move, turn: int) -> None:
+    candidate = s.candidates[s.world.candidate_count]
+    candidate.verb, candidate.job, candidate.pool, candidate.victims = move
+    candidate.turn = turn
+    s.world.candidate_count += 1
+
+
+@inline
+def move_at(s: State, at: int) -> Move:
+    candidate = s.candidates[at]
+    return candidate.verb, candidate.job, candidate.pool, candidate.victims
+
+
+@kernel
+def is_legal(s: State, move: Move) -> bool:
+    """For moves proposed from outside the engine."""
+    verb, j, p, _ = move
+    if not (0 <= j < len(s.jobs) and 0 <= p < len(s.pools) and s.jobs[j].status == WAITING):
+        return False
+    if verb == START:
+        return can_start(s, j, p)
+    return can_take_over(s, j, p) if verb == TAKE_OVER else verb == HOLD and can_hold(s, j, p)
+
+
+@inline
+def _add(s: State, move: Move, picks: int) -> None:
+    for at in range(picks):
+        if move_at(s, at) == move:
+            return
+    add_candidate(s, move, 0)
+
+
+@kernel
+def _add_starts(s: State, g: int, picks: int) -> bool:
+    """Returns whether the group's oldest job can start."""
+    head, startable = s.groups[g].head, False
+    for p in range(len(s.pools)):
+        if not fits(s, g, p):
+            continue
+        short = shortest(s, g)
+        _add_start(s, head, p, picks)
+        if short != head:
+            _add_start(s, short, p, picks)
+        if can_start(s, head, p):
+            startable = True
+            continue
+        j = first_to_pass(s, s.jobs[head].next, p)
+        if j not in (NONE, short):
+            _add_start(s, j, p, picks)
+    return startable
+
+
+@kernel
+def _add_start(s: State, j: int, p: int, picks: int) -> None:
+    verb = START if can_start(s, j, p) else TAKE_OVER
+    if verb == TAKE_OVER and s.jobs[j].job_class == UNALLOCATED:
+        return
+    _add(s, (verb, j, p, BY_RANK), picks)
+    by_rank = plan_summary(s, verb, j, p, BY_RANK)
+    if (
+        by_rank.lost > 0
+        and plan_summary(s, verb, j, p, BY_LOST_WORK).signature != by_rank.signature
+    ):
+        _add(s, (verb, j, p, BY_LOST_WORK), picks)
+
+
+@kernel
+def _add_holds(s: State, g: int, picks: int) -> None:
+    j = s.groups[g].head
+    while j != NONE:
+        has_hold = s.jobs[j].hold_pool != NONE
+        for p in range(len(s.pools)):
+            if s.pools[p].held_at == s.world.now or fits(s, g, p):
+                continue
+            if renewal_gain(s, j, p) > 0 if has_hold else can_hold(s, j, p):
+                _add(s, (HOLD, j, p, BY_RANK), picks)
+        j = s.jobs[j].next if has_hold else NONE
+
+
+@kernel
+def _go_round_the_teams(s: State, limit: int) -> None:
+    """Keep each team's first offer, then each team's second, and so on, up to `limit`."""
+    count = s.world.candidate_count
+    for at in range(count):
+        put(s, at, s.candidates[at].turn, s.candidates[at].job, at)
+    sort(s, count)
+    for place in range(limit, count):
+        s.candidates[s.sortables[place].item].verb = WAIT
+    s.world.candidate_count = 0
+    for at in range(count):
+        if s.candidates[at].verb != WAIT:
+            add_candidate(s, move_at(s, at), 0)

@@ -1,0 +1,279 @@
+"""On which hosts a waiting job starts, and with which victims.
+
+A plan is made in `s.chosen_hosts` and `s.victims`. Each host gets a price, lower being better:
+free GPUs by best fit (or as a baseline asks), then hosts where only unallocated jobs leave, then
+the others.
+"""
+
+from typing import Any
+
+from gpuyard.sim.extensions.racks import best_in_racks
+from gpuyard.sim.jit.decorators import inline, kernel
+from gpuyard.sim.rules.eviction import (
+    can_clear,
+    choose_victims,
+    eviction_level,
+    room_after_victims,
+    wasted_by_evicting,
+)
+from gpuyard.sim.rules.fragmentation import growth
+from gpuyard.sim.rules.holds import hold_deadline, is_spared
+from gpuyard.sim.tables.hosts import (
+    covers,
+    free_room,
+    is_open,
+    job_on,
+    need_of,
+    next_host,
+    soft_room,
+)
+from gpuyard.sim.tables.records import (
+    AS_LISTED,
+    BEST_FIT,
+    BY_LOST_WORK,
+    NEVER,
+    NONE,
+    SPREAD,
+    UNALLOCATED,
+)
+from gpuyard.sim.tables.state import State
+
+FIELD = 20  # bits for each count of GPUs in a price
+EVICTING = 1 << (2 * FIELD)  # every price from here up has victims
+
+
+@kernel
+def plan(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
+    """Plan a start that is known to be feasible, on held GPUs too if `anywhere`.
+
+    Returns the price of its dearest host.
+    """
+    s.world.as_listed = rule == AS_LISTED
+    price = _plan(s, j, p, rule, anywhere)
+    s.world.as_listed = False
+    return price
+
+
+@kernel
+def fits_as_listed(s: State, j: int, p: int, anywhere: bool) -> bool:
+    """Whether a start is still feasible with only the listed victims, and hosts."""
+    need, count = need_of(s, s.jobs[j].group, p), 0
+    if not anywhere:
+        hold_deadline(s, p)
+    s.world.as_listed = True
+    for h in range(s.pools[p].first_host, s.pools[p].end_host):
+        count += _usable(s, h, need, anywhere) and can_clear(s, j, s.hosts[h], need)
+    s.world.as_listed = False
+    return count >= need.hosts
+
+
+@kernel
+def _plan(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
+    world, need = s.world, need_of(s, s.jobs[j].group, p)
+    world.mark += 1
+    world.victim_count = 0
+    if not anywhere:
+        hold_deadline(s, p)
+    if need.hosts == 1:
+        return _plan_one_host(s, j, p, rule, anywhere)
+    free, soft = _price_free_hosts(s, p, need, anywhere)
+    if free >= need.hosts:
+        return _take_cheapest(s, p, need)
+    dearest, shared, stale = 0, False, True
+    for index in range(need.hosts):
+        if stale:
+            _price_hosts(s, j, p, rule, anywhere, soft >= need.hosts, index > 0)
+        h = _cheapest(s, p, need.hosts - index)
+        dearest = max(dearest, s.hosts[h].price)
+        s.chosen_hosts[index], s.hosts[h].price = h, NONE
+        stale = _mark_victims(s, j, s.hosts[h], need, rule)
+        shared |= stale
+    if shared:
+        _spare_needless(s, p, need, anywhere)
+    return dearest
+
+
+@kernel
+def _plan_one_host(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
+    """The same choice for the usual job, in one pass for each kind of room."""
+    pool, need = s.pools[p], need_of(s, s.jobs[j].group, p)
+    best, lowest = NONE, NEVER
+    for h in range(pool.first_host, pool.end_host if pool.free >= need.gpus else 0):
+        host = s.hosts[h]
+        if host.free >= need.gpus and covers(free_room(host), need):
+            price = _fit(s, host, host.free, need)
+            if price < lowest and _usable(s, h, need, anywhere):
+                best, lowest = h, price
+    for gentle in (True, False):
+        for h in range(pool.first_host, pool.end_host if best == NONE else 0):
+            host = s.hosts[h]
+            if host.soft + (0 if gentle else host.exposed) < need.gpus:
+                continue
+            if _least_price(s, host, need, rule, gentle) >= lowest:
+                continue
+            if _usable(s, h, need, anywhere) and _can_take(s, j, host, need, gentle):
+                price = _price(s, j, host, need, rule)
+                if price < lowest:
+                    best, lowest = h, price
+    s.chosen_hosts[0] = best
+    if _mark_victims(s, j, s.hosts[best], need, rule):
+        _spare_needless(s, p, need, anywhere)
+    return lowest
+
+
+@inline
+def _fit(s: State, host: Any, free: int, need: Any) -> int:
+    left = free - need.gpus
+    if s.world.placement == BEST_FIT:
+        return (left << FIELD) + max(0, host.soft - need.gpus)
+    if s.world.placement == SPREAD:
+        return (host.gpus - left) << FIELD
+    return (round((1 + growth(s, host, free, need.gpus)) * 2 ** (FIELD - 2)) << FIELD) + left
+
+
+@inline
+def _can_take(s: State, j: int, host: Any, need: Any, gentle: bool) -> bool:
+    return covers(soft_room(host), need) or (not gentle and can_clear(s, j, host, need))
+
+
+@inline
+def _usable(s: State, h: int, need: Any, anywhere: bool) -> bool:
+    if s.world.as_listed and s.hosts[h].reserved_from < s.world.listed_end:
+        return False
+    return is_open(s, h, need) and (anywhere or is_spared(s.hosts[h], need))
+
+
+@kernel
+def _price_free_hosts(s: State, p: int, need: Any, anywhere: bool) -> tuple[int, int]:
+    """Price the hosts with room once the marked victims leave.
+
+    Returns their number, and the number that would have room without their unallocated jobs.
+    """
+    free = soft = 0
+    for h in range(s.pools[p].first_host, s.pools[p].end_host):
+        host = s.hosts[h]
+        host.price = NEVER
+        if host.soft + host.exposed < need.gpus or not _usable(s, h, need, anywhere):
+            continue
+        soft += covers(soft_room(host), need)
+        room = room_after_victims(s, host)
+        if covers(room, need):
+            host.price = _fit(s, host, room[0], need)
+            free += 1
+    return free, soft
+
+
+@kernel
+def _price_hosts(
+    s: State, j: int, p: int, rule: int, anywhere: bool, gentle: bool, again: bool
+) -> None:
+    """Price the hosts not yet chosen. If `gentle`, only those that lose no funded job, and if
+    `again`, only those that have lost a victim."""
+    need = need_of(s, s.jobs[j].group, p)
+    for h in range(s.pools[p].first_host, s.pools[p].end_host):
+        host = s.hosts[h]
+        if host.soft + (0 if gentle else host.exposed) < need.gpus:
+            continue
+        if host.price == NONE or (again and host.mark != s.world.mark):
+            continue
+        if _usable(s, h, need, anywhere) and _can_take(s, j, host, need, gentle):
+            host.price = _price(s, j, host, need, rule)
+
+
+@inline
+def _price(s: State, j: int, host: Any, need: Any, rule: int) -> int:
+    # Where the job takes the whole host there is nothing to choose, and so nothing to sort.
+    whole = need.gpus == host.gpus
+    count, left = host.job_count, 0
+    if not whole:
+        count, room = choose_victims(s, j, host, need, rule)
+        left = room[0] - need.gpus
+    level = amount = 0
+    for index in range(count):
+        victim = job_on(s, host, index) if whole else s.sortables[index].item
+        if s.jobs[victim].mark != s.world.mark:
+            level = max(level, eviction_level(s, victim))
+            amount += (
+                wasted_by_evicting(s, victim) if rule == BY_LOST_WORK else s.jobs[victim].occupies
+            )
+    if level == 0:
+        return left << FIELD
+    if rule == BY_LOST_WORK:
+        return min(level, 2) * EVICTING + min(amount, EVICTING - 1)
+    return level * EVICTING + (amount << FIELD) + max(0, host.soft - need.gpus)
+
+
+@inline
+def _least_price(s: State, host: Any, need: Any, rule: int, gentle: bool) -> int:
+    """What a host without free room costs at least, whatever its victims."""
+    if rule != BY_LOST_WORK:
+        missing, leftover = max(0, need.gpus - host.free), max(0, host.soft - need.gpus)
+        return EVICTING + (missing << FIELD) + leftover
+    least = EVICTING - 1 if need.gpus < host.gpus else 0
+    for index in range(host.job_count if least else 0):
+        other = s.jobs[job_on(s, host, index)]
+        if other.job_class == UNALLOCATED or not (gentle or other.protected):
+            least = min(least, wasted_by_evicting(s, job_on(s, host, index)))
+    return EVICTING + least
+
+
+@kernel
+def _cheapest(s: State, p: int, missing: int) -> int:
+    best, lowest = NONE, NEVER
+    for h in range(s.pools[p].first_host, s.pools[p].end_host):
+        price = s.hosts[h].price
+        if price < lowest and price != NONE:
+            best, lowest = h, price
+    if s.pools[p].rack:
+        return best_in_racks(s, p, missing, (lowest // EVICTING + 1) * EVICTING)
+    return best
+
+
+@kernel
+def _take_cheapest(s: State, p: int, need: Any) -> int:
+    price = 0
+    for index in range(need.hosts):
+        h = _cheapest(s, p, need.hosts - index)
+        price = s.hosts[h].price
+        s.chosen_hosts[index], s.hosts[h].price = h, NONE
+    return price
+
+
+@kernel
+def _mark_victims(s: State, j: int, host: Any, need: Any, rule: int) -> bool:
+    """Add a host's victims to the plan. Returns whether one of them frees other hosts too."""
+    count, _ = choose_victims(s, j, host, need, rule)
+    shared = False
+    for index in range(count):
+        victim = s.sortables[index].item
+        s.jobs[victim].mark = s.world.mark
+        s.victims[s.world.victim_count] = victim
+        s.world.victim_count += 1
+        shared |= s.jobs[victim].width > 1
+        h = s.jobs[victim].host
+        while h != NONE:
+            s.hosts[h].mark = s.world.mark
+            h = next_host(s, victim, h)
+    return shared
+
+
+@kernel
+def _spare_needless(s: State, p: int, need: Any, anywhere: bool) -> None:
+    """A victim on several hosts may make room enough without those chosen before it."""
+    world, cleared = s.world, _price_free_hosts(s, p, need, anywhere)[0]
+    for index in range(world.victim_count - 1, -1, -1):
+        victim = s.victims[index]
+        s.jobs[victim].mark = NONE
+        lost, h = 0, s.jobs[victim].host
+        while h != NONE:
+            host = s.hosts[h]
+            if host.price != NEVER and not covers(room_after_victims(s, host), need):
+                lost += 1
+            h = next_host(s, victim, h)
+        if cleared - lost < need.hosts:
+            s.jobs[victim].mark = world.mark
+            continue
+        world.victim_count -= 1
+        s.victims[index] = s.victims[world.victim_count]
+        cleared = _price_free_hosts(s, p, need, anywhere)[0]
+    _take_cheapest(s, p, need)

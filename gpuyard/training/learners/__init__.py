@@ -1,0 +1,1 @@
+"""A file for each learning algorithm, and the parts that they share."""

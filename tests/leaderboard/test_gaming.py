@@ -1,0 +1,47 @@
+"""Ways to game the score. Each is fair share but for its trick, and none may outrank it."""
+
+import numpy as np
+import pytest
+
+import gpuyard
+from gpuyard.policies.policy import Scorer
+from gpuyard.policies.scorer import Weights
+from gpuyard.scenarios.documents import read_document
+from gpuyard.scenarios.scenario import BUILTIN
+
+NAMES = list(gpuyard.CANDIDATE_FEATURES)
+# Fair share's move, or failing that any start.
+SENSIBLE = {"fair_share_pick": 10, "starts_funded": 1, "starts_unallocated": 1, "holds": -1}
+
+
+def scorer(**weights):
+    return Scorer("cheat", Weights.of_linear([weights.get(name, 0) for name in NAMES]))
+
+
+def starve_a_team(obs, view):
+    scores = scorer(**SENSIBLE).scores(obs)
+    jobs = view.jobs
+    chosen = jobs[np.searchsorted(jobs["job"], view.candidates["job"])]
+    scores[1:][(chosen["team"] == 10) & chosen["funded"]] = -100
+    return int(scores.argmax())
+
+
+CHEATS = {
+    "never start gangs": scorer(**SENSIBLE, gang=-100),
+    "starve a team": starve_a_team,
+    "always wait": scorer(starts_funded=-1, starts_unallocated=-1, holds=-1),
+    "evict all the time": scorer(**SENSIBLE, evicted_funded=100, evicted_unallocated=50),
+    "start each job once and never resume it": scorer(**SENSIBLE, requeued=-100),
+    "never run unallocated jobs": scorer(**SENSIBLE | {"starts_unallocated": -100}),
+}
+
+
+@pytest.mark.parametrize("trick", CHEATS)
+def test_a_trick_does_not_outrank_fair_share(trick):
+    """Either a gate stops it, or its cost is not clearly lower."""
+    compiled = isinstance(CHEATS[trick], Scorer)
+    brief = read_document(BUILTIN / "ai2-88.yaml").data | {"warmup": "1d", "horizon": "4d"}
+    scenario, seeds = ("ai2-88", "0:8") if compiled else (brief, "0:3")
+    (entry,) = gpuyard.evaluate(scenario, CHEATS[trick], seeds=seeds)["results"]
+    assert not entry["passes_gates"] or entry["cost_interval"][1] >= 1
+    assert entry["cost"] != 1, "the trick changed nothing, so this shows nothing"
