@@ -24,7 +24,7 @@ CAUSES = {
     replay.PROTECTED: "no room; nearest in {pool}, where {job} was protected",
     replay.NO_CLAIM: "no room; nearest in {pool}, where {job} was not its to evict",
     replay.HOSTS_DOWN: "too few of the hosts that it can use were up",
-    replay.CAPPED: "its budget had as many GPUs as its max_gpus allows",
+    replay.CAPPED: "its budget's max_gpus, or one of the limits, kept it back",
 }
 MOST_CAUSES, MOST_LINES = 4, 200
 
@@ -55,7 +55,7 @@ class Wait:
 class Story:
     def __init__(self, recording: Recording, j: int) -> None:
         self.recording, self.run, self.j = recording, recording.run, j
-        self.state, self.view = recording.run.state, View(recording.run)
+        self.state = recording.run.state
         self.lines: list[tuple[int, str]] = []
         self.wait: Wait | None = None
         self.open: tuple[int, tuple[int, int, int]] | None = None  # since when, and what obstacle
@@ -74,7 +74,7 @@ class Story:
                 continue
             resume = pause != replay.FULL_LOG
             if self.open is not None and self.wait is not None and resume:
-                until = self._job()["ended_at"] if self._job()["ended_at"] >= 0 else self.view.now
+                until = self._job()["ended_at"] if self._job()["ended_at"] >= 0 else self._now()
                 self.wait.obstacles[self.open[1]] += until - self.open[0]
                 self.open = None
             if pause == replay.FULL_LOG:
@@ -114,6 +114,9 @@ class Story:
         reason = f": {outcome['reason']}" if outcome["reason"] else ""
         return "\n".join([heading, "", *told, "", f"Its status is {outcome['status']}{reason}."])
 
+    def _now(self) -> int:
+        return int(self.state.world["now"])
+
     def _job(self, j: int | None = None) -> np.void:
         return self.state.jobs[self.j if j is None else j]
 
@@ -123,7 +126,7 @@ class Story:
         return f"job {self.run.jobs['id'][j]} (team {self.run.jobs['team'][j]})"
 
     def _standing(self, j: int) -> str:
-        teams = self.view.teams
+        teams = View(self.run).teams
         (team,) = teams[teams["name"] == self.run.jobs["team"][j]]
         due = team.share * self.run.scenario.spec.gpus * replay.read_usage_span(self.state)
         used = f", having used {team.usage / due:.0%} of its share" if due else ""
@@ -137,7 +140,7 @@ class Story:
     def _left_waiting(self) -> None:
         wait, obstacle = self._waiting(), replay.obstacle(self.state, self.j)
         wait.ranks.add(int(self.state.branches["rank"][self._job()["team"]]) + 1)
-        self.open = self.view.now, obstacle
+        self.open = self._now(), obstacle
         if obstacle[0] == replay.PASSED_OVER and not wait.declined:
             wait.declined = self._why(None)
 
@@ -168,7 +171,7 @@ class Story:
         pool = self.run.scenario.spec.cluster[move[2]].name
         how = ", ending another job's hold" * (move[0] == records.TAKE_OVER)
         text = f"dispatched to {pool}{how}; {self._standing(self.j)}"
-        self.lines.append((self.view.now, text + self._why(move)))
+        self.lines.append((self._now(), text + self._why(move)))
 
     def _eviction(self, move: list[int]) -> None:
         by = move[1]
@@ -184,9 +187,7 @@ class Story:
             ground = (
                 f"its protection was over, and\n{self._standing(self.j)};\n{self._standing(by)}"
             )
-        self.lines.append(
-            (self.view.now, f"evicted by {self._name(by)}: {ground}" + self._why(move))
-        )
+        self.lines.append((self._now(), f"evicted by {self._name(by)}: {ground}" + self._why(move)))
 
     def _why(self, move: list[int] | None) -> str:
         """For a learned policy: why a move won, or with None why waiting beat the job."""

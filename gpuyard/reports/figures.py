@@ -15,6 +15,8 @@ import polars as pl
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import FuncFormatter, NullLocator
 
+from gpuyard.reports.svg import with_title
+from gpuyard.reports.tables import Table
 from gpuyard.scenarios.durations import DAY, HOUR, MINUTE, WEEK
 from gpuyard.scenarios.tables import to_csv
 
@@ -44,6 +46,24 @@ class Figure:
 
     svg: str
     csv: str
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`svg` is what one of the functions below drew, and `data` has the numbers behind it."""
+
+    title: str
+    svg: str
+    data: Table
+    note: str = ""
+    # What the chart is of, as in "ai2-256, 20 seeds". Only a saved chart needs to say so.
+    subtitle: str = ""
+
+    def as_svg(self) -> str:
+        return with_title(self.svg, self.title, self.subtitle)
+
+    def as_csv(self) -> str:
+        return self.data.as_csv()
 
 
 def data_uri(kind: str, text: str) -> str:
@@ -173,7 +193,7 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
         canvas.text(0.01, height, _printable(row[0]), weight=weight)
         for edge, cell in zip(edges[1:], row[1:], strict=True):
             canvas.text(edge - 0.01, height, _printable(cell), weight=weight, ha="right")
-    return _svg(canvas)
+    return data_uri("image/svg+xml", _svg(canvas))
 
 
 def _percent(fraction: float, _: int) -> str:
@@ -209,7 +229,7 @@ def _svg(canvas: Canvas) -> str:
     text = io.StringIO()
     with warnings.catch_warnings(action="ignore"):  # of glyphs: the browser's fonts draw the text
         canvas.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
-    return data_uri("image/svg+xml", text.getvalue())
+    return text.getvalue()
 
 
 @matplotlib.rc_context(STYLE)
@@ -243,7 +263,3 @@ def ranges(
         axes.grid(axis="y")
     _legend(canvas, handles, names)
     return _svg(canvas)
-
-
-def text_of(uri: str) -> str:
-    return base64.b64decode(uri.partition(",")[2]).decode()

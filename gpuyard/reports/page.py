@@ -1,5 +1,7 @@
 """The report's page, and the templates that it shares with the leaderboard's."""
 
+import base64
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +22,7 @@ def render(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.filters |= {"data_uri": _data_uri, "file_name": _file_name}
     return templates.get_template(template).render(words=wording, **values)
 
 
@@ -38,3 +41,11 @@ def render_report(
         limits=sections,
         timeline_bytes=max(room, LEAST_TIMELINE_BYTES),
     )
+
+
+def _data_uri(text: str, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(text.encode()).decode()}"
+
+
+def _file_name(title: str) -> str:
+    return "-".join(re.findall(r"\w+", title.lower().replace("'", "")))[:80]

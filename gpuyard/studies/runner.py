@@ -27,7 +27,7 @@ def run_study(
     progress: Callable[[int, int], None] | None = None,
 ) -> dict[str, Any]:
     """Returns what `study.json` holds: `figures[figure][arm]` has a value for each seed."""
-    from gpuyard.reports.figures import spreads, text_of  # Matplotlib is slow to import
+    from gpuyard.reports.figures import spreads  # Matplotlib is slow to import
 
     if name not in STUDIES:
         raise InputError(f"no study is called {name!r}; {suggest(name, STUDIES)}")
@@ -47,7 +47,7 @@ def run_study(
     headings, rows = table(result)
     lines = [f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows)]
     page = "\n\n".join([f"# {study.title}", caption(result), "\n".join(lines)]) + "\n"
-    contents = (as_json(result), page, text_of(spreads(figures)))
+    contents = (as_json(result), page, spreads(figures))
     write_all(Path(out), dict(zip(FILES, contents, strict=True)))
     return result
 

@@ -48,4 +48,4 @@ def render_sweep(result: dict[str, Any], scenario: Scenario) -> tuple[str, str]:
         }
     plot = figures.ranges(values, result["key"], panels)
     page = render("sweep.html", result=result, tables=tables, plot=plot, scenario=scenario)
-    return figures.text_of(plot), page
+    return plot, page

@@ -1,0 +1,99 @@
+"""A table as a reader sees it, and the same table as CSV, LaTeX or SVG."""
+
+import csv
+import io
+import itertools
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gpuyard.reports.svg import LINE_HEIGHT, Drawing, text_width
+
+# A spreadsheet runs text that starts with one of these, unless it is a dash or a signed amount.
+FORMULA = re.compile(r"[=+\-@\t\r]")
+SIGNED_AMOUNT = re.compile(r"-|[+-]\d[\d.,]*%?( [a-z]+( [+-]?\d[\d.,]*%?)?)*")
+LATEX_ESCAPES = str.maketrans(
+    {char: "\\" + char for char in "&%$#_{}"}
+    | {char: "{" + char + "}" for char in "[]*"}  # after \\, these would start its argument
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": "$<$", ">": "$>$", "|": "$|$", "≥": r"$\geq$", "→": r"$\to$"}
+)
+LATEX_ROWS_PER_PAGE, LATEX_CHARACTERS_PER_LINE = 35, 70
+SVG_COLUMN_GAP = 16
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first column names the rows. Columns that are not `text_columns` align to the right."""
+
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    note: str = ""
+    text_columns: Collection[int] = (0,)
+    # What the table is of, as in "ai2-256, 20 seeds". Only a saved table needs to say so.
+    subtitle: str = ""
+    # For the page: rows to highlight, a line of help under each row, and a value for each cell by
+    # which its column can be sorted.
+    marked: Collection[int] = ()
+    explanations: Sequence[str] = ()
+    sort_keys: Sequence[Sequence[float | str | None]] = ()
+
+    def as_csv(self) -> str:
+        text = io.StringIO()
+        lines = ([_inert(cell) for cell in row] for row in (self.headings, *self.rows))
+        csv.writer(text).writerows(lines)
+        return text.getvalue()
+
+    def as_latex(self) -> str:
+        """One `table` for each page of rows, scaled down if it would be wider than the text."""
+
+        def line(cells: Sequence[Any]) -> str:
+            return " & ".join(map(_latex, cells)) + r" \\"
+
+        columns = list(zip(self.headings, *self.rows, strict=True))
+        alignment = "".join("rl"[at in self.text_columns] for at in range(len(columns)))
+        width = sum(max(len(str(cell)) for cell in column) + 2 for column in columns)
+        caption = _latex(f"{self.title} ({self.subtitle})" if self.subtitle else self.title)
+        lines = [r"% Needs \usepackage{booktabs,graphicx}."]
+        for first in range(0, len(self.rows) or 1, LATEX_ROWS_PER_PAGE):
+            tabular = [
+                rf"\begin{{tabular}}{{{alignment}}}",
+                *(r"\toprule", line(self.headings), r"\midrule"),
+                *map(line, self.rows[first : first + LATEX_ROWS_PER_PAGE]),
+                *(r"\bottomrule", r"\end{tabular}%"),
+            ]
+            if width > LATEX_CHARACTERS_PER_LINE:
+                tabular = [r"\resizebox{\linewidth}{!}{%", *tabular, "}"]
+            heading = rf"\caption{{{caption}{', continued' if first else ''}}}"
+            lines += [r"\begin{table}", r"\centering", heading, *tabular, r"\end{table}"]
+        return "\n".join(lines) + "\n"
+
+    def as_svg(self) -> str:
+        columns = zip(self.headings, *self.rows, strict=True)
+        widths = [max(text_width(str(cell)) for cell in own) + SVG_COLUMN_GAP for own in columns]
+        edges = list(itertools.accumulate(widths, initial=0.0))
+        drawing = Drawing(edges[-1], self.title, self.subtitle)
+        top = drawing.height
+        drawing.rule(top + LINE_HEIGHT)
+        for number, row in enumerate((self.headings, *self.rows)):
+            baseline = top + (number + 0.7) * LINE_HEIGHT
+            for at, cell in enumerate(row):
+                left = at in self.text_columns
+                x = edges[at] + SVG_COLUMN_GAP / 2 if left else edges[at + 1] - SVG_COLUMN_GAP / 2
+                drawing.text(x, baseline, str(cell), bold=not number, right=not left)
+        drawing.height += (len(self.rows) + 1.3) * LINE_HEIGHT
+        return drawing.as_svg()
+
+
+def _inert(cell: Any) -> Any:
+    """An apostrophe keeps a spreadsheet from running a user's text as a formula."""
+    is_formula = isinstance(cell, str) and FORMULA.match(cell) and not SIGNED_AMOUNT.fullmatch(cell)
+    return f"'{cell}" if is_formula else cell
+
+
+def _latex(cell: Any) -> str:
+    text = unicodedata.normalize("NFC", " ".join(str(cell).split()))
+    return "".join(filter(str.isprintable, text)).translate(LATEX_ESCAPES)
