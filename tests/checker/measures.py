@@ -177,6 +177,11 @@ def waits(record, replay):
     ]
     return {
         **{f"wait_p{p}{k}": percentile(of(some), p) for k, some in kinds.items() for p in (50, 90)},
+        **{
+            f"gave_up_share{kind}": mean([record.outcomes[j.id].status == "gave_up" for j in some])
+            for kind, some in kinds.items()
+            if "priority" not in kind and f"gave_up_share{kind}" in record.metrics
+        },
         "debug_wait_p90": percentile(of(job for job in funded if job.kind == "debug"), 90),
         "large_wait_p90": percentile(of(filter(is_large_gang, funded)), 90),
         "wait_mean": mean(of(funded)),
