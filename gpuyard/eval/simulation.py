@@ -1,11 +1,10 @@
 """One policy on one scenario, and the files that record the run."""
 
 import os
-from importlib.metadata import version
 from pathlib import Path
 
-from gpuyard import __version__
 from gpuyard.errors import InputError, suggest
+from gpuyard.eval.provenance import data_hash, policy_hash, versions
 from gpuyard.files import as_json, prepare, write_all
 from gpuyard.metrics import Measures, Outcome, measure, outcome_of
 from gpuyard.policies import Policy, PolicyLike, load_policy, policy_names
@@ -20,10 +19,6 @@ FORMAT = 1
 TABLES = ("events.csv", "outcomes.csv", "runs.csv", "moves.csv", "job_table.csv")
 PLAYED_POLICY = "played_policy.safetensors"
 FILES = ("run.json", "metrics.json", *TABLES, PLAYED_POLICY)
-
-
-def versions() -> dict[str, str]:
-    return {"gpuyard": __version__} | {name: version(name) for name in ("numpy", "numba")}
 
 
 def play(scenario: Scenario, policy: Policy, seed: int) -> Outcome:
@@ -75,7 +70,9 @@ def run_files(run: Run, policy: Policy, measures: Measures) -> dict[str, str | b
         "format": FORMAT,
         "versions": versions(),
         "scenario": run.scenario.name,
+        "data_hash": data_hash(run.scenario.spec, run.jobs),
         "policy": policy.name,
+        "policy_sha256": policy_hash(policy),
         "learned": is_learned(policy),
         "seed": run.seed,
         "estimates": run.scenario.spec.rules.estimates,

@@ -1,11 +1,111 @@
-"""Intervals for costs, by a bootstrap over seeds that keeps every policy on the same jobs."""
+"""95% intervals for costs, from a jackknife over seeds that keeps every policy on the same jobs.
 
-from collections.abc import Sequence
+docs/metrics.md explains the method, and benchmarks/coverage.py measures how often it covers.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from gpuyard.metrics import Outcome
 from gpuyard.metrics.cost import loss_tables, parts_of_sums
+
+MIN_SAMPLES = 5
+# A few bad weeks make up most of a loss, so a sample usually looks calmer than the workload is.
+# Student's usual 0.975 then covers about 90% of the time, and it takes this quantile to reach 95%.
+WORKLOAD_QUANTILE = 0.995
+TRAINING_QUANTILE = 0.975
+WIDEST = 20  # on the log scale; two samples can give a margin that would overflow
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A cost, and how much each sample adds to the margin of error of its logarithm.
+
+    The margin is the root of the sum of the squared `errors`. They are keyed by their sample, such
+    as a seed, so the luck that two policies had on the same jobs cancels when they are compared.
+    """
+
+    value: float
+    errors: dict[Hashable, float]
+
+    @property
+    def margin(self) -> float:
+        return math.hypot(*self.errors.values())
+
+    @property
+    def interval(self) -> list[float]:
+        factor = math.exp(min(self.margin, WIDEST))
+        return [round(self.value / factor, 12), round(self.value * factor, 12)]
+
+
+def estimate_cost(runs: Sequence[Outcome], reference: Sequence[Outcome]) -> Estimate:
+    """The cost of `runs` against `reference` on the same seeds. One seed shows no error."""
+    tables = loss_tables(runs, reference)
+    value = float(np.nanmean(parts_of_sums(*(table.sum(axis=0) for table in tables))))
+    if (count := len(runs)) == 1:
+        return Estimate(value, {})
+    without_each = parts_of_sums(*(table.sum(axis=0) - table for table in tables))
+    logs = np.log(np.nanmean(without_each, axis=1))
+    scale = _student(count, WORKLOAD_QUANTILE) * math.sqrt((count - 1) / count)
+    errors = (scale * (logs.mean() - logs)).tolist()
+    return Estimate(value, {run.seed: error for run, error in zip(runs, errors, strict=True)})
+
+
+def mean_over_training(estimates: Sequence[Estimate], method: str) -> Estimate:
+    """The mean of a method's training seeds. Their spread adds to its margin."""
+    values, count = np.array([each.value for each in estimates]), len(estimates)
+    errors = _weighted_errors(zip(values / values.sum(), estimates, strict=True))
+    if count > 1:
+        standard_error = values.std(ddof=1) / values.mean() / math.sqrt(count)
+        errors["training", method] = _student(count, TRAINING_QUANTILE) * standard_error
+    return Estimate(float(values.mean()), errors)
+
+
+def geometric_mean(estimates: Sequence[Estimate]) -> Estimate:
+    """Over scenarios. Those that share a seed are not taken to be independent."""
+    value = math.exp(np.log([each.value for each in estimates]).mean())
+    return Estimate(value, _weighted_errors((1 / len(estimates), each) for each in estimates))
+
+
+def difference(first: Estimate, second: Estimate) -> list[float]:
+    """The interval of `first` less `second`, by Zou and Donner's method for two skewed intervals."""
+    shared = sum(error * second.errors.get(key, 0) for key, error in first.errors.items())
+    correlation = shared / (first.margin * second.margin or 1)
+
+    def reach(ours: float, theirs: float) -> float:
+        a, b = abs(ours - first.value), abs(theirs - second.value)
+        return math.sqrt(max(0, a * a + b * b - 2 * correlation * a * b))
+
+    (low, high), (other_low, other_high) = first.interval, second.interval
+    gap = first.value - second.value
+    return [round(gap - reach(low, other_high), 9), round(gap + reach(high, other_low), 9)]
+
+
+def mean_interval(values: Sequence[float]) -> list[float] | None:
+    """For a raw measure, or its paired differences, over seeds. None if they are too few."""
+    if (count := len(values)) < MIN_SAMPLES:
+        return None
+    margin = _student(count, WORKLOAD_QUANTILE) * np.std(values, ddof=1) / math.sqrt(count)
+    return [float(np.mean(values) - margin), float(np.mean(values) + margin)]
+
+
+def _weighted_errors(terms: Iterable[tuple[float, Estimate]]) -> dict[Hashable, float]:
+    errors: dict[Hashable, float] = defaultdict(float)
+    for weight, estimate in terms:
+        for key, error in estimate.errors.items():
+            errors[key] += weight * error
+    return dict(errors)
+
+
+def _student(samples: int, quantile: float) -> float:
+    from scipy.special import stdtrit  # slow to import, and a single run needs no interval
+
+    return float(stdtrit(samples - 1, quantile))
+
 
 RESAMPLES = 4000
 

@@ -1,4 +1,4 @@
-"""The one number that ranks policies, and the gates that a ranked policy must pass."""
+"""The one number that ranks policies, and the gates that a policy must pass to get credit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -64,18 +64,42 @@ SHORTFALLS = {
 DELAYS = {"wait_p90": 0.25, "wait_max": 1.0}
 
 
-def gate_excess(means: Measures, reference: Measures, tick: int) -> dict[str, float]:
-    """How far past each gate a policy is, in units of the gate's allowance. 0 or less passes."""
+@dataclass(frozen=True)
+class Gate:
+    """A limit on one measure, set by the `reference` policy's value of it."""
+
+    value: float
+    reference: float
+    limit: float
+    excess: float  # how far past the limit, in units of the gate's allowance; 0 or less passes
+
+    @property
+    def passed(self) -> bool:
+        return self.excess <= 0
+
+    @property
+    def miss(self) -> float:
+        """How far past the limit, in the measure's own unit."""
+        return 0 if self.passed else abs(self.value - self.limit)
+
+
+def gates(means: Measures, reference: Measures, tick: int) -> dict[str, Gate]:
+    """The gates by measure. One that has nothing to measure passes, and is left out."""
     allowances = SHORTFALLS | {key: (fraction, tick) for key, fraction in DELAYS.items()}
-    excess = {}
+    found = {}
     for key, (fraction, margin) in allowances.items():
         ours, theirs = means[key], reference[key]
         if ours is not None and theirs is not None:
-            worse = theirs - ours if key in SHORTFALLS else ours - theirs
-            excess[key] = round(worse / max(theirs * fraction + margin, 1e-12) - 1, 9)
-    return excess
+            allowed = max(theirs * fraction + margin, 1e-12) * (-1 if key in SHORTFALLS else 1)
+            excess = round((ours - theirs) / allowed - 1, 9)
+            found[key] = Gate(ours, theirs, theirs + allowed, excess)
+    return found
+
+
+def gate_excess(means: Measures, reference: Measures, tick: int) -> dict[str, float]:
+    return {key: gate.excess for key, gate in gates(means, reference, tick).items()}
 
 
 def failed_gates(means: Measures, reference: Measures, tick: int) -> list[str]:
-    """The measures on which a policy falls too far behind fair share to be ranked."""
-    return [key for key, excess in gate_excess(means, reference, tick).items() if excess > 0]
+    """The measures on which a policy falls too far behind fair share to get credit."""
+    return [key for key, gate in gates(means, reference, tick).items() if not gate.passed]

@@ -15,17 +15,17 @@ def team_measures(run: Run) -> pl.DataFrame:
     jobs, branches = run.state.jobs, run.state.branches
     funded = jobs["job_class"] != records.UNALLOCATED
     wait = pl.col("wait").filter("funded")
-    columns = {"team": run.jobs["team"], "wait": waits, "funded": funded}
+    counts = {
+        "jobs": counted,
+        "preemptions": counted * jobs["preemptions"],
+        "stopped_for_good": counted & np.isin(jobs["status"], (records.PREEMPTED, records.FAILED)),
+        "gave_up": counted & funded & (jobs["status"] == records.GAVE_UP),
+        "rejected": jobs["status"] == records.REJECTED,
+    }
     by_job = (
-        pl.DataFrame(columns | {"preemptions": jobs["preemptions"].copy()})
-        .filter(counted)
+        pl.DataFrame({"team": run.jobs["team"], "wait": waits, "funded": counted & funded} | counts)
         .group_by("team")
-        .agg(
-            jobs=pl.len(),
-            wait_mean=wait.mean(),
-            wait_p90=wait.quantile(0.9, "linear"),
-            preemptions=pl.col("preemptions").sum(),
-        )
+        .agg(pl.col(*counts).sum(), wait_mean=wait.mean(), wait_p90=wait.quantile(0.9, "linear"))
     )
     owed = np.where(branches["owed"] > 0, branches["owed"], np.nan)
     teams = {

@@ -1,0 +1,48 @@
+"""What a result records so that it can be repeated: versions, and hashes of what went into it."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Iterable
+from importlib.metadata import version
+
+import polars as pl
+
+from gpuyard import __version__
+from gpuyard.policies import Policy
+from gpuyard.scenarios.spec import Spec
+
+LIBRARIES = ("numpy", "numba", "polars")  # those that can change a job table or a schedule
+HASH_DIGITS = 16
+
+
+def versions() -> dict[str, str]:
+    ours = {"gpuyard": __version__, "python": platform.python_version()}
+    return ours | {name: version(name) for name in LIBRARIES}
+
+
+def data_hash(spec: Spec, jobs: pl.DataFrame) -> str:
+    """A hash of the cluster, its rules and one job table, wherever their files lie.
+
+    Defaults and empty columns are left out, so a new option that is not used changes no hash.
+    """
+    rules = spec.model_dump(exclude={"description", "workload"}, exclude_defaults=True)
+    digest = hashlib.sha256(json.dumps(rules, sort_keys=True).encode())
+    used = [column for column in jobs if column.null_count() < len(column)]
+    digest.update(jobs.select(used).write_csv().encode())
+    return digest.hexdigest()[:HASH_DIGITS]
+
+
+def combined_hash(hashes: Iterable[str]) -> str:
+    """One hash for the data of several runs. That of a single run stays as it is."""
+    joined = "".join(hashes)
+    single = len(joined) == HASH_DIGITS
+    return joined if single else hashlib.sha256(joined.encode()).hexdigest()[:HASH_DIGITS]
+
+
+def policy_hash(policy: Policy) -> str | None:
+    """The SHA-256 of the policy's file, or for code its module's. A baseline has none."""
+    if not policy.inputs:
+        return None
+    with policy.inputs[0].open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
