@@ -72,7 +72,7 @@ def geometric_mean(estimates: Sequence[Estimate]) -> Estimate:
 
 
 def difference(first: Estimate, second: Estimate) -> list[float]:
-    """The interval of `first` less `second`, by Zou and Donner's method for two skewed intervals."""
+    """The interval of `first` less `second`, from their skewed intervals (Zou and Donner)."""
     shared = sum(error * second.errors.get(key, 0) for key, error in first.errors.items())
     correlation = shared / (first.margin * second.margin or 1)
 
