@@ -34,10 +34,8 @@ def data_hash(spec: Spec, jobs: pl.DataFrame) -> str:
 
 
 def combined_hash(hashes: Iterable[str]) -> str:
-    """One hash for the data of several runs. That of a single run stays as it is."""
-    joined = "".join(hashes)
-    single = len(joined) == HASH_DIGITS
-    return joined if single else hashlib.sha256(joined.encode()).hexdigest()[:HASH_DIGITS]
+    """One hash for the data of several runs."""
+    return hashlib.sha256("".join(hashes).encode()).hexdigest()[:HASH_DIGITS]
 
 
 def policy_hash(policy: Policy) -> str | None:

@@ -125,6 +125,8 @@ def _jobs(run: Run) -> Measures:
     kinds = {"": funded, "_unallocated": counted & ~funded}
     for name, (low, high) in SIZES.items():
         kinds[f"_gpus_{name}"] = funded & (gpus >= low) & (gpus <= high)
+    gave_up = jobs["status"] == records.GAVE_UP
+    cut_short = {f"gave_up_share{kind}": _mean(gave_up[rows]) for kind, rows in kinds.items()}
     priority = jobs["priority"].copy()
     if len(levels := np.unique(priority[funded])) <= MAX_PRIORITIES:
         kinds |= {f"_priority_{level}": funded & (priority == level) for level in levels}
@@ -141,7 +143,8 @@ def _jobs(run: Run) -> Measures:
         "large_wait_p90": _percentiles(waits[funded & gangs])[-1],
         "rejected": int((jobs["status"] == records.REJECTED).sum()),
         "stopped_for_good": int((counted & stopped).sum()),
-        "gave_up": int((funded & (jobs["status"] == records.GAVE_UP)).sum()),
+        "gave_up": int((funded & gave_up).sum()),
+        **cut_short,
         "mean_jct": _mean(completion),
         "bounded_slowdown": _mean(np.maximum(1, slowdown)),
     }

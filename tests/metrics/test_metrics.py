@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import gpuyard
-from gpuyard.metrics import Outcome, cost, cost_parts, failed_gates
+from gpuyard.metrics import Outcome, cost, cost_parts, failed_gates, gates
+from gpuyard.metrics.teams import team_measures
+from gpuyard.sim.run import Run
 from tests.building import HOUR, funded, run, scenario, unallocated
 
 
@@ -93,3 +95,37 @@ def test_each_gate_passes_at_its_limit_and_fails_past_it(key, limit, past):
     assert failed_gates(REFERENCE | {key: limit}, REFERENCE, 300) == []
     assert failed_gates(REFERENCE | {key: past}, REFERENCE, 300) == [key]
     assert failed_gates(REFERENCE | {key: None}, REFERENCE, 300) == []
+
+
+def test_a_gate_gives_its_limit_and_how_far_past_it_the_policy_is():
+    found = gates(REFERENCE | {"wait_p90": 1000, "work_done": 900}, REFERENCE, 300)
+    assert {key: (gate.limit, gate.miss) for key, gate in found.items() if not gate.passed} == {
+        "work_done": (980, 80),
+        "wait_p90": (800, 200),
+    }
+    assert (found["wait_max"].limit, found["wait_max"].miss) == (2300, 0)
+
+
+def test_a_wait_cut_short_by_giving_up_is_counted_for_its_kind_of_job_and_its_team():
+    jobs = [
+        funded(8, "5h", team="a"),
+        funded(8, "1h", team="b", patience="1h"),
+        funded(1, "1h", team="b"),
+        unallocated(1, "1h", team="b", patience="2h"),
+        funded(9, "1h", team="c"),
+    ]
+    measures = run(jobs, "fifo").metrics
+    assert (measures["gave_up"], measures["wait_p50"]) == (1, HOUR)
+    shares = {key.removeprefix("gave_up_share"): v for key, v in measures.items() if "p_sh" in key}
+    assert shares == {
+        "": 1 / 3,
+        "_unallocated": 1,
+        "_gpus_1": 0,
+        "_gpus_2_7": None,
+        "_gpus_8": 0.5,
+        "_gpus_9_up": None,
+    }
+    played = Run.start(gpuyard.load_scenario(scenario(jobs)), 0)
+    gpuyard.load_policy("fifo").play(played)
+    teams = team_measures(played).select("team", "jobs", "gave_up", "rejected")
+    assert teams.rows() == [("a", 1, 0, 0), ("b", 3, 1, 0), ("c", 0, 0, 1)]
