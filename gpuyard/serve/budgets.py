@@ -1,12 +1,12 @@
 """A live cluster's teams: their place in the budgets, their usage, and this week's account."""
 
-from collections import Counter
+from collections import defaultdict
 from typing import Any
 
 from gpuyard.scenarios.budgets import Budget, flatten, team_finder, with_strangers
 from gpuyard.scenarios.durations import WEEK
 from gpuyard.scenarios.jobs import DEFAULT_TEAM
-from gpuyard.serve.cluster import Sight
+from gpuyard.serve.cluster import ClusterState
 from gpuyard.serve.ledger import Ledger
 
 LONGEST_GAP_S = 300  # of a longer one between passes, nothing is known
@@ -16,47 +16,57 @@ class Budgeting:
     def __init__(self, budgets: dict[str, Budget] | None, window: int, ledger: Ledger) -> None:
         self.budgets, self.window, self.ledger = budgets, window, ledger
         self.find = team_finder(budgets or {})
+        self._over_share: set[str] = set()
+
+    def is_over_share(self, name: str) -> bool:
+        return self.team(name) in self._over_share
 
     def team(self, name: str) -> str:
         """With no budgets, every team has an equal share. With them, a stranger has none."""
         stranger = name.replace("/", ":") + " (no budget)" * bool(self.budgets)
         return self.find(name) or stranger or DEFAULT_TEAM
 
-    def describe(self, sight: Sight) -> dict[str, Any]:
+    def describe(self, state: ClusterState) -> dict[str, Any]:
         """The snapshot's keys about budgets. It brings the ledger up to now."""
-        now, ledger = sight.now, self.ledger
-        ledger.charge(sight, self.window)
-        since = ledger.first_start(min(now, ledger.recall("since", now)))
-        used: Counter[str] = Counter()
+        now, ledger = state.now, self.ledger
+        ledger.charge(state, self.window)
+        since = ledger.first_start(min(now, ledger.load("since", now)))
+        used: dict[str, float] = defaultdict(int)
         for name, seconds in ledger.usage(now - self.window).items():
             used[self.team(name)] += seconds
-        teams = sorted({*used, *(self.team(job.team) for job in sight.jobs.values())})
+        teams = sorted({*used, *(self.team(job.team) for job in state.jobs.values())})
         budgets = with_strangers(self.budgets, teams)
-        week = self._week(sight, since, budgets)
-        ledger.note(since=since, week=week)
+        week = self._week(state, since, budgets)
+        ledger.save(since=since, week=week)
+        gpu_seconds = _gpus(state) * min(self.window, now - since)
+        self._over_share = {
+            branch.name
+            for branch in flatten(budgets)[1:]
+            if branch.is_team and used[branch.name] > branch.share * gpu_seconds
+        }
         usage = {
             team: {"used": used[team], "week_owed": owed, "week_delivered": delivered}
             for team, (owed, delivered) in week["teams"].items()
         }
         return {"since": since, "week_end": week["end"], "budgets": budgets or None, "usage": usage}
 
-    def _week(self, sight: Sight, since: int, budgets: dict[str, Budget]) -> dict[str, Any]:
-        now = sight.now
+    def _week(self, state: ClusterState, since: int, budgets: dict[str, Budget]) -> dict[str, Any]:
+        now = state.now
         end = now - (now - since) % WEEK + WEEK
-        week = self.ledger.recall("week", None)
+        week = self.ledger.load("week", None)
         if week is None or now >= week["end"]:
             week = {"end": end, "at": now, "teams": {}}
-        demand: Counter[str] = Counter()
-        running: Counter[str] = Counter()
-        for job in sight.jobs.values():
+        demand: dict[str, float] = defaultdict(int)
+        running: dict[str, float] = defaultdict(int)
+        for job in state.jobs.values():
             if (
                 job.terms.get("min_runtime") != 0
                 and not job.leaving
                 and (job.on or not job.blocked)
             ):
-                demand[self.team(job.team)] += job.width * job.load.gpus
-                running[self.team(job.team)] += len(job.on) * job.load.gpus
-        gpus = sum(node.size.gpus for node in sight.nodes.values() if node.is_up)
+                demand[self.team(job.team)] += job.charged_gpus
+                running[self.team(job.team)] += job.charged_gpus * bool(job.on)
+        gpus = _gpus(state)
         seconds = min(max(0, now - week["at"]), LONGEST_GAP_S)
         teams = {}
         for branch in flatten(budgets)[1:]:
@@ -65,3 +75,7 @@ class Budgeting:
                 owed += seconds * min(demand[branch.name], branch.share * gpus)
                 teams[branch.name] = owed, delivered + seconds * running[branch.name]
         return {"end": week["end"], "at": now, "teams": teams}
+
+
+def _gpus(state: ClusterState) -> float:
+    return sum(node.size.gpus for node in state.nodes.values() if node.is_up)

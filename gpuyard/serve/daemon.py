@@ -1,23 +1,33 @@
-"""The loop: look at the cluster, decide, and act or only say what it would do."""
+"""The loop: read the cluster, decide, and act or only say what it would do."""
 
 import time
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from gpuyard.errors import InputError
-from gpuyard.scenarios.budgets import Budget
+from gpuyard.scenarios import load_scenario
+from gpuyard.scenarios.budgets import Budget, is_per_pool
 from gpuyard.scenarios.cluster import Pool
 from gpuyard.scenarios.documents import Model
 from gpuyard.scenarios.rules import Rules
 from gpuyard.serve import to_snapshot
 from gpuyard.serve.budgets import Budgeting
-from gpuyard.serve.cluster import Cluster, RefusedError, Sight, UnreachableError
+from gpuyard.serve.cluster import (
+    Cluster,
+    ClusterState,
+    FatalError,
+    RefusedError,
+    TransientError,
+    UnreachableError,
+)
+from gpuyard.serve.consent import Evict, require_consent
 from gpuyard.serve.ledger import Ledger
 from gpuyard.serve.monitoring import Monitor
-from gpuyard.serve.pending_starts import Intents
+from gpuyard.serve.pending_starts import PendingStarts
 from gpuyard.serve.snapshots import Decider
 from gpuyard.serve.snapshots.schema import FORMAT
+from gpuyard.serve.wait_reasons import ReasonWriter, wait_reasons
 
 
 class Site(Model):
@@ -26,6 +36,14 @@ class Site(Model):
     rules: Rules = Rules()
     budgets: dict[str, Budget] | None = None
     cluster: tuple[Pool, ...] = ()
+
+    @classmethod
+    def of_scenario(cls, scenario: str) -> Self:
+        spec = load_scenario(scenario).spec
+        if spec.rules.half_life or spec.budget_changes or is_per_pool(spec.budgets, ()):
+            cause = "a half-life, and budgets that change or are per pool, are for simulation only"
+            raise InputError(f"{scenario}: {cause}")
+        return cls(rules=spec.rules, budgets=spec.budgets, cluster=spec.cluster)
 
 
 @dataclass
@@ -37,19 +55,21 @@ class Daemon:
     site: Site
     apply: bool = False
     evictions_per_minute: int = 10
+    evict: Evict = Evict.OPTED_IN
 
     def __post_init__(self) -> None:
-        self.intents = Intents(self.cluster, self.ledger, self.monitor, self.evictions_per_minute)
-        if self.intents.open and not self.apply:
+        self.starts = PendingStarts(
+            self.cluster, self.ledger, self.monitor, self.evictions_per_minute
+        )
+        if self.starts.open and not self.apply:
             raise InputError("this state has starts under way: pass --apply, or first --release")
-        self.holds: list[dict[str, Any]] = self.ledger.recall("holds", [])
+        self.holds: list[dict[str, Any]] = self.ledger.load("holds", [])
+        self._reason_writer = ReasonWriter(self.cluster)
         self._budgeting: Budgeting | None = None
         self._said: set[tuple[Any, ...]] = set()
-        self._trouble: str | None = None
 
     def run(self, interval: float, passes: int | None = None) -> None:
         """Trouble on the first pass is a mistake in the set-up. Later it is ridden out."""
-        self.decider.rehearse()
         mode = "applying" if self.apply else "in shadow mode, changing nothing"
         self.monitor.say(f"{self.decider.policy.name} is {mode}.")
         done = 0
@@ -58,45 +78,54 @@ class Daemon:
             try:
                 with self.monitor.pass_seconds.time():
                     self.one_pass()
-                self.monitor.last_pass.set_to_current_time()
+            except FatalError as error:
+                raise InputError(str(error)) from None
             except (UnreachableError, RefusedError, InputError) as error:
-                if done == 0:
+                if done == 0 and (passes == 1 or not isinstance(error, TransientError)):
                     raise InputError(str(error)) from None
                 trouble, self._budgeting = str(error), None
-            if trouble != self._trouble:
-                self.monitor.log("trouble" if trouble else "recovered", reason=trouble or "a pass")
-            self._trouble, done = trouble, done + 1
+            self.monitor.note_pass(trouble)
+            done += 1
             if done != passes:
                 time.sleep(max(0, began + interval - time.monotonic()))
 
     def one_pass(self) -> None:
-        sight = self.cluster.look()
-        budgeting = self._budgeting or self._catch_up(sight.now)
-        accounts = budgeting.describe(sight)
+        state = self.cluster.read(self.starts.hosts())
+        require_consent(state.jobs.values(), self.evict)
+        budgeting = self._budgeting or self._catch_up(state.now)
+        accounts = budgeting.describe(state)
         if self.apply:
-            self.intents.review(sight)
-        seen = to_snapshot.describe(sight, self.intents, budgeting.team, self.site.cluster)
+            self.starts.review(state)
+        decisions = self._decide(state, budgeting, accounts)
+        self._report(state, decisions, accounts["usage"])
+        if self.apply:
+            self.starts.adopt(decisions, state)
+            # A job that no rule of ours can place is its own scheduler's to place.
+            rejected = {each["job"] for each in decisions["rejected"]}
+            self.cluster.keep_waiting(state, {*rejected, *self.starts.resting, *self.starts.open})
+            self.starts.pursue(state)
+            reasons = wait_reasons(state, decisions, self.starts, budgeting.is_over_share)
+            self._reason_writer.show(state, reasons)
+
+    def _decide(
+        self, state: ClusterState, budgeting: Budgeting, accounts: dict[str, Any]
+    ) -> dict[str, Any]:
+        seen = to_snapshot.describe(state, self.starts, budgeting.team, self.site.cluster)
         if not seen["hosts"]:
             raise InputError("the cluster has no host with GPUs")
         names = {host["name"] for host in seen["hosts"]}
         holds = [hold for hold in self.holds if names.issuperset(hold["hosts"])]
-        snapshot = {"format": FORMAT, "now": sight.now, "rules": self.site.rules, "holds": holds}
-        decisions = self.decider.decide(snapshot | accounts | seen, self.intents.allowance())
+        snapshot = {"format": FORMAT, "now": state.now, "rules": self.site.rules, "holds": holds}
+        decisions = self.decider.decide(snapshot | accounts | seen, self.starts.allowance())
         self.monitor.note_fallback(decisions["fallback"])
         self.holds = decisions["holds"]
-        self.ledger.note(holds=self.holds)
-        self._report(sight, decisions, accounts["usage"])
-        if self.apply:
-            self.intents.adopt(decisions, sight)
-            # A job that no rule of ours can place is its own scheduler's to place.
-            ours_no_more = {each["job"] for each in decisions["rejected"]} | {*self.intents.resting}
-            self.cluster.keep_waiting(sight, ours_no_more | {*self.intents.open})
-            self.intents.pursue(sight)
+        self.ledger.save(holds=self.holds)
+        return decisions
 
     def release(self) -> list[str]:
-        self.cluster.look()
-        self.intents.give_up_all()
-        self.ledger.note(holds=[])
+        self.cluster.read(self.starts.hosts())
+        self.starts.give_up_all()
+        self.ledger.save(holds=[])
         return self.cluster.release()
 
     def _catch_up(self, now: int) -> Budgeting:
@@ -107,10 +136,12 @@ class Daemon:
         self._budgeting = Budgeting(budgets, window, self.ledger)
         return self._budgeting
 
-    def _report(self, sight: Sight, decisions: dict[str, Any], usage: dict[str, Any]) -> None:
+    def _report(
+        self, state: ClusterState, decisions: dict[str, Any], usage: dict[str, Any]
+    ) -> None:
         """A line is logged when it becomes true, not on every pass for which it stays so."""
         would = "" if self.apply else "would_"
-        waiting = [job for job in sight.jobs.values() if not job.on]
+        waiting = [job for job in state.jobs.values() if not job.on]
         lines: list[tuple[str, dict[str, Any]]] = [
             ("leave", {"job": job.id, "reason": job.blocked}) for job in waiting if job.blocked
         ]
@@ -127,7 +158,7 @@ class Daemon:
                 self.monitor.log(event, **{k: v for k, v in each.items() if k != "step"})
         self._said = set(true)
         states = Counter("left_alone" if job.blocked else "waiting" for job in waiting)
-        states["running"] = len(sight.jobs) - len(waiting)
+        states["running"] = len(state.jobs) - len(waiting)
         for state in ("waiting", "left_alone", "running"):
             self.monitor.jobs.labels(state).set(states[state])
         for team, account in usage.items():

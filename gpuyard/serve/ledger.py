@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from gpuyard.errors import InputError
 from gpuyard.files import prepare
-from gpuyard.serve.cluster import Sight, Stay
+from gpuyard.serve.cluster import ClusterState, Stay
 
 FORMAT = 1
 FILE = "state.sqlite"
@@ -35,11 +35,12 @@ class Change(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, folder: Path, kind: str) -> None:
+    def __init__(self, folder: Path, kind: str, wait: float = 0) -> None:
+        """`wait` is how many seconds another daemon gets to let go of the folder."""
         prepare(folder, [FILE])
         path = folder / FILE
         try:
-            self._db = sqlite3.connect(path, timeout=0)
+            self._db = sqlite3.connect(path, timeout=wait)
             # The lock is kept until the process ends, so two daemons never share a folder.
             self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
             if (version := self._db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
@@ -50,18 +51,18 @@ class Ledger:
             raise InputError(
                 f"{path}: {'another gpuyard is using it' if busy else error}"
             ) from None
-        if (made_for := self.recall("kind", kind)) != kind:
+        if (made_for := self.load("kind", kind)) != kind:
             raise InputError(f"{path}: it belongs to {made_for}, not to {kind}")
-        self.note(kind=kind)
+        self.save(kind=kind)
 
     def close(self) -> None:
         self._db.close()
 
-    def recall(self, key: str, default: Any) -> Any:
+    def load(self, key: str, default: Any) -> Any:
         row = self._db.execute("SELECT value FROM notes WHERE key = ?", (key,)).fetchone()
         return json.loads(row[0]) if row else default
 
-    def note(self, **values: Any) -> None:
+    def save(self, **values: Any) -> None:
         rows = [(key, json.dumps(value)) for key, value in values.items()]
         with self._db:
             self._db.executemany("REPLACE INTO notes VALUES (?, ?)", rows)
@@ -74,24 +75,22 @@ class Ledger:
                 stays,
             )
 
-    def charge(self, sight: Sight, window: int) -> None:
+    def charge(self, state: ClusterState, window: int) -> None:
         """Extend the running jobs' stays to now. A stay keeps the min runtime that it was first
         seen with, so that editing a running job gains nothing."""
-        placed = [job for job in sight.jobs.values() if job.on and not job.leaving]
+        placed = [job for job in state.jobs.values() if job.on and not job.leaving]
         self.add_stays(
-            Stay(
-                j.id, j.start, sight.now, j.team, j.width * j.load.gpus, j.terms.get("min_runtime")
-            )
+            Stay(j.id, j.start, state.now, j.team, j.charged_gpus, j.terms.get("min_runtime"))
             for j in placed
         )
         query = "SELECT min_runtime FROM stays WHERE job = ? AND start = ?"
         for job in placed:
             job.terms["min_runtime"] = self._db.execute(query, (job.id, job.start)).fetchone()[0]
         with self._db:
-            self._db.execute("DELETE FROM stays WHERE end < ?", (sight.now - window,))
-            self._db.execute("DELETE FROM journal WHERE expires < ?", (sight.now,))
+            self._db.execute("DELETE FROM stays WHERE end < ?", (state.now - window,))
+            self._db.execute("DELETE FROM journal WHERE expires < ?", (state.now,))
 
-    def usage(self, since: int) -> dict[str, int]:
+    def usage(self, since: int) -> dict[str, float]:
         """Each team's charged GPU-seconds."""
         query = (
             "SELECT team, sum(gpus * max(0, end - max(start, ?))) FROM stays"

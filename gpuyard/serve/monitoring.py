@@ -1,21 +1,27 @@
-"""What a server tells its operator: Prometheus metrics, and a log of its decisions."""
+"""What a server tells its operator: Prometheus metrics, its health, and a log of its decisions."""
 
 import json
 import logging.handlers
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import prometheus_client as prometheus
+from waitress.server import create_server
 
 from gpuyard.errors import InputError
 
-LOG_MB, OLD_LOGS = 64, 4
+LOG = "decisions.jsonl"
+LOG_MB, LOG_FILES = 320, 5  # in all
+HUNG_AFTER_S = 600  # without the end of a pass, good or bad: twice the longest interval
 
 
 class Monitor:
-    def __init__(self, say: Callable[[str], None], log: Path | None = None) -> None:
+    def __init__(
+        self, say: Callable[[str], None], log: Path | None = None, log_mb: int = LOG_MB
+    ) -> None:
         self.say, self.registry = say, prometheus.CollectorRegistry()
         ours: dict[str, Any] = {"namespace": "gpuyard", "registry": self.registry}
         self.pass_seconds = prometheus.Histogram("pass_seconds", "The time of a pass", **ours)
@@ -26,8 +32,14 @@ class Monitor:
         self.last_pass = prometheus.Gauge("last_pass_time_seconds", "When one last ended", **ours)
         self.app = prometheus.make_wsgi_app(self.registry)
         self._fallback: str | None = None
+        self._trouble: str | None = None
+        self._is_ready, self._alive_at = False, time.monotonic()
         self._file = log and logging.handlers.RotatingFileHandler(
-            log, maxBytes=LOG_MB * 2**20, backupCount=OLD_LOGS, encoding="utf-8"
+            log,
+            maxBytes=log_mb * 2**20 // LOG_FILES,
+            backupCount=LOG_FILES - 1,
+            encoding="utf-8",
+            delay=True,
         )
 
     def close(self) -> None:
@@ -35,11 +47,39 @@ class Monitor:
             self._file.close()
 
     def publish(self, host: str, port: int) -> None:
+        """Serve /metrics, /healthz (the loop turns) and /readyz (the last pass went well)."""
         try:
-            server, _ = prometheus.start_http_server(port, host, self.registry)
-        except OSError as error:
-            raise InputError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
-        self.say(f"The metrics are at http://{host}:{server.server_port}/metrics")
+            server: Any = create_server(self._answer, host=host, port=port, threads=2)
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot listen on {host}, port {port}: {error}") from None
+        threading.Thread(target=server.run, daemon=True).start()
+        listening = getattr(server, "effective_listen", None)  # where a name has many addresses
+        port = listening[0][1] if listening else server.effective_port
+        self.say(f"The metrics are at http://{host}:{port}/metrics")
+
+    def _answer(self, request: dict[str, Any], respond: Callable[..., Any]) -> Any:
+        if request["PATH_INFO"] not in ("/healthz", "/readyz"):
+            return self.app(request, respond)
+        problem = None
+        if time.monotonic() - self._alive_at > HUNG_AFTER_S:
+            problem = f"no pass has ended in {HUNG_AFTER_S} s"
+        elif request["PATH_INFO"] == "/readyz":
+            problem = self._trouble if self._is_ready else "no pass has ended yet"
+        status = "503 Service Unavailable" if problem else "200 OK"
+        respond(status, [("Content-Type", "text/plain; charset=utf-8")])
+        return [f"{problem or 'ok'}\n".encode(errors="replace")]
+
+    def note_pass(self, trouble: str | None) -> None:
+        if trouble is None:
+            self.last_pass.set_to_current_time()
+        if trouble != self._trouble:
+            self.log("trouble" if trouble else "recovered", reason=trouble or "a pass")
+        self._trouble = trouble
+        self.alive()
+
+    def alive(self) -> None:
+        """For the health checks: a pass has ended, or this replica is still standing by."""
+        self._is_ready, self._alive_at = True, time.monotonic()
 
     def log(self, event: str, quiet: bool = False, **details: Any) -> None:
         """A line of JSON in the file. Unless `quiet`, the terminal gets it too, escaped."""

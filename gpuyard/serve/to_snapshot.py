@@ -1,11 +1,11 @@
-"""A sight of a live cluster as a snapshot, with the starts under way shown as made."""
+"""The state of a live cluster as a snapshot, with the starts under way shown as made."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from gpuyard.scenarios.cluster import Pool, known_type
-from gpuyard.serve.cluster import Job, Sight
-from gpuyard.serve.pending_starts import Intents
+from gpuyard.serve.cluster import ClusterState, Job
+from gpuyard.serve.pending_starts import PendingStarts
 from gpuyard.traces.nodes import Load, Node
 
 NOWHERE: frozenset[str] = frozenset()
@@ -13,18 +13,18 @@ SLACK = 0.002  # the engine counts CPUs and memory in thousandths, rounding up
 
 
 def describe(
-    sight: Sight, intents: Intents, team: Callable[[str], str], pools: Sequence[Pool]
+    state: ClusterState, starts: PendingStarts, team: Callable[[str], str], pools: Sequence[Pool]
 ) -> dict[str, Any]:
     """The snapshot's `hosts`, `host_sets` and `jobs`. `pools` give the speed of each GPU type."""
     speeds = {known_type(pool.gpu): pool.speed for pool in pools}
-    nodes = {name: node for name, node in sight.nodes.items() if node.size.gpus > 0}
+    nodes = {name: node for name, node in state.nodes.items() if node.size.gpus > 0}
     taken = {name: node.used for name, node in nodes.items()}
-    doomed = intents.victims()
+    doomed = starts.victims()
     sets: dict[frozenset[str], str] = {}
     jobs = []
 
     def add(job: Job, allowed: frozenset[str] | None, **more: Any) -> None:
-        submit, since = intents.evicted.get(job.id, (job.submit, None))
+        submit, since = starts.evicted.get(job.id, (job.submit, None))
         jobs.append(
             {
                 "id": job.id,
@@ -46,28 +46,28 @@ def describe(
         estimate = job.terms.get("estimate") and min(job.terms["estimate"] * speed, 1e9)
         add(job, NOWHERE, on=list(hosts), start=start, evictable=evictable, estimate=estimate)
 
-    for job in sight.jobs.values():
+    for job in state.jobs.values():
         if not job.on:
-            if not job.blocked and job.id not in intents.open and not intents.is_resting(job.id):
-                add(job, job.allowed)
+            if not job.blocked and job.id not in starts.open and job.id not in starts.resting:
+                add(job, job.allowed, evictable=not job.spared)
             continue
         is_victim = (job.id, job.start) in doomed
-        # What is leaving, or does not fit the engine's picture of a job, stays among the taken.
+        # What is leaving, or does not fit the engine's model of a job, stays among the taken.
         if (is_victim or not job.leaving) and _has_room(job, job.on, nodes, taken):
             taken |= {host: taken[host].plus(job.load, -1) for host in job.on}
             if not is_victim:
-                place(job, job.on, job.start, job.evictable and not intents.is_resting(job.id))
+                place(job, job.on, job.start, not job.spared and job.id not in starts.resting)
     room = {name: node.size.plus(taken[name], -1) for name, node in nodes.items()}
     for entry in jobs:
         for host in entry.get("on", ()):
-            room[host] = room[host].plus(sight.jobs[entry["id"]].load, -1)
-    for name, intent in list(intents.open.items()):
-        job = sight.jobs[name]
-        if _has_room(job, intent.hosts, nodes, room):
-            room |= {host: room[host].plus(job.load, -1) for host in intent.hosts}
-            place(job, intent.hosts, sight.now, False)
+            room[host] = room[host].plus(state.jobs[entry["id"]].load, -1)
+    for name, pending in list(starts.open.items()):
+        job = state.jobs[name]
+        if _has_room(job, pending.hosts, nodes, room):
+            room |= {host: room[host].plus(job.load, -1) for host in pending.hosts}
+            place(job, pending.hosts, state.now, False)
         else:
-            intents.crowded_out.add(name)
+            starts.crowded_out.add(name)
     return {
         "hosts": [_host(node, taken[name], speeds) for name, node in nodes.items()],
         "host_sets": {name: list(allowed & nodes.keys()) for allowed, name in sets.items()},

@@ -6,14 +6,13 @@ import json
 import operator
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
-from gpuyard.serve.cluster import Job, RefusedError, Sight, Stay
+from gpuyard.serve.cluster import ClusterState, Job, RefusedError, Stay
 from gpuyard.serve.kubernetes import node_filters
 from gpuyard.serve.kubernetes.api import Api, GoneError
 from gpuyard.serve.ledger import Change, Ledger
 from gpuyard.serve.monitoring import Monitor
-from gpuyard.traces.declarations import declared
 from gpuyard.traces.kubernetes import objects
 from gpuyard.traces.kubernetes.objects import Object, labels_of, requests_of
 
@@ -21,6 +20,8 @@ BINDING = "binding"
 
 
 class Kubernetes:
+    warning_s = 0
+
     def __init__(
         self, api: Api, ledger: Ledger, monitor: Monitor, name: str, namespace: str | None
     ) -> None:
@@ -32,7 +33,7 @@ class Kubernetes:
         self._bound: dict[str, Object] = {}  # ours, by UID
         self._admitted: dict[str, frozenset[str]] = {}
 
-    def look(self) -> Sight:
+    def read(self, starting: object) -> ClusterState:
         self._nodes = {node["metadata"]["name"]: node for node in self.api.nodes()}
         used: dict[str, Counter[str]] = defaultdict(Counter)
         ours = []
@@ -53,7 +54,7 @@ class Kubernetes:
                 used[_node_of(pod)] -= requests_of(pod)
         self._pods = {name: self._pods[name] for name in jobs}
         nodes = {n: objects.node_of(o, objects.load_of(used[n])) for n, o in self._nodes.items()}
-        return Sight(now, nodes, {n: j for n, j in jobs.items() if j.load.gpus or not j.on})
+        return ClusterState(now, nodes, {n: j for n, j in jobs.items() if j.load.gpus or not j.on})
 
     def history(self, since: int) -> Iterable[Stay]:
         return ()
@@ -61,12 +62,12 @@ class Kubernetes:
     def budgets(self) -> None:
         return None
 
-    def keep_waiting(self, sight: Sight, sent: Collection[str]) -> None:
+    def keep_waiting(self, sight: ClusterState, sent: Collection[str]) -> None:
         """No other scheduler takes these pods. A binding that was cut short is taken back."""
         for job in {change.job for change in self.ledger.changes(BINDING)} - set(sent):
-            self.recall(job)
+            self.cancel_start(job)
 
-    def send(self, job: Job, hosts: list[str]) -> None:
+    def start(self, job: Job, hosts: list[str], victims: Sequence[Job]) -> bool:
         pods = self._pods[job.id]
         waiting = [pod for pod in pods if not _node_of(pod)]
         free = [host for host in hosts if host not in map(_node_of, pods)]
@@ -75,7 +76,12 @@ class Kubernetes:
         pairs = [(pod, host, requests_of(pod)) for pod, host in zip(waiting, free, strict=True)]
         # The margin is for rounding in sums of fractions of a CPU.
         if any(n > self._room[h][k] + 1e-6 for _, h, asked in pairs for k, n in asked.items()):
-            return
+            for victim in victims:
+                try:
+                    self._evict(self._pods[victim.id], rehearse=True)
+                except RefusedError as error:
+                    raise RefusedError(str(error), victim.id) from None
+            return True
         for pod, host, _ in pairs:
             self.api.bind(pod, host, rehearse=True)
         self.ledger.journal(
@@ -88,9 +94,9 @@ class Kubernetes:
             self._bound[pod["metadata"]["uid"]] = pod
             self._room[host] -= asked
         self.ledger.strike(BINDING, [job.id])
-        job.needs_only_room = False  # it has started, so nobody need leave
+        return False  # it has started, so nobody need leave
 
-    def recall(self, job: str) -> None:
+    def cancel_start(self, job: str) -> None:
         """A pod cannot be unbound, so the bound part of a half-placed gang is evicted."""
         changes = [change for change in self.ledger.changes(BINDING) if change.job == job]
         bound = [self._bound[uid] for uid in {c.value for c in changes} if uid in self._bound]
@@ -101,12 +107,18 @@ class Kubernetes:
         except RefusedError as error:
             self.monitor.log("half_placed", quiet=True, job=job, reason=str(error))
 
-    def evict(self, job: Job, rehearse: bool = False) -> None:
-        self._evict(self._pods[job.id], rehearse)
+    def evict(self, victim: Job, reason: str) -> None:
+        self._evict(self._pods[victim.id])
+
+    def warn(self, victim: Job, evict_at: int, reason: str) -> None: ...
+
+    def show_reason(self, job: Job, reason: str) -> None: ...
+
+    def close(self) -> None: ...
 
     def release(self) -> list[str]:
         for job in {change.job for change in self.ledger.changes(BINDING)}:
-            self.recall(job)
+            self.cancel_start(job)
         return sorted({change.job for change in self.ledger.changes(BINDING)})
 
     def _evict(self, pods: list[Object], rehearse: bool = False) -> None:
@@ -160,7 +172,7 @@ class Kubernetes:
             },
         )
         try:
-            job.terms |= declared(objects.annotations_of(first))
+            job.declare(objects.annotations_of(first))
         except ValueError as error:
             job.blocked = f"an annotation cannot be read: {error}"
         if all(map(_node_of, pods)):

@@ -13,10 +13,10 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from gpuyard.serve.cluster import Job, RefusedError, Sight, Stay, UnreachableError
+from gpuyard.serve.cluster import ClusterState, Job, RefusedError, Stay, UnreachableError
 from gpuyard.serve.ledger import Change, Ledger
 from gpuyard.serve.monitoring import Monitor
-from gpuyard.serve.slurm.squeue import FIELDS, Row, job_of, time_in
+from gpuyard.serve.slurm.squeue import FIELDS, NO_ROOM, Row, job_of, time_in
 from gpuyard.traces.declarations import declared, in_comment
 from gpuyard.traces.slurm.nodes import read_scontrol_nodes
 from gpuyard.traces.slurm.notation import gpus_in
@@ -30,13 +30,16 @@ ACCOUNTING = ("JobID", "Start", "End", "Account", "AllocTRES", "Comment")
 
 
 class Slurm:
-    def __init__(self, ledger: Ledger, monitor: Monitor, partition: str | None, lease: int) -> None:
+    def __init__(
+        self, ledger: Ledger, monitor: Monitor, partition: str | None, lease: int, grace: int = 0
+    ) -> None:
+        self.warning_s = grace
         self.ledger, self.monitor, self.partition, self.lease = ledger, monitor, partition, lease
         self._rows: dict[str, Row] = {}
         self._deferred: dict[str, int] = {}  # the jobs with a begin time of ours ahead, and it
         self._pins: dict[str, Change] = {}
 
-    def look(self) -> Sight:
+    def read(self, starting: Any) -> ClusterState:
         # The queue first: a job that ends in between then leaves room unused, not used twice.
         self._rows = self._queue()
         listed = read_scontrol_nodes(_run("scontrol", "--all", "-o", "-d", "show", "nodes"))
@@ -63,7 +66,7 @@ class Slurm:
                 job.blocked = job.blocked or HAS_BEGIN_TIME
             if not_before.get(name, 0) > now:
                 job.blocked = job.blocked or HAS_BEGIN_TIME
-        return Sight(now, nodes, jobs)
+        return ClusterState(now, nodes, jobs)
 
     def history(self, since: int) -> Iterator[Stay]:
         scope = [f"--partition={self.partition}"] if self.partition else []
@@ -99,11 +102,11 @@ class Slurm:
             self.monitor.log("no_shares", reason=f"accounts get equal shares: {error}")
             return None
 
-    def keep_waiting(self, sight: Sight, sent: Collection[str]) -> None:
+    def keep_waiting(self, state: ClusterState, sent: Collection[str]) -> None:
         self._unpin([job for job in self._pins if job not in sent])
-        evicted = self.ledger.recall("requeued", {})
+        evicted = self.ledger.load("requeued", {})
         due = []
-        for name, job in sight.jobs.items():
+        for name, job in state.jobs.items():
             if job.on or name in sent:
                 continue
             begin = time_in(self._rows[name], "EligibleTime")
@@ -113,16 +116,16 @@ class Slurm:
                 self.ledger.journal([Change(name, NOT_BEFORE, begin, None, begin)])
                 with contextlib.suppress(RefusedError):
                     self._defer([name], begin + self.lease)
-            elif not job.blocked and self._deferred.get(name, 0) < sight.now + self.lease / 2:
+            elif not job.blocked and self._deferred.get(name, 0) < state.now + self.lease / 2:
                 due.append(name)
-        self.ledger.note(requeued={name: True for name in evicted if name in sight.jobs})
+        self.ledger.save(requeued={name: True for name in evicted if name in state.jobs})
         with contextlib.suppress(RefusedError):  # some have started or gone meanwhile
-            self._defer(due, sight.now + self.lease)
+            self._defer(due, state.now + self.lease)
 
-    def send(self, job: Job, hosts: list[str]) -> None:
+    def start(self, job: Job, hosts: list[str], victims: Sequence[Job]) -> bool:
         pin, now = self._pins.get(job.id), int(time.time())
         if pin and pin.value == ",".join(hosts) and job.id not in self._deferred:
-            return
+            return self._rows[job.id]["Reason"].startswith(NO_ROOM)
         # On a running job, naming nodes would shrink it. One that has just been deferred waits.
         if self._deferred.get(job.id, 0) < now + 2:
             self._defer([job.id], now + self.lease)
@@ -131,15 +134,23 @@ class Slurm:
         self.ledger.journal([self._pins[job.id]])
         self._update([job.id], f"{NODES}={','.join(hosts)}", f"{BEGIN}=now")
         del self._deferred[job.id]
-        job.needs_only_room = False  # Slurm has yet to say whether a limit stops it
+        return False  # Slurm has yet to say whether a limit stops it
 
-    def recall(self, job: str) -> None:
+    def close(self) -> None:
+        pass
+
+    def warn(self, victim: Job, evict_at: int, reason: str) -> None:
+        _run("scancel", "--full", "--signal=URG", victim.id)
+
+    def show_reason(self, job: Job, reason: str) -> None:
+        pass
+
+    def cancel_start(self, job: str) -> None:
         self._unpin([job] * (job in self._pins))
 
-    def evict(self, job: Job, rehearse: bool = False) -> None:
-        if not rehearse:
-            self.ledger.note(requeued=self.ledger.recall("requeued", {}) | {job.id: True})
-            _run("scontrol", "requeue", job.id)
+    def evict(self, victim: Job, reason: str) -> None:
+        self.ledger.save(requeued=self.ledger.load("requeued", {}) | {victim.id: True})
+        _run("scontrol", "requeue", victim.id)
 
     def release(self) -> list[str]:
         self._unpin(list(self._pins))

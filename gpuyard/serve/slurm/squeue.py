@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from gpuyard.serve.cluster import Job
-from gpuyard.traces.declarations import declared, in_comment
+from gpuyard.traces.declarations import in_comment
 from gpuyard.traces.nodes import Load, Node
 from gpuyard.traces.slurm.notation import (
     NOTHING,
@@ -62,17 +62,17 @@ def job_of(row: Row, nodes: Mapping[str, Node], wanted: str) -> Job | None:
         width=width,
         load=Load(math.ceil(gpus / width), cpus / width, memory / width),
         terms={"estimate": seconds_in(row["TimeLimit"]), "priority": -int(row["Nice"])},
-        needs_only_room=row["Reason"].startswith(NO_ROOM),
     )
     try:
-        job.terms |= declared(in_comment(row["Comment"]))
+        job.declare(in_comment(row["Comment"]))
     except ValueError as error:
         job.blocked = f"its comment cannot be read: {error}"
     if row["State"] in ON_HOSTS:
         job.on = tuple(expand_hosts(row["NodeList"]))
         job.start, job.leaving = time_in(row, "StartTime"), row["State"] == "COMPLETING"
         # Any other could only be cancelled, which is never done.
-        job.evictable = (row["BatchFlag"], row["Requeue"]) == ("1", "1") and not _special(row)
+        requeues = (row["BatchFlag"], row["Requeue"]) == ("1", "1")
+        job.spared = _special(row) if requeues else "Slurm cannot requeue it"
         return job if job.on else None
     job.blocked = job.blocked or _blocked(row, job, wanted)
     job.allowed = _allowed(row, nodes, types, wanted)

@@ -23,7 +23,7 @@ from gpuyard.sim.tables.records import HOLD, NEVER, NONE, WAIT
 class Pass:
     def __init__(self, restored: Restored, policy: Policy, max_evictions: float = math.inf) -> None:
         self.restored, self.policy, self.max_evictions = restored, policy, max_evictions
-        self.run, self.state, self.view = restored.run, restored.run.state, View(restored.run)
+        self.run, self.state = restored.run, restored.run.state
         self.ids: list[str] = self.run.jobs["id"].to_list()
         self.starts: list[dict[str, Any]] = []
         self.evictions: list[dict[str, Any]] = []
@@ -66,7 +66,7 @@ class Pass:
             action = int(scores.argmax())
             why = f"its score of {scores[action]:.2f} is the best of {count}"
         else:
-            action, why = policy(observation, self.view), f"the policy chose it from {count}"
+            action, why = policy(observation, View(self.run)), f"the policy chose it from {count}"
             if not (0 <= action <= count and observation["action_mask"][action]):
                 raise ValueError(f"its action {action} is masked")
         return (state.candidates[action - 1].item()[:4] if action else NO_MOVE), why
@@ -108,12 +108,14 @@ class Pass:
         return f"its protection is over, its team is over its share, and {ranks}"
 
     def _holds(self) -> list[dict[str, Any]]:
-        hosts, pools = self.state.hosts, self.view.pools
+        hosts, pools = self.state.hosts, self.state.pools
         return [
             {
                 "job": self.ids[j],
                 "hosts": self._names(np.flatnonzero(hosts["held"] & (hosts["pool"] == p)).tolist()),
-                "until": max(int(deadline), self.view.now) if deadline < NEVER else None,
+                "until": max(int(deadline), int(self.state.world["now"]))
+                if deadline < NEVER
+                else None,
                 "reason": self.reasons_to_hold.get(j, "it had this hold already"),
             }
             for p, (j, deadline) in enumerate(pools[["holder", "deadline"]].tolist())

@@ -132,10 +132,10 @@ def test_arrays_features_and_excluded_nodes(slurm, start_daemon):
 def test_a_job_that_vanishes_mid_decision_is_given_up(slurm, start_daemon, tmp_path):
     daemon = start_daemon()
     gone, next_one = slurm.submit(16), slurm.submit(16)
-    look = daemon.cluster.look
-    daemon.cluster.look = lambda: (look(), slurm.run("scancel", gone))[0]
+    look = daemon.cluster.read
+    daemon.cluster.read = lambda starting: (look(starting), slurm.run("scancel", gone))[0]
     daemon.one_pass()
-    daemon.cluster.look = look
+    daemon.cluster.read = look
     until(lambda: next_one in slurm.running(), daemon.one_pass)
     assert [line["job"] for line in logged(tmp_path, "give_up")] == [gone]
 
