@@ -159,7 +159,7 @@ class Daemon:
         self._said = set(true)
         states = Counter("left_alone" if job.blocked else "waiting" for job in waiting)
         states["running"] = len(state.jobs) - len(waiting)
-        for state in ("waiting", "left_alone", "running"):
-            self.monitor.jobs.labels(state).set(states[state])
+        for label in ("waiting", "left_alone", "running"):
+            self.monitor.jobs.labels(label).set(states[label])
         for team, account in usage.items():
             self.monitor.usage.labels(team).set(account["used"])
