@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from gpuyard.eval.simulation import simulate
     from gpuyard.explain import explain_job, explain_policy
     from gpuyard.export.onnx_model import export_onnx
-    from gpuyard.policies import load_policy
+    from gpuyard.policies import batched, load_policy
     from gpuyard.reports.evaluation import evaluate
     from gpuyard.scenarios import load_scenario
     from gpuyard.serve.snapshots import decide, take_snapshot
@@ -31,6 +31,7 @@ __all__ = [
     "Candidate",
     "InputError",
     "View",
+    "batched",
     "compare",
     "decide",
     "evaluate",
@@ -50,6 +51,7 @@ _HOMES = {
     "CLUSTER_FEATURES": "sim.observation.feature_names",
     "Candidate": "envs",
     "View": "envs",
+    "batched": "policies",
     "compare": "what_if",
     "decide": "serve.snapshots",
     "evaluate": "reports.evaluation",

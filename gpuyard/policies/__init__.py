@@ -1,6 +1,6 @@
 """From a name, a file or a function to a policy that can play a run. Nothing here needs torch."""
 
 from gpuyard.policies.loader import PolicyLike, load_policy, policy_names
-from gpuyard.policies.policy import Policy
+from gpuyard.policies.policy import Policy, batched
 
-__all__ = ["Policy", "PolicyLike", "load_policy", "policy_names"]
+__all__ = ["Policy", "PolicyLike", "batched", "load_policy", "policy_names"]

@@ -1,9 +1,7 @@
 """What a policy argument may be: a name, a policy file, `module:function`, or a function."""
 
-import functools
-import importlib
+import dataclasses
 import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,6 +11,7 @@ from gpuyard.errors import InputError, suggest
 from gpuyard.policies.onnx_policy import read_onnx
 from gpuyard.policies.policy import Baseline, Function, Policy, Random
 from gpuyard.policies.storage import read_policy
+from gpuyard.policies.user_code import folder_in_use, import_function
 
 PolicyLike = Policy | str | os.PathLike[str] | Callable[..., Any]
 
@@ -57,28 +56,10 @@ def load_policy(source: PolicyLike) -> Policy:
         return (read_onnx if path.suffix.lower() == ".onnx" else read_policy)(path, name)
     module, _, function = name.rpartition(":")
     if module and all(part.isidentifier() for part in function.split(".")):
-        found, file = _import(name, module, function)
-        return Function(name, found, inputs=(Path(file),) if file else ())
+        found, file = import_function(name, module, function)
+        policy = found if isinstance(found, Function) else Function(name, found)
+        inputs = policy.inputs + ((file,) if file else ())
+        return dataclasses.replace(policy, name=name, inputs=inputs, folder=folder_in_use())
     if path.suffix or len(path.parts) > 1:
         raise InputError(f"{path}: no such policy file")
     raise InputError(f"{name}: no such policy or file; {suggest(name, policy_names())}")
-
-
-def _import(name: str, module: str, function: str) -> tuple[Callable[..., Any], str | None]:
-    """The function and its file.
-
-    As `python -m` does, look in the working folder too. `dir/file.py:function` also works.
-    """
-    folder = Path.cwd()
-    if module.endswith(".py"):
-        folder, module = Path(module).resolve().parent, Path(module).stem
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
-    try:
-        home = importlib.import_module(module)
-        found: Any = functools.reduce(getattr, function.split("."), home)
-    except Exception as error:  # the user's module may raise anything
-        raise InputError(f"{name}: cannot be loaded: {type(error).__name__}: {error}") from error
-    if not callable(found):
-        raise InputError(f"{name}: {function} is not a function")
-    return found, getattr(home, "__file__", None)

@@ -1,7 +1,7 @@
 """The kinds of policy. Each can play a whole run, or give one action as `policy(obs, view)`."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeGuard
@@ -16,6 +16,7 @@ from gpuyard.envs.view import View
 from gpuyard.errors import InputError
 from gpuyard.policies import scorer
 from gpuyard.policies.scorer import Scratch, Weights
+from gpuyard.policies.user_code import use_folder
 from gpuyard.sim.run import Run
 
 DECISIONS_PER_CALL = 20_000  # Python sees Ctrl-C only between calls
@@ -28,6 +29,8 @@ class Policy:
     repeatable = True
     # Whether several runs may play it at once.
     stateless = True
+    # Whether `play_together` is quicker than playing the runs one by one.
+    takes_batch = False
     # The files that it was read from.
     inputs: tuple[Path, ...] = field(default=(), kw_only=True)
 
@@ -36,6 +39,11 @@ class Policy:
 
     def play(self, run: Run) -> None:
         raise NotImplementedError
+
+    def play_together(self, runs: Sequence[Run]) -> None:
+        """Play each of the runs to its end."""
+        for run in runs:
+            self.play(run)
 
 
 @dataclass(eq=False)
@@ -90,12 +98,14 @@ class Random(Scorer):
 class Function(Policy):
     """A user's `policy(obs, view) -> action`. A masked action falls back as in the environment."""
 
-    function: Callable[[Observation, View], Any]
+    function: Callable[..., Any]
+    # Where its code was imported from.
+    folder: Path | None = field(default=None, kw_only=True)
     repeatable = False
     stateless = False
 
     def __call__(self, observation: Observation, view: View) -> int:
-        action = self.function(observation, view)
+        action = self._call(observation, view)
         try:
             return operator.index(action)
         except TypeError:
@@ -106,6 +116,48 @@ class Function(Policy):
         while not episode.status & transitions.DONE:
             action = self(episode.observation, episode.view)
             episode.step(action if 0 <= action <= transitions.MAX_CANDIDATES else -1)
+
+    def _call(self, *arguments: Any) -> Any:
+        if self.folder is not None:
+            use_folder(self.folder)
+        return self.function(*arguments)
+
+
+@dataclass(eq=False)
+class BatchFunction(Function):
+    """A user's `policy(obs, views) -> actions`, for all the runs that have not yet ended."""
+
+    takes_batch = True
+
+    def __call__(self, observation: Observation, view: View) -> int:
+        batch = {key: value[None] for key, value in observation.items()}
+        return int(self._actions(batch, [view])[0])
+
+    def play(self, run: Run) -> None:
+        self.play_together([run])
+
+    def play_together(self, runs: Sequence[Run]) -> None:
+        episodes = [Episode(run, transitions.MAX_CANDIDATES) for run in runs]
+        while episodes := [each for each in episodes if not each.status & transitions.DONE]:
+            seen = [each.observation for each in episodes]
+            batch = {key: np.stack([each[key] for each in seen]) for key in seen[0]}
+            actions = self._actions(batch, [each.view for each in episodes])
+            for episode, action in zip(episodes, actions.clip(-1).tolist(), strict=True):
+                episode.step(action)
+
+    def _actions(self, observation: Observation, views: Sequence[View]) -> np.ndarray:
+        given = self._call(observation, views)
+        actions = np.asarray(given)
+        if actions.shape != (len(views),) or actions.dtype.kind not in "iu":
+            raise InputError(
+                f"{self.name} returned {given!r:.60}, not one action for each of {len(views)} runs"
+            )
+        return actions.astype(np.int64)
+
+
+def batched(function: Callable[..., Any]) -> BatchFunction:
+    """Mark `policy(obs, views) -> actions` as a policy that decides for several runs at once."""
+    return BatchFunction(getattr(function, "__name__", type(function).__name__), function)
 
 
 def is_learned(policy: Policy) -> TypeGuard[Scorer]:
