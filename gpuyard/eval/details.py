@@ -47,7 +47,12 @@ def play_in_detail(scenario: Scenario, policy: Policy, seed: int) -> tuple[Outco
     events = run.events()
     holds = _spans(events, "hold", "release", "job", end)
     outages = _spans(events, "down", "repair", "hosts", end)
+    # A job that is evicted again at the same instant had not begun, so the first ended its stay.
+    evictions = events.filter(event="evict").select("job", end="time", evicted_by="by")
+    evictions = evictions.unique(["job", "end"], keep="first")
+    stays = stays.join(evictions, on=["job", "end"], how="left", maintain_order="left")
     stays = stays.with_columns(
+        evicted_by=pl.when(pl.col("ended_by") == "evicted").then("evicted_by"),
         gpus=pl.col("gpus") / (pl.col("hosts").str.count_matches("|", literal=True) + 1),
         ending=pl.col("ended_by").replace_strict(records.ENDINGS, range(len(records.ENDINGS))),
     )

@@ -1,109 +1,76 @@
-"use strict";
+// The timeline as a chart: drawing, moving, selecting and saving.
 
-const GUTTER = 76, AXIS = 22, HOLD = 4, GAP = 3, DAY = 86400;
-const COLOURS = { funded: "#0072b2", unallocated: "#f3c96b", hold: "#cc79a7", down: "#777" };
-
-/** Rows from the packed columns, each stay with the GPUs of its host that it is drawn on. */
-async function unpack(packed) {
-  const bytes = Uint8Array.from(atob(packed), (char) => char.charCodeAt(0));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  const data = await new Response(stream).json();
-  const rows = (columns, kind) => {
-    let start = 0;
-    return columns.host.map((host, at) => {
-      start += columns.step[at];
-      return { kind, host, start, end: start + columns.length[at], job: columns.job?.[at] };
-    });
-  };
-  const stays = rows(data.stays, "stay");
-  let busy = [], host = -1;
-  stays.forEach((stay, at) => {
-    stay.kind = data.stays.funded[at] ? "funded" : "unallocated";
-    stay.team = data.teams[data.stays.team[at]];
-    stay.ending = data.endings[data.stays.ending[at]];
-    stay.gpus = +(data.stays.gpus[at] / data.slices[stay.host]).toFixed(3);
-    if (stay.host !== host) busy = new Array(data.sizes[(host = stay.host)]).fill(0);
-    stay.lanes = [];
-    for (let gpu = 0, left = data.stays.gpus[at]; left > 0 && gpu < busy.length; gpu++) {
-      if (busy[gpu] > stay.start) continue;
-      busy[gpu] = stay.end;
-      left--;
-      const last = stay.lanes.at(-1);
-      if (last && last[0] + last[1] === gpu) last[1]++;
-      else stay.lanes.push([gpu, 1]);
-    }
-  });
-  const heights = data.sizes.map((size) => Math.min(400, Math.max(16, 2.5 * size)));
-  const tops = [0];
-  for (const height of heights) tops.push(tops.at(-1) + height + HOLD + GAP);
-  const items = [...stays, ...rows(data.holds, "hold"), ...rows(data.outages, "down")];
-  return { ...data, items, heights, tops };
-}
-
-function moment(seconds) {
-  const clock = new Date(seconds * 1000).toISOString().slice(11, 19);
-  return `day ${Math.floor(seconds / DAY)} ${clock}`;
-}
-
-function describe(item, data) {
-  const when = `${data.hosts[item.host]}, ${moment(item.start)} to ${moment(item.end)}`;
-  if (item.kind === "down") return `Down: ${when}.`;
-  if (item.kind === "hold") return `Held for job ${item.job}: ${when}.`;
-  const ending = item.ending === "horizon" ? "still running" : item.ending;
-  return `Job ${item.job} of ${item.team}, ${item.kind}: ${item.gpus} GPUs of ${when}; ${ending}.`;
-}
-
-/** Text that a spreadsheet would run as a formula gets an apostrophe, as in the other CSV files. */
-function cell(value) {
-  if (typeof value !== "string") return value ?? "";
-  return `"${value.replace(/^(?='*[=+\-@\t\r])/, "'").replaceAll('"', '""')}"`;
-}
-
-function download(name, type, text) {
-  const href = URL.createObjectURL(new Blob([text], { type }));
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60000);
-}
+const GUTTER = 76, AXIS = 22, HOLD = 4, GAP = 3, REACH = 6; // pixels
+const COLOURS = { funded: "#0072b2", unallocated: "#f3c96b", evicted: "#000", hold: "#cc79a7", down: "#777" };
+const SELECTED = "#e4002b";
+const LEGEND = { funded: "funded", unallocated: "unallocated", evicted: "evicted here", hold: "held", down: "host down" };
 
 class Timeline {
   constructor(root) {
     this.root = root;
-    for (const name of ["select", "input", "output", ".axis", ".hosts", ".lanes"]) {
-      this[name.replace(".", "")] = root.querySelector(name);
-    }
-    const actions = {
-      in: () => this.zoom(0.5, 0.5),
-      out: () => this.zoom(2, 0.5),
-      earlier: () => this.show(this.from - this.span / 2, this.span),
-      later: () => this.show(this.from + this.span / 2, this.span),
-      all: () => this.show(0, Infinity),
-      svg: () => download("timeline.svg", "image/svg+xml", this.asSvg()),
-      csv: () => download("timeline.csv", "text/csv", this.asCsv()),
-    };
-    this.select.onchange = () => this.load();
+    this.policy = root.querySelector("select");
+    this.search = root.querySelector("input");
+    for (const name of ["axis", "hosts", "lanes", "view", "selection"]) this[name] = root.querySelector(`.${name}`);
+    this.policy.onchange = () => this.load();
     this.load().then(() => {
-      root.onclick = (event) => actions[event.target.dataset.do]?.();
-      this.input.onchange = () => this.find(this.input.value.trim());
-      this.listen();
-      new ResizeObserver(() => requestAnimationFrame(() => this.draw())).observe(root);
+      this.listenToControls();
+      this.listenToPointer();
+      this.listenToKeys();
+      new ResizeObserver(() => requestAnimationFrame(() => this.draw())).observe(this.lanes);
     });
   }
 
   async load() {
-    this.data = await unpack(this.select.selectedOptions[0].dataset.packed);
-    this.show(this.from ?? this.data.end - DAY, this.span ?? DAY);
+    const unpacking = (this.unpacking = unpack(this.policy.selectedOptions[0].dataset.packed));
+    await unpacking;
+    this.data = await this.unpacking; // another policy may have been chosen meanwhile
+    this.heights = this.data.sizes.map((size) => Math.min(400, Math.max(16, 2.5 * size)));
+    this.tops = [0];
+    for (const height of this.heights) this.tops.push(this.tops.at(-1) + height + HOLD + GAP);
+    this.selected = null;
+    this.tell(null);
+    this.show(this.from ?? this.busyDay(), this.span ?? DAY);
   }
 
-  listen() {
-    let grabbed = null;
+  /** The start of the last day in which many jobs still arrived. A log's very last day is nearly empty. */
+  busyDay() {
+    const starts = Float64Array.from(this.data.stays, (stay) => stay.start).sort();
+    return Math.floor((starts[Math.floor(0.95 * starts.length)] ?? 0) / DAY) * DAY;
+  }
+
+  listenToControls() {
+    const name = () => `timeline-${this.policy.value.replace(/\W+/g, "-")}`;
+    const svg = () => new Blob([this.asSvg()], { type: "image/svg+xml" });
+    const actions = {
+      in: () => this.zoom(0.5),
+      out: () => this.zoom(2),
+      earlier: () => this.show(this.from - this.span / 2, this.span),
+      later: () => this.show(this.from + this.span / 2, this.span),
+      all: () => this.show(0, Infinity),
+      svg: () => download(`${name()}.svg`, svg()),
+      png: () => downloadPng(`${name()}.png`, URL.createObjectURL(svg())),
+      csv: () => download(`${name()}.csv`, new Blob([asCsv(this.inView(this.data.items), this.data)], { type: "text/csv" })),
+    };
+    this.root.onclick = (event) => actions[event.target.dataset.do]?.();
+    this.search.onsearch = this.search.onchange = () => this.find(this.search.value.trim());
+  }
+
+  listenToPointer() {
+    let grab = null;
     const fraction = (event) => (event.offsetX - GUTTER) / this.plotWidth();
     this.hosts.onpointerdown = (event) => {
-      grabbed = this.from + fraction(event) * this.span;
-      this.point(event);
+      grab = { x: event.offsetX, time: this.from + fraction(event) * this.span, dragged: false };
     };
-    this.hosts.onpointerup = this.hosts.onpointerleave = () => (grabbed = null);
-    this.hosts.onpointermove = (event) =>
-      grabbed === null ? this.point(event) : this.show(grabbed - fraction(event) * this.span, this.span);
+    this.hosts.onpointermove = (event) => {
+      if (grab && (grab.dragged ||= Math.abs(event.offsetX - grab.x) > REACH)) {
+        this.show(grab.time - fraction(event) * this.span, this.span);
+      } else if (!this.selected) this.tell(this.itemAt(event));
+    };
+    this.hosts.onpointerup = (event) => {
+      if (grab && !grab.dragged) this.select(this.itemAt(event));
+      grab = null;
+    };
+    this.hosts.onpointerleave = () => (grab = null);
     this.hosts.onwheel = (event) => {
       if (!event.ctrlKey) return; // a pinch on a touchpad; the plain wheel scrolls
       event.preventDefault();
@@ -111,43 +78,124 @@ class Timeline {
     };
   }
 
+  listenToKeys() {
+    const keys = {
+      ArrowLeft: () => this.step(-1, 0),
+      ArrowRight: () => this.step(1, 0),
+      ArrowUp: () => this.step(0, -1),
+      ArrowDown: () => this.step(0, 1),
+      "+": () => this.zoom(0.5),
+      "=": () => this.zoom(0.5),
+      "-": () => this.zoom(2),
+      Escape: () => this.select(null),
+    };
+    this.hosts.onkeydown = (event) => {
+      if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
+      event.preventDefault();
+      keys[event.key]();
+    };
+  }
+
+  // Moving
+
   plotWidth() {
     return Math.max(1, this.lanes.clientWidth - GUTTER);
   }
 
-  zoom(factor, about) {
-    const span = Math.max(60, this.span * factor);
-    this.show(this.from + (this.span - span) * about, span);
+  inView(items) {
+    return items.filter((item) => item.end >= this.from && item.start <= this.from + this.span);
   }
 
   show(from, span) {
     const { since, end } = this.data;
     this.span = Math.max(1, Math.min(span, end - since));
     this.from = Math.max(since, Math.min(from, end - this.span));
+    this.view.textContent = `Showing ${moment(this.from)} to ${moment(this.from + this.span)}.`;
     this.draw();
   }
 
-  find(job) {
-    const stay = this.data.items.find((item) => item.job === job && item.lanes);
-    if (stay) {
-      const length = Math.max(600, stay.end - stay.start);
-      this.show(stay.start - length, 3 * length);
-      this.lanes.scrollTop = this.data.tops[stay.host] - 40;
+  /** `about` is the fraction of the width that stays put: by default the selection, or the middle. */
+  zoom(factor, about = this.selected ? (this.selected.start - this.from) / this.span : 0.5) {
+    const span = Math.max(60, this.span * factor);
+    this.show(this.from + (this.span - span) * Math.max(0, Math.min(1, about)), span);
+  }
+
+  // Selecting
+
+  select(item) {
+    this.selected = item;
+    this.tell(item);
+    this.draw();
+  }
+
+  tell(item) {
+    if (item && item === this.told) return;
+    this.told = item;
+    const link = (text, stay) => {
+      const onclick = () => {
+        this.goTo(stay);
+        this.hosts.focus({ preventScroll: true }); // the link itself is gone by now
+      };
+      return Object.assign(element("button", text), { onclick });
+    };
+    this.selection.replaceChildren(...(item ? describe(item, this.data, link) : []));
+  }
+
+  goTo(item) {
+    if (!this.inView([item]).length) this.show(item.start - this.span / 3, this.span);
+    const top = this.tops[item.host], { scrollTop, clientHeight } = this.lanes;
+    if (top < scrollTop || AXIS + this.tops[item.host + 1] > scrollTop + clientHeight) {
+      this.lanes.scrollTop = top - clientHeight / 3;
     }
-    this.output.textContent = stay ? describe(stay, this.data) : `Job ${job} has no stay here.`;
+    this.select(item);
   }
 
-  visible() {
-    return this.data.items.filter((item) => item.end >= this.from && item.start <= this.from + this.span);
+  /** Selects a job's first stay, in a view that holds all of them. */
+  find(job) {
+    const stays = staysOf(this.data, job);
+    if (stays.length) {
+      const length = stays.at(-1).end - stays[0].start, margin = Math.max(300, length / 4);
+      this.show(stays[0].start - margin, length + 2 * margin);
+      return this.goTo(stays[0]);
+    }
+    this.select(null);
+    const after = this.data.since ? ` after ${moment(this.data.since)}` : "";
+    if (job) this.selection.textContent = `No job with the id ${job} ran${after} under this policy.`;
   }
 
-  /** Calls `box(x, y, width, height, colour, item)` for everything in view. */
-  boxes(box) {
-    const { tops, heights, sizes } = this.data, scale = this.plotWidth() / this.span;
-    for (const item of this.visible()) {
+  /** Goes `along` the selection's host in order of start, or `down` to the nearest on another host. */
+  step(along, down) {
+    const { onHost, stays, items } = this.data, from = this.selected;
+    let next = from ? null : (this.inView(stays)[0] ?? items[0]);
+    if (from && along) next = onHost[from.host][onHost[from.host].indexOf(from) + along];
+    for (let host = from?.host + down; down && !next && onHost[host]; host += down) {
+      const time = Math.max(from.start, this.from);
+      const distance = (item) => Math.max(0, item.start - time, time - item.end);
+      next = onHost[host].reduce((best, item) => (distance(item) < distance(best) ? item : best), onHost[host][0]);
+    }
+    if (next) this.goTo(next);
+  }
+
+  /** The box under the pointer, or else the nearest that a finger could have meant. */
+  itemAt({ offsetX, offsetY }) {
+    let found = null, least = REACH;
+    const host = this.tops.findLastIndex((top) => top <= offsetY);
+    this.boxes(this.data.onHost[host] ?? [], (x, y, width, height, _, item) => {
+      const distance = Math.hypot(Math.max(0, x - offsetX, offsetX - x - width), Math.max(0, y - offsetY, offsetY - y - height));
+      if (distance < least) [found, least] = [item, distance];
+    });
+    return found;
+  }
+
+  // Drawing
+
+  /** Calls `box(x, y, width, height, colour, item)` for those of `items` that are in view. */
+  boxes(items, box) {
+    const scale = this.plotWidth() / this.span;
+    for (const item of this.inView(items)) {
       const x = GUTTER + Math.max(0, item.start - this.from) * scale;
       const width = GUTTER + Math.min(this.span, item.end - this.from) * scale - x;
-      const top = tops[item.host], height = heights[item.host], gpu = height / sizes[item.host];
+      const top = this.tops[item.host], height = this.heights[item.host], gpu = height / this.data.sizes[item.host];
       if (item.kind === "hold") box(x, top + height, width, HOLD, COLOURS.hold, item);
       if (item.kind === "down") box(x, top, width, height, COLOURS.down, item);
       const seam = width > 4 ? 0.6 : 0, mark = Math.min(2, width / 4);
@@ -155,7 +203,7 @@ class Timeline {
       for (const [first, count] of item.lanes ?? []) {
         const y = top + first * gpu, tall = Math.max(0.5, count * gpu - seam);
         box(x, y, width - seam, tall, COLOURS[item.kind], item);
-        if (evicted) box(x + width - mark, y, mark, tall, "#000", item);
+        if (evicted) box(x + width - mark, y, mark, tall, COLOURS.evicted, item);
       }
     }
   }
@@ -167,14 +215,15 @@ class Timeline {
     const ticks = [];
     for (let time = Math.ceil(this.from / step) * step; time < this.from + this.span; time += step) {
       const label = moment(time).slice(0, step >= DAY ? -9 : step >= 60 ? -3 : undefined);
-      ticks.push([GUTTER + ((time - this.from) * this.plotWidth()) / this.span, label]);
+      const x = GUTTER + ((time - this.from) * this.plotWidth()) / this.span;
+      if (x + 6.5 * label.length < this.lanes.clientWidth) ticks.push([x, label]);
     }
     return ticks;
   }
 
   draw() {
     const blank = (canvas, height) => {
-      const ratio = Math.min(devicePixelRatio, 16000 / height); // browsers limit a canvas's size
+      const ratio = Math.min(devicePixelRatio, MOST_PIXELS / height);
       canvas.width = this.lanes.clientWidth * ratio;
       canvas.height = height * ratio;
       canvas.style.height = `${height}px`;
@@ -182,50 +231,53 @@ class Timeline {
       pen.scale(ratio, ratio);
       pen.fillStyle = "#fff";
       pen.fillRect(0, 0, this.lanes.clientWidth, height);
-      return Object.assign(pen, { fillStyle: "#1b1f24", font: "12px sans-serif" });
+      return Object.assign(pen, { fillStyle: "#1b1f24", strokeStyle: SELECTED, font: "12px sans-serif" });
     };
-    const axis = blank(this.axis, AXIS), pen = blank(this.hosts, this.data.tops.at(-1));
+    const axis = blank(this.axis, AXIS), pen = blank(this.hosts, this.tops.at(-1));
     for (const [x, label] of this.ticks()) {
       axis.fillRect(x, 6, 1, AXIS);
       axis.fillText(label, x + 4, 15);
     }
-    this.data.hosts.forEach((name, host) => pen.fillText(name, 3, this.data.tops[host] + 13, GUTTER - 6));
-    this.boxes((x, y, width, height, colour) => {
+    this.data.hosts.forEach((name, host) => pen.fillText(name, 3, this.tops[host] + 13, GUTTER - 6));
+    const chosen = this.selected;
+    const isChosen = (item) => item === chosen || (item.lanes && chosen.lanes && item.job === chosen.job);
+    this.boxes(this.data.items, (x, y, width, height, colour, item) => {
+      pen.globalAlpha = !chosen || isChosen(item) ? 1 : 0.45;
       pen.fillStyle = colour;
       pen.fillRect(x, y, width, height);
     });
-    this.output.textContent = `Showing ${moment(this.from)} to ${moment(this.from + this.span)}.`;
-  }
-
-  point({ offsetX, offsetY }) {
-    this.boxes((x, y, width, height, _, item) => {
-      const inside = offsetX >= x && offsetX <= x + width + 1 && offsetY >= y && offsetY <= y + height + 1;
-      if (inside) this.output.textContent = describe(item, this.data);
+    pen.globalAlpha = 1;
+    this.boxes(chosen ? this.data.items.filter(isChosen) : [], (x, y, width, height, colour, item) => {
+      pen.lineWidth = item.start === chosen.start ? 3 : 1.5;
+      if (colour !== COLOURS.evicted) pen.strokeRect(x - 1.5, y - 1.5, width + 3, height + 3);
     });
   }
 
   asSvg() {
-    const add = (parent, tag, attributes, text) => {
+    const add = (parent, tag, attributes, text = "") => {
       const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
       for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-      node.textContent = text ?? "";
+      node.textContent = text.replace(/\p{Cc}/gu, " "); // XML cannot hold control characters
       parent?.append(node);
       return node;
     };
-    const size = { width: this.lanes.clientWidth, height: AXIS + this.data.tops.at(-1) };
-    const svg = add(null, "svg", { ...size, "font-size": 12, "font-family": "sans-serif" });
-    for (const [x, label] of this.ticks()) add(svg, "text", { x, y: 15 }, `| ${label}`);
-    this.data.hosts.forEach((name, at) => add(svg, "text", { x: 3, y: AXIS + this.data.tops[at] + 13 }, name));
-    this.boxes((x, y, width, height, fill) =>
-      add(svg, "rect", { x: x.toFixed(2), y: AXIS + y, width: width.toFixed(2), height, fill }));
+    const title = `Jobs on hosts under ${this.policy.value}`, top = 64 + AXIS;
+    const subtitle = `${this.root.dataset.scenario}, ${moment(this.from)} to ${moment(this.from + this.span)}`;
+    const width = Math.max(this.lanes.clientWidth, 520, 8 * title.length, 7 * subtitle.length), height = top + this.tops.at(-1);
+    const svg = add(null, "svg", { width, height, viewBox: `0 0 ${width} ${height}`, "font-size": 12, "font-family": "sans-serif" });
+    add(svg, "title", {}, title);
+    add(svg, "rect", { width, height, fill: "#fff" });
+    add(svg, "text", { x: 3, y: 18, "font-weight": "bold", "font-size": 14 }, title);
+    add(svg, "text", { x: 3, y: 36 }, subtitle);
+    Object.entries(LEGEND).forEach(([kind, label], at) => {
+      add(svg, "rect", { x: 3 + 104 * at, y: 46, width: 12, height: 12, fill: COLOURS[kind] });
+      add(svg, "text", { x: 19 + 104 * at, y: 56 }, label);
+    });
+    for (const [x, label] of this.ticks()) add(svg, "text", { x: x - 2, y: top - 7 }, `| ${label}`);
+    this.data.hosts.forEach((name, at) => add(svg, "text", { x: 3, y: top + this.tops[at] + 13 }, name));
+    this.boxes(this.data.items, (x, y, width, height, fill) =>
+      add(svg, "rect", { x: x.toFixed(2), y: top + y, width: width.toFixed(2), height, fill }));
     return new XMLSerializer().serializeToString(svg);
-  }
-
-  asCsv() {
-    const rows = this.visible().map((item) =>
-      [item.kind, this.data.hosts[item.host], item.job, item.team, item.gpus, item.start, item.end, item.ending]
-        .map(cell).join(","));
-    return ["kind,host,job,team,gpus,start,end,ended_by", ...rows, ""].join("\n");
   }
 }
 
