@@ -30,7 +30,12 @@ class Detail:
 def play_in_detail(scenario: Scenario, policy: Policy, seed: int) -> tuple[Outcome, Detail]:
     run = Run.start(scenario, seed)
     policy.play(run)
-    end = int(run.state.world["now"])
+    return outcome_of(run), detail_of(run)
+
+
+def detail_of(run: Run) -> Detail:
+    """Of a recorded run that has ended."""
+    scenario, end = run.scenario, int(run.state.world["now"])
     teams = [branch.name for branch in scenario.branches if branch.is_team]
     jobs = run.jobs.select(
         job="id",
@@ -57,7 +62,7 @@ def play_in_detail(scenario: Scenario, policy: Policy, seed: int) -> tuple[Outco
         ending=pl.col("ended_by").replace_strict(records.ENDINGS, range(len(records.ENDINGS))),
     )
     tables = (_by_host(table, scenario) for table in (stays, holds, outages))
-    return outcome_of(run), Detail(seed, end, times, usage, *tables)
+    return Detail(run.seed, end, times, usage, *tables)
 
 
 def _charged(stays: pl.DataFrame, times: np.ndarray) -> np.ndarray:

@@ -9,9 +9,10 @@ import jinja2
 
 from gpuyard.eval.details import Detail
 from gpuyard.reports import sections, wording
+from gpuyard.reports.timeline import Timeline, fit_timelines
 from gpuyard.scenarios import Scenario
 
-PAGE_BYTES, BYTES_PER_SECTION, LEAST_TIMELINE_BYTES = 9_000_000, 600_000, 50_000
+PAGE_BYTES = 9_900_000  # small enough to send by mail
 
 
 def render(template: str, **values: Any) -> str:
@@ -33,14 +34,19 @@ def render_report(
         sections.Section(*each)
         for each in zip(scenarios, wording.by_scenario(results), details, strict=True)
     ]
-    room = (PAGE_BYTES - BYTES_PER_SECTION * len(parts)) // sum(map(len, details))
-    return render(
-        "report.html",
-        results=results,
-        sections=parts,
-        limits=sections,
-        timeline_bytes=max(room, LEAST_TIMELINE_BYTES),
+    values = {"results": results, "sections": parts, "limits": sections}
+    timelines: list[dict[str, Timeline]] = [{} for _ in parts]
+    room = PAGE_BYTES - len(render("report.html", timelines=timelines, **values).encode())
+    # Each scenario's best policy gets room first, then each one's second best, and so on.
+    order = sorted(
+        (rank, at, entry["policy"])
+        for at, part in enumerate(parts)
+        for rank, entry in enumerate(sorted(part.entries, key=lambda entry: entry["cost"]))
     )
+    runs = [(scenarios[at], details[at][policy]) for _, at, policy in order]
+    for (_, at, policy), timeline in zip(order, fit_timelines(runs, room), strict=True):
+        timelines[at][policy] = timeline
+    return render("report.html", timelines=timelines, **values)
 
 
 def _data_uri(text: str, media_type: str) -> str:

@@ -6,10 +6,9 @@ from typing import Any
 from gpuyard.eval.details import Detail
 from gpuyard.reports import figures, wording
 from gpuyard.reports.figures import Figure, csv_uri
-from gpuyard.reports.timeline import pack_timeline
 from gpuyard.reports.wording import Entry
 from gpuyard.scenarios import Scenario
-from gpuyard.scenarios.durations import DAY, moment
+from gpuyard.scenarios.durations import DAY
 
 MOST_TEAMS, MOST_PANELS = 20, 8
 SIZES = {
@@ -118,15 +117,6 @@ class Section:
         series = self._each(split)
         parts = dict(zip(uses, zip(*series.values(), strict=True), strict=True))
         return Figure(figures.stacked(list(series), parts), _long("use", uses, series, "fraction"))
-
-    def timelines(self, limit_bytes: int) -> list[dict[str, str]]:
-        """The policy with the lowest cost first."""
-        packed = []
-        for policy in (entry["policy"] for entry in sorted(self.entries, key=lambda e: e["cost"])):
-            data, since = pack_timeline(self.scenario, self.details[policy], limit_bytes)
-            cut = f" (from {moment(since)}, to keep this file small)" if since else ""
-            packed.append({"label": policy + cut, "data": data})
-        return packed
 
     def _each(self, read: Any) -> dict[str, Any]:
         return {entry["policy"]: read(entry) for entry in self.entries}
