@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,6 +7,8 @@ from hypothesis import HealthCheck, settings
 # Tests run side by side on tiny tables, where each library's own threads only get in the way.
 os.environ.setdefault("POLARS_MAX_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# The public job logs, so that no test downloads one.
+os.environ.setdefault("GPUYARD_DATA", str(Path(__file__).parents[2] / "shared" / "traces"))
 # Despite its name, the first keeps Ray on loopback on every system.
 os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 

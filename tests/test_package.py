@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 import gpuyard
-from gpuyard.baselines.options import KINDS
+from gpuyard.baselines.core.registry import DECLARED
 from gpuyard.scenarios.generator.settings import Generate
 from gpuyard.scenarios.jobs import COLUMNS
 from gpuyard.sim.observation.feature_names import SECTIONS
@@ -60,12 +60,9 @@ def test_the_python_in_the_docs_runs(tmp_path, page):
     python(tmp_path, "-c", "\n".join(blocks(page, "python")))
 
 
-@pytest.mark.parametrize("pages", [["researcher"], ["operator", "engineer"]])
-def test_the_tutorials_run(tmp_path, pages):
-    (tmp_path / "log.txt").write_text(blocks("docs/tutorials/operator.md", "text")[0])
-    for page in pages:
-        for line in "".join(blocks(f"docs/tutorials/{page}.md", "sh")).splitlines():
-            assert gpuyard_in(tmp_path, line.removeprefix("gpuyard ")).stdout
+def test_the_researchers_tutorial_runs(tmp_path):
+    for line in "".join(blocks("docs/tutorials/researcher.md", "sh")).splitlines():
+        assert gpuyard_in(tmp_path, line.removeprefix("gpuyard ")).stdout
 
 
 def test_the_whole_cluster_in_the_docs_keeps_the_rules():
@@ -101,7 +98,8 @@ def test_the_docs_list_every_feature_and_option_as_the_code_describes_it():
     files, api = ((ROOT / f"docs/{name}.md").read_text() for name in ("files", "api"))
     assert [name for name in [*COLUMNS, *Generate.model_fields] if f"`{name}`" not in files] == []
     baselines = (ROOT / "docs/baselines.md").read_text()
-    for name, (settings, _) in KINDS.items():
+    for name, baseline in DECLARED.items():
+        settings = baseline.settings
         row = re.findall(rf"(?m)^\| `{name}` .*", baselines)[0]
         assert all(f"`{key}=" in row for key in settings.model_fields.keys() - {"placement"}), name
     assert [

@@ -1,6 +1,13 @@
-"""The hand-written policies. Each is a compiled function from the state to its next move."""
+"""The hand-written policies. Each file here declares one, as `BASELINE`, and is found by itself."""
 
-from gpuyard.baselines.options import BASELINES, settings_of
-from gpuyard.baselines.runner import baseline_action, baseline_move, play_baseline
+from gpuyard.baselines.core.registry import BASELINES, parse_baseline, settings_of
+from gpuyard.baselines.core.runner import baseline_action, baseline_move, play_baseline
 
-__all__ = ["BASELINES", "baseline_action", "baseline_move", "play_baseline", "settings_of"]
+__all__ = [
+    "BASELINES",
+    "baseline_action",
+    "baseline_move",
+    "parse_baseline",
+    "play_baseline",
+    "settings_of",
+]

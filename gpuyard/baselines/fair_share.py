@@ -5,8 +5,14 @@ job in this order that has one: it starts if it can, and otherwise takes a pool'
 job ahead of it has that. Unallocated jobs fill the rest, oldest first.
 """
 
-from gpuyard.baselines.fair_share_order import ahead, first_with_a_move, or_fill, pool_by_pool
+from typing import Any
+
+from gpuyard.baselines.core.declaration import (
+    CustomBaseline,
+)
+from gpuyard.baselines.core.fair_share_order import ahead, first_with_a_move, or_fill, pool_by_pool
 from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.rules.feasibility import refresh
 from gpuyard.sim.rules.moves import Move
 from gpuyard.sim.tables.records import NEVER, NONE, UNALLOCATED
 from gpuyard.sim.tables.state import State
@@ -41,3 +47,16 @@ def fair_share(s: State) -> Move:
         if own != NONE and (first == NONE or ahead(s, own, first, False, NONE)):
             first = own
     return or_fill(s, first, False)
+
+
+@kernel
+def next_move(s: State, o: Any) -> Move:
+    refresh(s)
+    return fair_share(s)
+
+
+BASELINE = CustomBaseline(
+    name="fair-share",
+    description="the reference: our reading of Ai2's scheduler",
+    next_move=next_move,
+)

@@ -2,15 +2,22 @@
 A hold moves to other hosts whenever more of those are clear.
 """
 
-from gpuyard.baselines.fair_share_order import first_in_order, or_fill, pool_by_pool
+from typing import Any
+
+from gpuyard.baselines.core.declaration import (
+    CustomBaseline,
+)
+from gpuyard.baselines.core.fair_share_order import first_in_order, or_fill, pool_by_pool
 from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.rules.feasibility import refresh
 from gpuyard.sim.rules.moves import NO_MOVE, Move, renewal_gain
 from gpuyard.sim.tables.records import BY_RANK, HOLD, NONE, WAIT
 from gpuyard.sim.tables.state import State
 
 
 @kernel
-def fair_share_plus(s: State) -> Move:
+def next_move(s: State, o: Any) -> Move:
+    refresh(s)
     renewal = _renewal(s)
     if renewal[0] != WAIT:
         return renewal
@@ -31,3 +38,10 @@ def _renewal(s: State) -> Move:
             if s.pools[p].holder in (NONE, j) and renewal_gain(s, j, p) > most:
                 move, most = (HOLD, j, p, BY_RANK), renewal_gain(s, j, p)
     return move
+
+
+BASELINE = CustomBaseline(
+    name="fair-share-plus",
+    description="debug jobs first, then small ones; gangs gain rank as they age",
+    next_move=next_move,
+)

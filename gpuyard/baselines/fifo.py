@@ -1,6 +1,11 @@
 """`fifo`: strictly by arrival. The head blocks the queue, and nobody is evicted."""
 
-from gpuyard.baselines.best_fit import best_start
+from typing import Any
+
+from gpuyard.baselines.core.best_fit import best_start
+from gpuyard.baselines.core.declaration import (
+    CustomBaseline,
+)
 from gpuyard.sim.jit.decorators import kernel
 from gpuyard.sim.rules.feasibility import assess
 from gpuyard.sim.rules.moves import NO_MOVE, Move
@@ -24,3 +29,15 @@ def fifo(s: State, refreshed: bool) -> Move:
         assess(s, s.jobs[head].group, -1)
     move, price = best_start(s, head, NONE)
     return move if price < EVICTING else NO_MOVE
+
+
+@kernel
+def next_move(s: State, o: Any) -> Move:
+    return fifo(s, False)
+
+
+BASELINE = CustomBaseline(
+    name="fifo",
+    description="strictly by arrival; the head blocks the queue; no eviction",
+    next_move=next_move,
+)

@@ -3,12 +3,30 @@
 import math
 from typing import Any
 
+from pydantic import Field
+
+from gpuyard.baselines.core.consolidation import mark_movable
+from gpuyard.baselines.core.declaration import (
+    EVICTS_LISTED,
+    OrderedBaseline,
+    OrderedSettings,
+    Weight,
+)
 from gpuyard.sim.accounting.usage import usage, usage_span
 from gpuyard.sim.jit.decorators import kernel
 from gpuyard.sim.tables.records import NONE
 from gpuyard.sim.tables.state import State
 
-SCALE = 2**20  # standings are whole numbers
+SCALE = 2**20  # an eviction order is made of whole numbers
+
+
+class KaiSettings(OrderedSettings):
+    """`quota` is the part of a team's share that it is guaranteed, and `k` weighs past usage."""
+
+    quota: float = Field(default=0.5, ge=0, le=1)
+    k: Weight = 1
+    consolidation: bool = False
+    evicts = EVICTS_LISTED
 
 
 @kernel
@@ -74,7 +92,7 @@ def _give(note: Any, gpus: int) -> int:
 
 
 @kernel
-def key(s: State, j: int) -> tuple[float, float]:
+def sort_key(s: State, o: Any, j: int) -> tuple[float, float]:
     """Queues that stay within their fair share, then within their quota, then the least served."""
     job = s.jobs[j]
     note, having = s.notes[job.team], s.branches[job.team].placed + job.gpus
@@ -83,8 +101,17 @@ def key(s: State, j: int) -> tuple[float, float]:
 
 
 @kernel
-def eviction_order(s: State, j: int, victim: int) -> int:
+def prepare_victims(s: State, o: Any, j: int) -> None:
+    if o.consolidation:
+        mark_movable(s, j)
+
+
+@kernel
+def eviction_order(s: State, o: Any, j: int, victim: int) -> int:
+    """As KAI's actions run: moving a job, then reclaiming from another queue, then preempting."""
     job, other = s.jobs[j], s.jobs[victim]
+    if o.consolidation and other.mark == s.world.mark:
+        return 0
     if other.team == job.team:
         return 2 * SCALE if other.priority < job.priority else NONE
     ours, theirs = s.notes[job.team], s.notes[other.team]
@@ -92,4 +119,15 @@ def eviction_order(s: State, j: int, victim: int) -> int:
     reclaims = held > theirs.value or (having <= ours.quota and held > theirs.quota)
     if having > ours.value or not reclaims:
         return NONE
-    return round(SCALE * theirs.value / (held + theirs.value))
+    return 1 + round(SCALE * theirs.value / (held + theirs.value))
+
+
+BASELINE = OrderedBaseline(
+    name="kai",
+    description="KAI Scheduler's quotas and time-aware fair share",
+    settings=KaiSettings,
+    sort_key=sort_key,
+    prepare=prepare,
+    prepare_victims=prepare_victims,
+    eviction_order=eviction_order,
+)

@@ -3,11 +3,44 @@
 import math
 from typing import Any
 
+from pydantic import Field
+
+from gpuyard.baselines.core.declaration import (
+    EVICTS_LISTED,
+    EVICTS_NONE,
+    OrderedBaseline,
+    Settings,
+    Weight,
+)
+from gpuyard.scenarios.durations import MINUTE, WEEK, Span
+from gpuyard.scenarios.jobs import MAX_PRIORITY
 from gpuyard.sim.accounting.usage import usage
 from gpuyard.sim.jit.decorators import kernel
-from gpuyard.sim.tables.records import NEVER, NONE
+from gpuyard.sim.tables.records import DEBUG, NEVER, NONE
 from gpuyard.sim.tables.sorting import put, sort
 from gpuyard.sim.tables.state import State
+
+
+class SlurmSettings(Settings):
+    """`debug_weight` is what a debug QOS adds to a job's priority. With `preempt`, a job evicts
+    those of a lower QOS, as under `PreemptType=preempt/qos`."""
+
+    age_weight: Weight = 1000
+    fair_share_weight: Weight = 10_000
+    size_weight: Weight = 1000
+    priority_weight: Weight = 1000
+    debug_weight: Weight = 0
+    max_age: Span = WEEK
+    half_life: Span = WEEK
+    period: Span = 5 * MINUTE
+    favour_small: bool = False
+    backfill: bool = True
+    reservations: int = Field(default=20, ge=0, le=10_000)
+    preempt: bool = False
+
+    def traits(self) -> dict[str, float]:
+        evicts = EVICTS_LISTED if self.preempt else EVICTS_NONE
+        return {"hold": self.backfill, "strict": not self.backfill, "evicts": evicts}
 
 
 @kernel
@@ -28,7 +61,7 @@ def prepare(s: State, o: Any) -> None:
 
 
 @kernel
-def key(s: State, o: Any, j: int) -> tuple[float, float]:
+def sort_key(s: State, o: Any, j: int) -> tuple[float, float]:
     job = s.jobs[j]
     size = job.gpus / s.world.gpus
     priority = (
@@ -36,8 +69,22 @@ def key(s: State, o: Any, j: int) -> tuple[float, float]:
         + o.fair_share_weight * s.notes[job.team].value
         + o.size_weight * (1 - size if o.favour_small else size)
         + o.priority_weight * job.priority
+        + o.debug_weight * (job.job_class == DEBUG)
     )
     return -float(math.floor(priority + 1e-9)), 0.0
+
+
+@kernel
+def eviction_order(s: State, o: Any, j: int, victim: int) -> int:
+    """The lowest QOS goes first."""
+    return _qos(s, victim) if _qos(s, victim) < _qos(s, j) else NONE
+
+
+@kernel
+def _qos(s: State, j: int) -> int:
+    """There is a QOS for each priority that a job may have, and the debug QOS is above them all."""
+    job = s.jobs[j]
+    return 2 * MAX_PRIORITY + 1 if job.job_class == DEBUG else job.priority + MAX_PRIORITY
 
 
 @kernel
@@ -82,3 +129,13 @@ def _overuse(s: State, index: int) -> int:
     parent, family = s.branches[branch.parent], s.notes[branch.parent].used
     used = s.notes[index].used / family if family > 0 else 0.0
     return round(min(used * parent.share / branch.share, 2.0**26) * 2**32)
+
+
+BASELINE = OrderedBaseline(
+    name="slurm",
+    description="Slurm's multifactor priority, Fair Tree and backfill",
+    settings=SlurmSettings,
+    sort_key=sort_key,
+    prepare=prepare,
+    eviction_order=eviction_order,
+)

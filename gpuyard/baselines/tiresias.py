@@ -2,9 +2,22 @@
 
 from typing import Any
 
+from gpuyard.baselines.core.declaration import (
+    EVICTS_LISTED,
+    OrderedBaseline,
+    OrderedSettings,
+    Weight,
+)
 from gpuyard.sim.jit.decorators import kernel
 from gpuyard.sim.tables.records import NEVER, NONE, WAITING
 from gpuyard.sim.tables.state import State
+
+
+class TiresiasSettings(OrderedSettings):
+    first_threshold: Weight = 3250
+    second_threshold: Weight = 7200
+    discrete: bool = True
+    evicts = EVICTS_LISTED
 
 
 @kernel
@@ -19,7 +32,12 @@ def level(s: State, o: Any, j: int) -> int:
 
 
 @kernel
-def pick(s: State, o: Any, g: int) -> int:
+def sort_key(s: State, o: Any, j: int) -> tuple[float, float]:
+    return float(level(s, o, j)), 0.0
+
+
+@kernel
+def first_in_group(s: State, o: Any, g: int) -> int:
     best = j = s.groups[g].head
     while j != NONE and level(s, o, best) > 0:
         best = j if level(s, o, j) < level(s, o, best) else best
@@ -32,3 +50,13 @@ def eviction_order(s: State, o: Any, j: int, victim: int) -> int:
     ours, theirs = level(s, o, j), level(s, o, victim)
     passes = ours < theirs or (ours == theirs and j < victim and not o.discrete)
     return NEVER - theirs if passes else NONE
+
+
+BASELINE = OrderedBaseline(
+    name="tiresias",
+    description="the job that has had the least GPU time first",
+    settings=TiresiasSettings,
+    sort_key=sort_key,
+    first_in_group=first_in_group,
+    eviction_order=eviction_order,
+)

@@ -4,16 +4,24 @@ out of the way, on the smallest GPUs that it fits."""
 import math
 from typing import Any
 
+from gpuyard.baselines.core.declaration import OrderedBaseline, OrderedSettings, Weight
 from gpuyard.scenarios.durations import HOUR
 from gpuyard.sim.jit.decorators import kernel
 from gpuyard.sim.tables.hosts import need_of
+from gpuyard.sim.tables.queues import shortest
 from gpuyard.sim.tables.state import State
 
 UNKNOWN_ESTIMATE = 2 * HOUR
 
 
+class UtilizationSettings(OrderedSettings):
+    size_weight: Weight = 1
+    memory_weight: Weight = 0.5
+    runtime_weight: Weight = 1
+
+
 @kernel
-def key(s: State, o: Any, j: int) -> tuple[float, float]:
+def sort_key(s: State, o: Any, j: int) -> tuple[float, float]:
     job, group = s.jobs[j], s.groups[s.jobs[j].group]
     score = (
         o.size_weight * group.size
@@ -24,6 +32,21 @@ def key(s: State, o: Any, j: int) -> tuple[float, float]:
 
 
 @kernel
-def aversion(s: State, j: int, p: int) -> float:
+def pool_key(s: State, o: Any, j: int, p: int) -> float:
     group = s.jobs[j].group
     return need_of(s, group, p).gpu_memory * (s.groups[group].gpu_memory > 0)
+
+
+@kernel
+def first_in_group(s: State, o: Any, g: int) -> int:
+    return shortest(s, g)
+
+
+BASELINE = OrderedBaseline(
+    name="utilization-aware",
+    description="large, short and memory-hungry jobs first",
+    settings=UtilizationSettings,
+    sort_key=sort_key,
+    first_in_group=first_in_group,
+    pool_key=pool_key,
+)

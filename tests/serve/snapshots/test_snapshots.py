@@ -55,7 +55,7 @@ def compare_passes(described, name, every=1):
             action = policy(episode.observation, episode.view)
             if action:
                 twin = copy.copy(run.state)
-                make_move(twin, twin.offers[action - 1].item()[:4])
+                make_move(twin, twin.candidates[action - 1].item()[:4])
                 last_line, changes = int(twin.world["log_count"]), changes + 1
             episode.step(action)
         if taken is not None:

@@ -1,5 +1,4 @@
-"""The one loop behind the schedulers that people run. Each supplies an order of the funded jobs,
-and some a list of victims or a liking for pools.
+"""The loop behind every `OrderedBaseline`, whose hooks give an order of the funded jobs.
 
 The first job in the order that can start does. With `hold`, one that cannot takes a hold in a pool
 that no job ahead of it has claimed. A funded job may always evict unallocated ones, which fill the
@@ -9,43 +8,18 @@ allow, since the hold's deadline counts on that.
 
 from typing import Any
 
-from gpuyard.baselines import (
-    easy_backfill,
-    fastest_gpu,
-    kai,
-    kueue,
-    priority,
-    reservations,
-    sjf,
-    slurm,
-    static_quota,
-    tiresias,
-    utilization_aware,
-)
-from gpuyard.baselines.best_fit import best_start
-from gpuyard.baselines.fair_share_order import fill
-from gpuyard.baselines.options import (
-    EASY_BACKFILL,
-    FASTEST_GPU,
-    KAI,
-    KUEUE,
-    PRIORITY,
-    SJF,
-    SLURM,
-    STATIC_QUOTA,
-    TIRESIAS,
-    UTILIZATION_AWARE,
-)
+from gpuyard.baselines.core import hooks, reservations
+from gpuyard.baselines.core.best_fit import best_start
+from gpuyard.baselines.core.declaration import EVICTS_ALL, EVICTS_LISTED
 from gpuyard.sim.accounting.usage import refresh_ranks
 from gpuyard.sim.jit.decorators import kernel
 from gpuyard.sim.rules.eviction import may_evict
-from gpuyard.sim.rules.feasibility import can_start, first_to_start, fits
+from gpuyard.sim.rules.feasibility import can_start, first_to_start, fits, refresh
 from gpuyard.sim.rules.holds import passes_hold, ready_time
 from gpuyard.sim.rules.moves import NO_MOVE, Move, can_hold
 from gpuyard.sim.rules.placement import EVICTING, fits_as_listed, plan
 from gpuyard.sim.rules.plans import plan_summary
 from gpuyard.sim.tables.hosts import job_on, need_of
-from gpuyard.sim.tables.queues import shortest
 from gpuyard.sim.tables.records import (
     AS_LISTED,
     BY_RANK,
@@ -64,13 +38,15 @@ EVICTING_FUNDED = 2 * EVICTING
 
 
 @kernel
-def rival_move(s: State, o: Any) -> Move:
-    _prepare(s, o)
-    strict, claimed, reserved = o.kind == SLURM and not o.backfill, 0, 0
+def ordered_move(s: State, o: Any) -> Move:
+    refresh(s)
+    refresh_ranks(s)
+    hooks.prepare(s, o)
+    strict, claimed, reserved = o.strict > 0, 0, 0
     for index in range(s.world.active_count):
         g = s.groups[index].active
         hopeful = s.groups[g].job_class != UNALLOCATED and (s.groups[g].fits or o.hold or strict)
-        _line_up(s, o, g, _pick(s, o, g) if hopeful else NONE)
+        _line_up(s, o, g, hooks.first_in_group(s, o, g) if hopeful else NONE)
     while True:
         j = _first(s, claimed, reserved < o.reservations)
         if j == NONE:
@@ -93,78 +69,16 @@ def rival_move(s: State, o: Any) -> Move:
             _line_up(s, o, job.group, job.next)
         else:
             _line_up(s, o, job.group, _backfiller(s, o, j))
-    j = static_quota.fill(s) if o.kind == STATIC_QUOTA else fill(s)
+    j = hooks.fill(s, o)
     return NO_MOVE if j == NONE else best_start(s, j, NONE)[0]
-
-
-@kernel
-def _prepare(s: State, o: Any) -> None:
-    refresh_ranks(s)
-    if o.kind == SLURM:
-        slurm.prepare(s, o)
-    elif o.kind == KAI:
-        kai.prepare(s, o)
-    elif o.kind == STATIC_QUOTA:
-        static_quota.prepare(s)
-
-
-@kernel
-def _pick(s: State, o: Any, g: int) -> int:
-    """A group's first job in the order."""
-    if o.kind in (SJF, UTILIZATION_AWARE):
-        return shortest(s, g)
-    return tiresias.pick(s, o, g) if o.kind == TIRESIAS else s.groups[g].head
-
-
-@kernel
-def _key(s: State, o: Any, j: int) -> tuple[float, float]:
-    """Lower goes first, and ties go to the older job."""
-    if o.kind == SJF:
-        return sjf.key(s, j)
-    if o.kind == EASY_BACKFILL:
-        return easy_backfill.key(s, j)
-    if o.kind == PRIORITY:
-        return priority.key(s, j)
-    if o.kind == STATIC_QUOTA:
-        return static_quota.key(s, j)
-    if o.kind == SLURM:
-        return slurm.key(s, o, j)
-    if o.kind == KUEUE:
-        return kueue.key(s, j)
-    if o.kind == KAI:
-        return kai.key(s, j)
-    if o.kind == TIRESIAS:
-        return float(tiresias.level(s, o, j)), 0.0
-    return fastest_gpu.key(s, j) if o.kind == FASTEST_GPU else utilization_aware.key(s, o, j)
-
-
-@kernel
-def _standing(s: State, o: Any, j: int, victim: int) -> int:
-    """Lower is evicted first, and NONE is spared."""
-    if o.kind == PRIORITY:
-        return priority.eviction_order(s, j, victim)
-    if o.kind == KUEUE:
-        return kueue.eviction_order(s, j, victim)
-    return (
-        kai.eviction_order(s, j, victim)
-        if o.kind == KAI
-        else tiresias.eviction_order(s, o, j, victim)
-    )
-
-
-@kernel
-def _aversion(s: State, o: Any, j: int, p: int) -> float:
-    if o.kind == FASTEST_GPU:
-        return fastest_gpu.aversion(s, j, p)
-    return utilization_aware.aversion(s, j, p) if o.kind == UTILIZATION_AWARE else 0.0
 
 
 @kernel
 def _line_up(s: State, o: Any, g: int, j: int) -> None:
     group = s.groups[g]
-    group.pick = j if j == NONE or o.kind != STATIC_QUOTA or static_quota.admits(s, j) else NONE
+    group.pick = j if j == NONE or hooks.admits(s, o, j) else NONE
     if group.pick != NONE:
-        group.key[0], group.key[1] = _key(s, o, j)
+        group.key[0], group.key[1] = hooks.sort_key(s, o, j)
 
 
 @kernel
@@ -201,13 +115,14 @@ def _backfiller(s: State, o: Any, j: int) -> int:
 def _is_futile(s: State, o: Any, j: int, p: int) -> bool:
     """Whether a job that the hold lets in would need victims that the baseline spares. Then so
     would all of its group, and trying them one by one would walk the whole queue."""
-    if o.kind not in (EASY_BACKFILL, PRIORITY, STATIC_QUOTA) or s.jobs[j].hold_pool == p:
+    if not o.prunes_backfill or s.jobs[j].hold_pool == p:
         return False
     if plan_summary(s, START, j, p, BY_RANK).price < EVICTING_FUNDED:
         return False
-    if o.kind == PRIORITY:
-        _list_victims(s, o, j)
-    return o.kind != PRIORITY or not fits_as_listed(s, j, p, True)
+    if o.evicts != EVICTS_LISTED:
+        return True
+    _list_victims(s, o, j)
+    return not fits_as_listed(s, j, p, True)
 
 
 @kernel
@@ -220,30 +135,32 @@ def _start(s: State, o: Any, j: int, claimed: int, reserved: bool) -> Move:
             continue
         price = plan_summary(s, verb, j, p, rule).price
         anywhere = verb == TAKE_OVER or passes_hold(s, j, p)
-        if reserved and job.hold_pool != p and reservations.is_in_the_way(s, j, p):
+        barred = reservations.bar_hosts(s, j, p, reserved)
+        if o.evicts == EVICTS_LISTED and not listed and (barred or price >= EVICTING_FUNDED):
+            _list_victims(s, o, j)
+            listed = True
+        if barred:
             if not fits_as_listed(s, j, p, anywhere):
                 continue
             price, rule = plan(s, j, p, AS_LISTED, anywhere), AS_LISTED
-        elif price >= EVICTING_FUNDED and o.kind != FASTEST_GPU:
-            if o.kind in (PRIORITY, KUEUE, KAI, TIRESIAS) and not listed:
-                _list_victims(s, o, j)
-                listed = True
+        elif price >= EVICTING_FUNDED and o.evicts != EVICTS_ALL:
             if listed and fits_as_listed(s, j, p, anywhere):
                 price, rule = plan(s, j, p, AS_LISTED, anywhere), AS_LISTED
             elif job.hold_pool != p:
                 continue
         harm = 2 * (verb == TAKE_OVER) + (price >= EVICTING_FUNDED)
-        terms = (harm, _aversion(s, o, j, p), price, -need_of(s, job.group, p).speed)
+        terms = (harm, hooks.pool_key(s, o, j, p), price, -need_of(s, job.group, p).speed)
         if terms < best:
             move, best = (verb, j, p, rule), terms
-    if reserved and move[0] != WAIT:
-        reservations.is_in_the_way(s, j, move[2])  # the move is planned again when it is made
+    if move[0] != WAIT:  # the move is planned again when it is made
+        reservations.bar_hosts(s, j, move[2], reserved)
     return move
 
 
 @kernel
 def _list_victims(s: State, o: Any, j: int) -> None:
-    """Give a `standing` to the funded jobs that the baseline would evict for this one."""
+    """Number the funded jobs that the baseline would evict for this one, from 1."""
+    hooks.prepare_victims(s, o, j)
     count = 0
     for h in range(len(s.hosts)):
         host = s.hosts[h]
@@ -251,9 +168,9 @@ def _list_victims(s: State, o: Any, j: int) -> None:
             v = job_on(s, host, index)
             if s.jobs[v].host == h and s.jobs[v].job_class != UNALLOCATED:
                 s.jobs[v].eviction_order = 0
-                eviction_order = _standing(s, o, j, v) if may_evict(s, j, v) else NONE
-                if eviction_order != NONE:
-                    put(s, count, eviction_order, -s.jobs[v].start, v)
+                order = hooks.eviction_order(s, o, j, v) if may_evict(s, j, v) else NONE
+                if order != NONE:
+                    put(s, count, order, -s.jobs[v].start, v)
                     count += 1
     sort(s, count)
     level = 0

@@ -1,15 +1,14 @@
 """Playing a baseline in compiled code: a whole run, or one move.
 
-The rivals have entries of their own, so that they are compiled only for those who use them.
+The ordered baselines have entries of their own, so that they are compiled only when one is used.
 """
 
 import numpy as np
 
-from gpuyard.baselines.fair_share import fair_share
-from gpuyard.baselines.fair_share_plus import fair_share_plus
-from gpuyard.baselines.fifo import fifo
-from gpuyard.baselines.options import FAIR_SHARE, FAIR_SHARE_PLUS, FIFO, settings_of
-from gpuyard.baselines.ordered_scheduler import rival_move
+from gpuyard.baselines.core import hooks
+from gpuyard.baselines.core.declaration import OrderedBaseline
+from gpuyard.baselines.core.ordered_scheduler import ordered_move
+from gpuyard.baselines.core.registry import DECLARED, settings_of
 from gpuyard.sim.jit.decorators import entry
 from gpuyard.sim.rules.feasibility import refresh
 from gpuyard.sim.rules.moves import Move
@@ -25,7 +24,7 @@ MOVES_PER_CALL = 200_000  # Python sees Ctrl-C only between calls
 def play_baseline(run: Run, name: str) -> None:
     settings = settings_of(name)
     run.state.world["placement"] = settings["placement"][0]
-    play = _play_rival if settings["kind"][0] > FAIR_SHARE_PLUS else _play
+    play = _play_ordered if _is_ordered(settings) else _play_custom
     while not run.state.world["done"]:
         run.make_room()
         play(run.state, settings)
@@ -36,7 +35,7 @@ def baseline_move(state: State, name: str) -> Move:
     if state.world["placement"] != settings["placement"][0]:
         state.world["placement"] = settings["placement"][0]
         state.pools["changes"] += 1
-    return (_rival_move if settings["kind"][0] > FAIR_SHARE_PLUS else _move)(state, settings)
+    return (_ordered_move if _is_ordered(settings) else _custom_move)(state, settings)
 
 
 def baseline_action(state: State, name: str) -> int:
@@ -56,32 +55,32 @@ def baseline_action(state: State, name: str) -> int:
     )
 
 
-@entry
-def _move(s: State, settings: np.ndarray) -> Move:
-    refresh(s)
-    kind = settings[0].kind
-    if kind == FIFO:
-        return fifo(s, True)
-    return fair_share(s) if kind == FAIR_SHARE else fair_share_plus(s)
+def _is_ordered(settings: np.ndarray) -> bool:
+    return isinstance(list(DECLARED.values())[settings["kind"][0]], OrderedBaseline)
 
 
 @entry
-def _rival_move(s: State, settings: np.ndarray) -> Move:
-    refresh(s)
-    return rival_move(s, settings[0])
+def _custom_move(s: State, settings: np.ndarray) -> Move:
+    refresh(s)  # callers read ranks and fits, which a hook may leave stale
+    return hooks.next_move(s, settings[0])
 
 
 @entry
-def _play(s: State, settings: np.ndarray) -> None:
+def _ordered_move(s: State, settings: np.ndarray) -> Move:
+    return ordered_move(s, settings[0])
+
+
+@entry
+def _play_custom(s: State, settings: np.ndarray) -> None:
     for _ in range(MOVES_PER_CALL):
         if s.world.done or log_is_full(s):
             return
-        make_move(s, fifo(s, False) if settings[0].kind == FIFO else _move(s, settings))
+        make_move(s, hooks.next_move(s, settings[0]))
 
 
 @entry
-def _play_rival(s: State, settings: np.ndarray) -> None:
+def _play_ordered(s: State, settings: np.ndarray) -> None:
     for _ in range(MOVES_PER_CALL):
         if s.world.done or log_is_full(s):
             return
-        make_move(s, _rival_move(s, settings))
+        make_move(s, ordered_move(s, settings[0]))

@@ -38,9 +38,15 @@ def reserve(s: State, j: int) -> None:
 
 
 @kernel
-def is_in_the_way(s: State, j: int, p: int) -> bool:
-    """Whether a reservation bars any host of a pool to a job. If so, it must start as listed."""
+def bar_hosts(s: State, j: int, p: int, reserved: bool) -> bool:
+    """Keep a start that is planned as listed off the hosts that are reserved before it would end.
+
+    Returns whether there are any. `reserved` says whether this pass has made a reservation yet.
+    """
     world = s.world
+    if not reserved or s.jobs[j].hold_pool == p:
+        world.listed_end = 0
+        return False
     world.listed_end = estimated_end(s, j, p, world.now + world.dispatch_delay)
     barred = False
     for h in range(s.pools[p].first_host, s.pools[p].end_host):

@@ -59,7 +59,7 @@ def test_fair_tree_gives_the_known_factors_and_ties_share_a_rank():
 def test_multifactor_gives_the_known_priority():
     state = state_of([funded(8)], hosts=4).state
     state.world["now"], state.notes["value"][1] = 84 * HOUR, 0.6
-    assert compiled(slurm.key, state, settings_of("slurm")[0], 0) == (-6750, 0)
+    assert compiled(slurm.sort_key, state, settings_of("slurm")[0], 0) == (-6750, 0)
 
 
 def compiled(kernel, *arguments):
@@ -195,3 +195,43 @@ def test_placement_on_hosts_with_5_4_and_8_gpus_free(placement, host):
 def test_a_wrong_option_is_named(name, message):
     with pytest.raises(gpuyard.InputError, match=message):
         gpuyard.load_policy(name)
+
+
+def test_slurms_debug_qos_goes_first():
+    jobs = [funded(8, 10), funded(8, 10, submit=1, id="old")]
+    jobs.append(funded(8, 10, submit=2, kind="debug", id="debug"))
+    assert order(run(jobs, "slurm"), 10) == ["old", "debug"]
+    assert order(run(jobs, "slurm:debug_weight=100"), 10) == ["debug", "old"]
+
+
+@pytest.mark.parametrize(
+    ("newcomer", "start"), [({"priority": 1}, 5), ({"kind": "debug"}, 5), ({}, 100)]
+)
+def test_slurm_preempts_only_a_lower_qos(newcomer, start):
+    """Without backfill there is no hold, whose job could evict whatever the rules allow."""
+    jobs = [funded(8, 100, min_runtime=1), funded(8, 10, submit=5, **newcomer)]
+    assert starts(run(jobs, "slurm:backfill=false,preempt=true", evictable="any"))["1"] == start
+    assert starts(run(jobs, "slurm:backfill=false", evictable="any"))["1"] == 100
+
+
+def test_admission_fair_sharing_remembers_what_a_team_used():
+    jobs = [funded(8, "1h", team="a"), funded(8, 9, team="a", submit=1, id="again")]
+    jobs.append(funded(8, 9, team="b", submit=2, id="first time"))
+    assert order(run(jobs, "kueue"), 10) == ["again", "first time"]
+    assert order(run(jobs, "kueue:admission_fair_sharing=true"), 10) == ["first time", "again"]
+
+
+def test_the_entry_penalty_shares_one_instant_between_teams():
+    jobs = [funded(2, 9, team=team, id=f"{team}{n}") for team in "ab" for n in range(4)]
+    assert order(run(jobs, "kueue:admission_fair_sharing=true"))[:4] == ["a0", "b0", "a1", "b1"]
+
+
+@pytest.mark.parametrize(("second", "start"), [(4, 20), (5, 1000)])
+def test_kai_consolidates_only_if_the_victim_has_somewhere_to_go(second, start):
+    """Two hosts are each about half full when a job wants a whole one."""
+    jobs = [funded(4, 1000, min_runtime=1), funded(4, 10), funded(second, 1000, min_runtime=1)]
+    jobs.append(funded(8, 10, submit=20, id="whole"))
+    moved = run(jobs, "kai:consolidation=true", hosts=2, evictable="any")
+    assert starts(moved)["whole"] == start
+    assert max(stay.end for stay in moved.stays if stay.job != "whole") == 1000
+    assert starts(run(jobs, "kai", hosts=2, evictable="any"))["whole"] == 1000

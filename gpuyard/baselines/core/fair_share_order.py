@@ -3,7 +3,7 @@ otherwise takes a pool's hold unless a job ahead of it has that. `plus` picks th
 `only` confines it to one pool and its ranks, or is NONE.
 """
 
-from gpuyard.baselines.best_fit import best_start
+from gpuyard.baselines.core.best_fit import best_start
 from gpuyard.sim.accounting.usage import account
 from gpuyard.sim.jit.decorators import inline, kernel
 from gpuyard.sim.rules.feasibility import can_start, first_to_start
@@ -23,8 +23,8 @@ AGEING_S = 30 * 86_400
 def ahead(s: State, j: int, other: int, plus: bool, only: int) -> bool:
     """For two funded jobs."""
     ours, theirs = s.jobs[j], s.jobs[other]
-    if plus and _standing(s, j, only) != _standing(s, other, only):
-        return _standing(s, j, only) < _standing(s, other, only)
+    if plus and _plus_key(s, j, only) != _plus_key(s, other, only):
+        return _plus_key(s, j, only) < _plus_key(s, other, only)
     if ours.team == theirs.team:
         return (-ours.priority, j) < (-theirs.priority, other)
     return (account(s, ours.team, only).rank, j) < (account(s, theirs.team, only).rank, other)
@@ -45,7 +45,7 @@ def fill(s: State) -> int:
 
 
 @kernel
-def _standing(s: State, j: int, only: int) -> tuple[int, float]:
+def _plus_key(s: State, j: int, only: int) -> tuple[int, float]:
     job = s.jobs[j]
     gained = s.groups[job.group].gang * s.world.teams * (s.world.now - job.submit) / AGEING_S
     return job.job_class, account(s, job.team, only).rank - gained
