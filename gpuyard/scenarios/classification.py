@@ -28,6 +28,15 @@ class Condition(Model):
     estimate_at_least: Duration | None = None
     estimate_at_most: Duration | None = None
 
+    def matches(self) -> pl.Expr:
+        """True for the jobs that meet it. One with no value in a column that it names does not."""
+        applies = pl.lit(True)
+        for key, value in self.model_dump(exclude_none=True).items():
+            name, _, bound = key.partition("_at_")
+            test = {"": pl.Expr.is_in, "least": pl.Expr.ge, "most": pl.Expr.le}[bound]
+            applies &= test(pl.col(name), value)
+        return applies.fill_null(False)
+
 
 class Terms(Model):
     kind: Literal["batch", "debug", "interactive", "inference"] | None = None
@@ -52,11 +61,7 @@ def classify(jobs: pl.DataFrame, rules: Sequence[Classification]) -> pl.DataFram
         return jobs
     jobs = with_all_columns(jobs)
     for rule in rules:
-        applies = pl.lit(True)
-        for key, value in rule.when.model_dump(exclude_none=True).items():
-            name, _, bound = key.partition("_at_")
-            test = {"": pl.Expr.is_in, "least": pl.Expr.ge, "most": pl.Expr.le}[bound]
-            applies &= test(pl.col(name), value)
+        applies = rule.when.matches()
         jobs = jobs.with_columns(
             pl.col(name).fill_null(
                 pl.when(applies).then(pl.col(value) if value == "estimate" else pl.lit(value))

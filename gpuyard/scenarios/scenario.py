@@ -1,34 +1,27 @@
-"""A scenario ready to run, from a built-in name, a YAML file or a dictionary."""
+"""A scenario ready to run: the jobs and the outages that each seed gives."""
 
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from gpuyard.errors import InputError, suggest
-from gpuyard.scenarios.budgets import MAX_TEAMS, Branch, Budget, flatten, trees
-from gpuyard.scenarios.changes import changed
+from gpuyard.scenarios.budgets import Branch, Budget, flatten
 from gpuyard.scenarios.classification import classify
-from gpuyard.scenarios.documents import Document, read_document
+from gpuyard.scenarios.datasets.sources import DATASETS
+from gpuyard.scenarios.documents import Document
 from gpuyard.scenarios.failures import MAX_FAULTS, Outage
 from gpuyard.scenarios.generator.arrivals import Generator
-from gpuyard.scenarios.jobs import (
-    COLUMNS,
-    DEFAULT_TEAM,
-    MAX_JOBS,
-    complete,
-    parse_jobs,
-    with_all_columns,
-)
+from gpuyard.scenarios.jobs import complete, with_all_columns
+from gpuyard.scenarios.replay import play_window, shaken, sped_up
+from gpuyard.scenarios.seeds import PARTS, part_of
 from gpuyard.scenarios.spec import Spec
-from gpuyard.scenarios.table_files import read_table
-from gpuyard.scenarios.tables import table_of
-from gpuyard.scenarios.windows import sped_up
+from gpuyard.scenarios.windows import Window
 
-BUILTIN = Path(__file__).parent / "builtin"
 GOLDEN_RATIO = (5**0.5 + 1) / 2
 
 
@@ -44,6 +37,7 @@ class Scenario:
     # What it was loaded from, so that it can be loaded again with changes.
     document: Document = field(default_factory=lambda: Document("scenario", None))
     path: Path | None = None
+    shake: int = 0  # see `shaken`
 
     @property
     def is_generated(self) -> bool:
@@ -53,23 +47,71 @@ class Scenario:
     def is_seeded(self) -> bool:
         """Whether two seeds of one set give different jobs, or faults."""
         windows = self.spec.workload.windows
-        drawn = windows is not None and windows.are_drawn
-        return self.is_generated or drawn or self.spec.failures is not None
+        cut = windows is not None and bool(windows.length or windows.jobs)
+        return self.is_generated or cut or self.spec.failures is not None
+
+    @property
+    def credit(self) -> str | None:
+        """For a public log, who published it and under which licence."""
+        log = self.spec.workload.log
+        return None if log is None else DATASETS[log].source.credit
+
+    def windows(self, part: str = "test") -> list[Window]:
+        """The windows of the part `train`, `validation` or `test`, in order of time. They do not
+        overlap, so each is one sample. A scenario that is not cut into windows has none."""
+        if part not in PARTS:
+            raise InputError(f"no part of a log is called {part!r}; {suggest(part, PARTS)}")
+        return [self._dated(window) for window in self._windows.get(part, ())]
+
+    def window(self, seed: int) -> Window | None:
+        """The window that a seed plays. After a part's last window comes its first again."""
+        if (windows := self.spec.workload.windows) is None:
+            return None
+        if not (of_part := self._windows[part_of(seed)]):
+            cause = f"its part of the split ({part_of(seed)}) has no window with a job"
+            raise InputError(f"{self.name}: with seed {seed} there are no jobs: {cause}")
+        return self._dated(windows.choose(seed, of_part, self._submit_times()))
+
+    def independent_seeds(self, seeds: Sequence[int]) -> list[int]:
+        """The seeds that are separate samples: none plays a logged job that an earlier one does."""
+        if self.spec.workload.windows is None:
+            return list(seeds if self.is_seeded else seeds[:1])
+        kept, played = [], np.zeros(len(self._submit_times()), bool)
+        for seed in seeds:
+            window = self.window(seed)
+            assert window is not None
+            if not (own := played[window.rows.start : window.rows.stop]).any():
+                own[:] = True
+                kept.append(seed)
+        return kept
+
+    def shaken(self, draw: int) -> "Scenario":
+        """The same scenario with each arrival up to 10 s earlier, at random from `draw`. Draw 0
+        moves nothing. A result that changes from draw to draw is luck."""
+        return replace(self, shake=draw)
+
+    def for_seed(self, seed: int) -> "Scenario":
+        """The seed's window as a scenario of its own. One that has no windows is unchanged."""
+        if (window := self.window(seed)) is None:
+            return self
+        assert isinstance(self.workload, pl.DataFrame)
+        spec, jobs = play_window(self.spec, self.workload, window, seed)
+        if spec.horizon is not None and spec.warmup >= spec.horizon:
+            cause = f"it leaves nothing to measure of the window from {window}"
+            raise self.document.error(("warmup",), cause)
+        return replace(self, spec=spec, workload=jobs)._without_shares(self._later_teams(window))
 
     def jobs(self, seed: int = 0) -> pl.DataFrame:
         """The jobs that arrive before the horizon, in order of arrival."""
         spec, workload = self.spec, self.spec.workload
-        jobs = self.workload.draw(seed) if isinstance(self.workload, Generator) else self.workload
         if workload.windows is not None:
-            jobs = workload.windows.cut(jobs, seed)
-        if workload.load_scale != 1:
-            jobs = sped_up(jobs, workload.load_scale)
+            return self.for_seed(seed).jobs(seed)
+        jobs = self.workload.draw(seed) if isinstance(self.workload, Generator) else self.workload
+        jobs = sped_up(jobs, workload.load_scale)
         if spec.horizon is not None:
             jobs = jobs.filter(pl.col("submit") < spec.horizon)
         if jobs.is_empty():
-            cause = (
-                "its part of the split has no job" if workload.windows else "none arrives in time"
-            )
+            cause = "none arrives in time"
             raise InputError(f"{self.name}: with seed {seed} there are no jobs: {cause}")
         jobs = classify(jobs, workload.classify)
         if workload.resumable_share is not None:
@@ -81,7 +123,10 @@ class Scenario:
             listed = set(jobs["service"].unique())
             wanted = (each for each in spec.services if each.name not in listed)
             jobs = pl.concat([*(each.replicas(spec.horizon or 0) for each in wanted), jobs])
-        return complete(jobs, spec.rules)
+        jobs = complete(jobs, spec.rules)
+        if self.shake:
+            jobs = shaken(jobs, spec.warmup, np.random.default_rng([self.shake, 9]))
+        return jobs
 
     def outages(self, seed: int, last_submit: int) -> list[Outage]:
         """In order of time. Without a horizon, faults are drawn up to the last submission."""
@@ -103,75 +148,43 @@ class Scenario:
         workload = self.spec.workload.model_copy(update=changes)
         return replace(self, spec=self.spec.model_copy(update={"workload": workload}))
 
+    @cached_property
+    def _windows(self) -> dict[str, list[Window]]:
+        if (windows := self.spec.workload.windows) is None:
+            return {}
+        return {part: windows.of_part(part, self._submit_times()) for part in PARTS}
 
-ScenarioLike = Scenario | str | os.PathLike[str] | Mapping[str, Any]
+    def _submit_times(self) -> np.ndarray:
+        assert isinstance(self.workload, pl.DataFrame)
+        return self.workload["submit"].to_numpy()
+
+    def _dated(self, window: Window) -> Window:
+        return replace(window, start_date=self.spec.workload.start_date)
+
+    def _later_teams(self, window: Window) -> set[str]:
+        """Where teams share equally, those whose first job comes after the window's part."""
+        windows, log = self.spec.workload.windows, self.workload
+        assert windows is not None and isinstance(log, pl.DataFrame)
+        if self.spec.budgets is not None:
+            return set()
+        end = max(window.end, windows.period(window.part, self._submit_times())[1])
+        firsts = log.group_by("team").agg(pl.col("submit").min())
+        later = firsts.filter(pl.col("submit") >= end)["team"]
+        return set(later) - {service.team for service in self.spec.services}
+
+    def _without_shares(self, teams: set[str]) -> "Scenario":
+        if not teams:
+            return self
+        names = (branch.name for branch in self.branches if branch.is_team)
+        budgets = {name: Budget(share=float(name not in teams)) for name in names}
+        spec = self.spec.model_copy(update={"budgets": budgets})
+        return replace(self, spec=spec, branches=flatten(budgets))
 
 
-def builtin_names() -> list[str]:
-    return sorted((path.stem for path in BUILTIN.glob("*.yaml")), key=lambda n: (len(n), n))
+def __getattr__(name: str) -> Any:
+    import importlib
 
-
-def load_scenario(source: ScenarioLike, changes: Mapping[str, Any] | None = None) -> Scenario:
-    """Load a built-in name, a YAML file, the folder of a `scenario.yaml`, or a dictionary.
-
-    `changes` replace its values, as in `{"rules.window": "3d"}`. Raises `InputError`, with the
-    place and the cause, if anything in it is wrong.
-    """
-    if isinstance(source, Scenario):
-        if not changes:
-            return source
-        return load_document(source.name, changed(source.document, changes), source.path)
-    if isinstance(source, Mapping):
-        return load_document("scenario", changed(Document("scenario", dict(source)), changes), None)
-    name = os.fspath(source)
-    path = BUILTIN / f"{name}.yaml" if name in builtin_names() else Path(name)
-    if os.path.isdir(path):
-        path /= "scenario.yaml"
-    elif not path.suffix and not os.path.exists(path):
-        hint = suggest(name, builtin_names())
-        raise InputError(f"{name}: no such file or built-in scenario; {hint}")
-    return load_document(name, changed(read_document(path), changes), path)
-
-
-def load_document(
-    name: str, document: Document, path: Path | None, teams: Iterable[str] = ()
-) -> Scenario:
-    """Where there are no budgets, `teams` get an equal share beside those that have jobs."""
-    spec = document.validate(Spec)
-    inputs = [path] if path else []
-    budgets = spec.budgets or {DEFAULT_TEAM: Budget(share=1)}
-    branches = trees(budgets, spec.cluster, spec.budget_changes)[0]
-    shares = {branch.name: branch.share for branch in branches if branch.is_team}
-    workload: pl.DataFrame | Generator
-    if spec.workload.generate is not None:
-        workload = Generator(spec.workload.generate, spec.cluster, shares, spec.horizon or 0)
-        if not 0 < (expected := workload.expected_jobs()) <= MAX_JOBS:
-            cause = f"this would draw about {expected:,.0f} jobs; give 1 to {MAX_JOBS:,}"
-            raise document.error(("workload", "generate"), cause)
-    else:
-        if isinstance(spec.workload.jobs, list):
-            table = table_of(f"{document.source}, workload.jobs", spec.workload.jobs)
-        else:
-            inputs.append((path.parent if path else Path()) / spec.workload.jobs)
-            if not os.path.isfile(inputs[-1]):
-                raise document.error(("workload", "jobs"), f"no such file: {inputs[-1]}")
-            table = read_table(inputs[-1], COLUMNS)
-        types = [pool.gpu for pool in spec.cluster]
-        services = [service.name for service in spec.services]
-        jobs = parse_jobs(table, shares if spec.budgets else None, types, services)
-        workload = jobs.with_columns(pl.col("team").fill_null(DEFAULT_TEAM))
-        workload = workload.sort("submit", maintain_order=True)
-        if not spec.budgets:
-            names = sorted({*workload["team"].unique(), *teams, *(s.team for s in spec.services)})
-            branches = flatten(dict.fromkeys(names, Budget(share=1)))
-        first = workload["submit"][0] / spec.workload.load_scale
-        if spec.horizon is not None and spec.workload.windows is None and first >= spec.horizon:
-            raise document.error(("horizon",), "no job is submitted before it")
-    known = [branch.name for branch in branches if branch.is_team]
-    for index, service in enumerate(spec.services):
-        if service.team not in known:
-            cause = f"{service.team!r} is not a team in the budgets; {suggest(service.team, known)}"
-            raise document.error(("services", index, "team"), cause)
-    if len(known) > MAX_TEAMS:
-        raise document.error(("budgets",), f"more than the limit of {MAX_TEAMS:,} teams")
-    return Scenario(name, spec, branches, workload, tuple(inputs), document, path)
+    moved = {"load_document": "loading", "BUILTIN": "catalog"}
+    if name not in moved:
+        raise AttributeError(name)
+    return getattr(importlib.import_module(f"gpuyard.scenarios.{moved[name]}"), name)

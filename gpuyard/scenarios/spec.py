@@ -1,18 +1,24 @@
 """A scenario file, key by key. One that breaks a rule cannot be constructed."""
 
 import math
+from datetime import datetime
 from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from gpuyard.errors import suggest
 from gpuyard.scenarios.budgets import BudgetChange, Budgets, check_budgets
+from gpuyard.scenarios.calibration import Calibration
+from gpuyard.scenarios.capacity import CapacityPeriod, check_capacity
 from gpuyard.scenarios.classification import Classification
 from gpuyard.scenarios.cluster import GPU_MEMORY_GB, MAX_GPUS, CpuHosts, Pool, Speed
+from gpuyard.scenarios.datasets.filling import ANY_TYPE, Fill
+from gpuyard.scenarios.datasets.sources import DATASETS
 from gpuyard.scenarios.documents import Model, Place, PlacedError
 from gpuyard.scenarios.durations import HOUR, Duration, Span
 from gpuyard.scenarios.failures import Failures, HostEvent
 from gpuyard.scenarios.generator.settings import Generate
+from gpuyard.scenarios.limits import MAX_LIMITS, Limit
 from gpuyard.scenarios.rules import Rules
 from gpuyard.scenarios.services import MAX_REPLICA_HOURS, Service
 from gpuyard.scenarios.windows import Windows
@@ -22,9 +28,12 @@ MAX_POOLS = 60
 
 
 class Workload(Model):
-    """`jobs` is a file's path, or the rows themselves."""
+    """`jobs` is a file's path, or the rows themselves. `log` is the name of a public log."""
 
     jobs: Any = None
+    log: str | None = None
+    fill: Fill | None = None
+    start_date: datetime | None = Field(default=None, lt=datetime(9000, 1, 1))
     generate: Generate | None = None
     classify: tuple[Classification, ...] = ()
     windows: Windows | None = None
@@ -40,10 +49,20 @@ class Workload(Model):
             raise ValueError("expected a file's path, or a list of jobs with keys and values")
         return None if jobs is None else str(jobs)
 
+    @field_validator("log")
+    @classmethod
+    def _public(cls, log: str | None) -> str | None:
+        if log is not None and log not in DATASETS:
+            hint = suggest(log, DATASETS)
+            raise ValueError(f"no public log is called {log!r} (a file goes in `jobs`); {hint}")
+        return log
+
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if (self.jobs is None) == (self.generate is None):
-            raise ValueError("give one of `jobs` and `generate`")
+        if sum(source is not None for source in (self.jobs, self.log, self.generate)) != 1:
+            raise ValueError("give one of `jobs` and `generate`, or a public `log`")
+        if self.fill is not None and self.log is None:
+            raise PlacedError(("fill",), "it is for a public `log`")
         if self.generate is not None and (self.windows or self.load_scale != 1):
             raise ValueError(
                 "`windows` and `load_scale` are for a job table; set the loads instead"
@@ -68,6 +87,9 @@ class Spec(Model):
     cpu_hosts: CpuHosts | None = None
     services: tuple[Service, ...] = Field((), max_length=1000)
     budget_changes: tuple[BudgetChange, ...] = ()
+    limits: tuple[Limit, ...] = Field((), max_length=MAX_LIMITS)
+    capacity: tuple[CapacityPeriod, ...] = ()
+    calibration: Calibration | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -89,6 +111,7 @@ class Spec(Model):
             each = f", each counted in {self.unit:,} parts for its slices" * (self.unit > 1)
             raise PlacedError(("cluster",), f"more than the limit of {MAX_GPUS:,} GPUs{each}")
         check_budgets(self.budgets, self.budget_changes, names)
+        check_capacity(self.capacity, names)
         hosts = dict.fromkeys(self.host_names if self.events else ())
         for index, event in enumerate(self.events):
             if event.host not in hosts:
@@ -105,6 +128,8 @@ class Spec(Model):
         named: list[tuple[Place, str]] = [
             (("speeds", workload, gpu), gpu) for workload, row in self.speeds.items() for gpu in row
         ]
+        drawn = self.workload.fill.gpu_types if self.workload.fill else ()
+        named += [(("workload", "fill", "gpu_types", gpu), gpu) for gpu in drawn if gpu != ANY_TYPE]
         for index, service in enumerate(self.services):
             place = ("services", index)
             named += [(place, gpu) for gpu in (service.gpu_types or "").split("|") if gpu]
@@ -121,6 +146,15 @@ class Spec(Model):
             cause = f"replicas x hours is past the limit of {MAX_REPLICA_HOURS:,}"
             raise PlacedError(("services",), cause)
         return self
+
+    @property
+    def assumed(self) -> tuple[str, ...]:
+        """For a public log, sentences that say what is an input of the model and not the log's."""
+        log, fill = self.workload.log, self.workload.fill
+        if log is None:
+            return ()
+        chosen = "The cluster's size and GPU types, the budgets and the rules are chosen inputs."
+        return (*DATASETS[log].assumed, *(fill.assumed if fill else ()), chosen)
 
     @property
     def unit(self) -> int:

@@ -39,6 +39,8 @@ class Run:
 
     @classmethod
     def start(cls, scenario: Scenario, seed: int, *, recorded: bool = True) -> Self:
+        """The run's own `scenario` is the seed's window, where a log is cut into windows."""
+        scenario = scenario.for_seed(seed)
         jobs = scenario.jobs(seed)
         entries = ENTRIES_PER_JOB * len(jobs) if recorded else max(len(jobs), LEAST_ENTRIES)
         outages = scenario.outages(seed, jobs["submit"][-1])
@@ -176,7 +178,7 @@ class Run:
 
     def rejection(self, job: dict[str, object]) -> str:
         shapes = {pool.name: shape_in(pool, job) for pool in self.scenario.spec.cluster}
-        capped = "there it would take more GPUs than its budget's max_gpus"
+        capped = "there it would take more GPUs than its budget's max_gpus or `limits` allow"
         causes = (
             f"{name}: {why if isinstance(why, str) else capped}" for name, why in shapes.items()
         )

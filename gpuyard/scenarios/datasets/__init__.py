@@ -1,0 +1,1 @@
+"""The public job logs behind the real-log scenarios."""

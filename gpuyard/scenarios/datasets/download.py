@@ -1,0 +1,55 @@
+"""A public log's file: from the folder in GPUYARD_DATA, or else downloaded once into a cache."""
+
+import os
+from pathlib import Path
+
+from gpuyard.errors import InputError
+from gpuyard.scenarios.datasets.sources import Source
+
+SERVER = "https://raw.githubusercontent.com"
+VARIABLE = "GPUYARD_DATA"
+
+
+def url_of(source: Source) -> str:
+    return f"{SERVER}/{source.repository}/{source.commit}/{source.path}"
+
+
+def locate(source: Source) -> Path:
+    """With GPUYARD_DATA set, nothing is downloaded, and that folder is only read."""
+    import pooch
+
+    if not (folder := os.environ.get(VARIABLE)):
+        return download(source, pooch.os_cache("gpuyard"))
+    path = Path(folder).expanduser() / source.file
+    try:
+        found = pooch.file_hash(path)
+    except OSError as error:
+        cause = error.strerror
+    else:
+        if found == source.sha256:
+            return path
+        cause = "its SHA-256 hash is not that of the published log"
+    raise InputError(
+        f"{path}: {cause}. {VARIABLE} names this folder, so save {url_of(source)} as that file, "
+        f"or unset {VARIABLE} to have it downloaded"
+    )
+
+
+def download(source: Source, folder: Path) -> Path:
+    """A file that is in `folder` with the right hash is not fetched again."""
+    import pooch
+
+    path = folder / source.file
+    try:
+        return Path(pooch.retrieve(url_of(source), source.sha256, path.name, path.parent))
+    except ValueError:
+        cause = "what came does not have the published log's SHA-256 hash"
+    except OSError as error:  # the errors of `requests` are among these
+        response = getattr(error, "response", None)
+        cause = error.strerror or "the server cannot be reached"
+        if response is not None:
+            cause = f"the server answered {response.status_code}"
+    raise InputError(
+        f"{url_of(source)}: cannot download it to {path}: {cause}. Save it as {source.file} in a "
+        f"folder, and set {VARIABLE} to that folder"
+    )
