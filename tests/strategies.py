@@ -1,6 +1,7 @@
 """Random small scenarios that use every rule at once."""
 
 import copy
+import itertools
 
 import numpy as np
 from hypothesis import strategies as st
@@ -174,7 +175,36 @@ def draw_whole_cluster(seed, snapshots=False):
             | {"peak_replicas": 3, "peak_hour": 5, "scaling": pick(rng, "reserved", "elastic")}
             for name in pick(rng, "", "x", "xy")
         ]
+    if rng.random() < 0.4:
+        add_limits(described, rng, step)
+    if rng.random() < 0.4:
+        add_capacity(described, rng, step)
     return described
+
+
+def add_limits(described, rng, step):
+    jobs = described["workload"]["jobs"]
+    for job in jobs:
+        job |= {"user": pick(rng, None, "ann", "ann", "bo", "cy"), "queue": pick(rng, None, "long")}
+    conditions = [{}, {}, {"user": ["ann", "bo"]}, {"team": jobs[0]["team"]}, {"queue": "long"}]
+    conditions += [{"gpus_at_most": 4}, {"gpus_at_least": 2, "estimate_at_least": 3 * step}]
+    described["limits"] = [
+        {"when": pick(rng, *conditions), "per": pick(rng, "user", "user", "team", None)}
+        | pick(rng, {"max_gpus": pick(rng, 4, 16)}, {"max_jobs": pick(rng, 1, 3)})
+        | pick(rng, {}, {"max_gpus": 20})
+        for _ in range(pick(rng, 1, 1, 3))
+    ]
+
+
+def add_capacity(described, rng, step):
+    """Some periods begin as the one before ends."""
+    edges = np.sort(rng.choice(90, pick(rng, 2, 4, 9), replace=False)) * step
+    described["capacity"] = [
+        {"at": at, "until": until, "fraction": pick(rng, 0, 0.3, 0.5, 0.9, 1)}
+        | {"pool": pick(rng, None, None, "p0", described["cluster"][-1]["name"])}
+        for at, until in itertools.pairwise(edges.tolist())
+        if rng.random() < 0.8
+    ]
 
 
 def pick(rng, *choices):

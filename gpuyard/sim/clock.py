@@ -1,12 +1,13 @@
 """Rule 1: time moves from one instant at which the policy decides to the next."""
 
 from gpuyard.sim.accounting.budgets import change_budgets
+from gpuyard.sim.accounting.capacity import count_withheld_time
 from gpuyard.sim.accounting.totals import count_queued, pass_time, settle_week
 from gpuyard.sim.accounting.usage import decay, refresh_ranks
 from gpuyard.sim.jit.decorators import kernel
 from gpuyard.sim.rules.holds import hold_deadline
 from gpuyard.sim.rules.lifecycle import arrive, give_up, on_timer, unblock
-from gpuyard.sim.rules.outages import begin_outage, count_downtime, repair
+from gpuyard.sim.rules.outages import begin_outage, count_downtime, repair, resize
 from gpuyard.sim.rules.settlement import settle_stay
 from gpuyard.sim.tables.records import BY_HORIZON, DISPATCHED, DOWN, NEVER, NONE, RUNNING, WAITING
 from gpuyard.sim.tables.state import State
@@ -30,6 +31,8 @@ def next_event(s: State) -> int:
         time = min(time, s.outages[world.outages_past].at)
     if world.changes_past < len(s.changes):
         time = min(time, s.changes[world.changes_past].at)
+    if world.resizes_past < len(s.resizes):
+        time = min(time, s.resizes[world.resizes_past].at)
     if world.arrived < len(s.jobs):
         time = min(time, s.jobs[world.arrived].submit)
     return time
@@ -82,6 +85,9 @@ def _play_instant(s: State) -> None:
             break
         begin_outage(s, s.outages[world.outages_past])
         world.outages_past += 1
+    while world.resizes_past < len(s.resizes) and s.resizes[world.resizes_past].at <= world.now:
+        resize(s, s.resizes[world.resizes_past].pool, s.resizes[world.resizes_past].gpus)
+        world.resizes_past += 1
     change_budgets(s)
     while is_due(s, UNBLOCK_PHASE):
         unblock(s, pop_timer(s))
@@ -98,6 +104,8 @@ def _close(s: State) -> None:
     for h in range(len(s.hosts)):
         if s.hosts[h].state == DOWN:
             count_downtime(s, h)
+    for p in range(len(s.pools)):
+        count_withheld_time(s, p)
     for j in range(s.world.arrived):
         if s.jobs[j].status == RUNNING:
             settle_stay(s, j, BY_HORIZON)

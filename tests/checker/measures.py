@@ -69,6 +69,8 @@ def levels(record, replay):
     add(0, record.end, "available", record.gpus)
     for host, since, until in replay.downtime:
         add(since, until, "available", -record.pool_of[host].gpus_per_host)
+    for _, since, until, gpus in replay.withheld():
+        add(since, until, "available", -gpus)
     startup = lost = work = spare_kept = paused = 0
     for job in record.jobs.values():
         spells, stays = queue_spells(record, replay, job), replay.stays_of[job.id]

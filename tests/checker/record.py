@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from tests.checker.budgets import Budgets
+from tests.checker.limits import applies, in_service
 
 GPU_MEMORY_GB = {"H100": 80, "B200": 180, "B300": 288, "V100": 32, "H200": 141, "A100": 80}
 GPU_MEMORY_GB |= {"L40S": 48}
@@ -41,6 +42,7 @@ class Record:
             kind = "fail" if event["fail"] else "drain"
             listed = {"at": event["at"], "kind": kind, "host": event[kind], "since": 0}
             assert listed | {"repair_after": event["repair_after"]} in self.outages, event
+        self.periods = spec.get("capacity", [])
         self.speeds, self.services = spec["speeds"], spec["services"]
         self.seats = math.prod(spec["cpu_hosts"].values()) if spec["cpu_hosts"] else 0
         self.pools = [SimpleNamespace(**pool) for pool in spec["cluster"]]
@@ -57,6 +59,7 @@ class Record:
             job.whole_gpus = math.ceil(job.gpus)
             job.pinned = job.funded and job.preemptible == "false"
             job.after = [name for name in (job.after or "").split("|") if name in self.jobs]
+            job.limits = [limit for limit in spec.get("limits", []) if applies(limit, job)]
             if self.rules.estimates == "exact":
                 job.estimate = job.duration
         equal = {team: {"share": 1} for team in run["teams"]}
@@ -77,6 +80,8 @@ class Record:
             gpus = Fraction(1, count)
         if job.funded and any(hosts * gpus > cap for _, cap in self.budgets.caps(job.team)):
             return None
+        if any(hosts * gpus > (limit["max_gpus"] or math.inf) for limit in job.limits):
+            return None
         each = gpus, (job.cpus or 0) / hosts, (job.memory_gb or 0) / hosts
         fits = (
             hosts <= pool.hosts
@@ -86,6 +91,9 @@ class Record:
             and set(pool.taints) <= set((job.tolerations or "").split("|"))
         )
         return (hosts, each) if fits else None
+
+    def size(self, host, time):
+        return in_service(self.periods, self.pool_of[host], host, time)
 
     def protection(self, job):
         rules = self.rules

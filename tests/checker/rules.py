@@ -1,10 +1,12 @@
 """Replays events.csv, asserting the rules, and compares what follows with the other files."""
 
+import itertools
 import math
 from collections import defaultdict
 from fractions import Fraction
 from types import SimpleNamespace
 
+from tests.checker.limits import count_together
 from tests.checker.progress import Progress, seconds
 from tests.checker.record import capacity
 
@@ -19,6 +21,7 @@ class Replay:
         self.draining, self.down = {}, {}  # host: repair_after; host: (since, until)
         self.evicting, self.draining_since, self.downtime, self.visits = set(), {}, [], []
         self.outages = list(record.outages)
+        self.placements = []  # every stay, begun or not
 
     def play(self):
         record = self.record
@@ -181,6 +184,19 @@ class Replay:
     def is_up(self, host):
         return host not in self.down and host not in self.draining
 
+    def withheld(self):
+        """(host, from, to, GPUs) that are out of service, on a host that is not down, and idle."""
+        record = self.record
+        resizes = [period[edge] for period in record.periods for edge in ("at", "until")]
+        for host, pool in record.pool_of.items() if resizes else ():
+            stays = [(s.dispatched, s.end, s.each[0]) for s in self.placements if host in s.hosts]
+            downs = [(since, until) for name, since, until in self.downtime if name == host]
+            edges = {0, record.end, *resizes, *(t for span in stays + downs for t in span[:2])}
+            for start, end in itertools.pairwise(sorted(t for t in edges if t <= record.end)):
+                used = sum(gpus for since, until, gpus in stays if since <= start < until)
+                if not any(since <= start < until for since, until in downs):
+                    yield host, start, end, pool.gpus_per_host - max(used, record.size(host, start))
+
     # Rule 7.
 
     def charged(self, start, end):
@@ -257,6 +273,7 @@ class Replay:
         for host in hosts:
             assert self.hold_admits(stay, host), f"{event}: it would delay the hold"
         self.check_needless(event, stay, victims)
+        self.check_limits(event, job, stay.gpus)
         for victim in victims:
             self.stop(victim, "evicted")
         while self.emptied:
@@ -267,12 +284,20 @@ class Replay:
                 (load, n) for n, (on, load) in loads.items() if len(on) < pool.time_slices
             )[1]
         self.placed[job.id] = stay
+        self.placements.append(stay)
         if pool.time_slices:
             self.share_gpu(stay)
         budgets = self.record.budgets
         for branch, cap in budgets.caps(job.team):
             under = (s for s in self.placed.values() if branch in budgets.paths[s.job.team])
             assert sum(s.gpus for s in under if s.job.funded) <= cap, f"{event}: past the cap"
+
+    def check_limits(self, event, job, gpus):
+        """Before its victims leave, since evicting makes no room under a limit."""
+        for limit in job.limits:
+            counted = [s.gpus for s in self.placed.values() if count_together(limit, job, s.job)]
+            assert len(counted) < (limit["max_jobs"] or math.inf), f"{event}: past {limit}"
+            assert sum(counted) + gpus <= (limit["max_gpus"] or math.inf), f"{event}: past {limit}"
 
     def new_stay(self, job, pool, hosts, each, evicts):
         rules, done = self.rules, self.work_kept[job.id]
@@ -294,6 +319,7 @@ class Replay:
             each=each,
             gpus=len(hosts) * each[0],
             gpu=None,
+            dispatched=self.now,
             start=start,
             end=None,
             progress=progress,
@@ -331,9 +357,10 @@ class Replay:
 
     def fits(self, host, each, without):
         staying = [stay for stay in self.on_host(host) if not any(stay is s for s in without)]
+        has = self.record.size(host, self.now), *capacity(self.record.pool_of[host])[1:]
         return all(
             each[k] + sum(stay.each[k] for stay in staying) <= limit + 1e-9
-            for k, limit in enumerate(capacity(self.record.pool_of[host]))
+            for k, limit in enumerate(has)
         )
 
     def give_up_time(self, job):
@@ -345,7 +372,9 @@ class Replay:
     # Rule 6.
 
     def on_hold(self, event):
-        job, hosts, pool, _ = self.check_request(event)
+        job, hosts, pool, each = self.check_request(event)
+        assert all(self.record.size(host, self.now) >= each[0] for host in hosts), event
+        self.check_limits(event, job, len(hosts) * each[0])
         assert job.funded and pool.name not in self.holds, event
         assert all(holder is not job for holder, _ in self.holds.values()), event
         self.holds[pool.name] = job, hosts

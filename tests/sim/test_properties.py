@@ -87,6 +87,7 @@ def test_observations_hide_true_durations_and_future_jobs(described, seed):
     state.terms["memory_used"] += 50
     state.terms["busy"] /= 2
     state.outages["at"][state.world["outages_past"] :] += 5
+    state.resizes["at"][state.world["resizes_past"] :] += 5
     for name in ("submit", "gpus", "priority", "estimate"):
         state.jobs[name][state.world["arrived"] :] += 3
     state.plans["key"] = -1

@@ -1,5 +1,6 @@
 """Budgets that change mid-run, and caps on the GPUs that a budget's funded jobs have at once."""
 
+from gpuyard.sim.accounting.limits import count_against_limits, is_limited
 from gpuyard.sim.accounting.usage import account
 from gpuyard.sim.jit.decorators import inline, kernel
 from gpuyard.sim.tables.records import NEVER, NONE, UNALLOCATED
@@ -20,6 +21,8 @@ def change_budgets(s: State) -> None:
 @kernel
 def count_placed(s: State, j: int, sign: int) -> None:
     job = s.jobs[j]
+    if len(s.limits) > 0:
+        count_against_limits(s, j, sign)
     if job.job_class == UNALLOCATED:
         s.branches[job.team].placed_unallocated += sign * job.occupies
         return
@@ -42,6 +45,12 @@ def room_under_caps(s: State, team: int) -> int:
 
 @inline
 def is_capped(s: State, j: int, gpus: int) -> bool:
-    """Whether a cap keeps a waiting job from taking so many GPUs. Its victims would not count."""
+    """Whether a budget's cap, or a limit, keeps a waiting job from taking so many GPUs.
+
+    Evicting cannot make room under either: the job's victims still count.
+    """
     job = s.jobs[j]
-    return s.world.capped and job.job_class != UNALLOCATED and room_under_caps(s, job.team) < gpus
+    return s.world.capped and (
+        (job.job_class != UNALLOCATED and room_under_caps(s, job.team) < gpus)
+        or is_limited(s, job.group, gpus)
+    )

@@ -8,9 +8,10 @@ import polars as pl
 from gpuyard.scenarios import Scenario
 from gpuyard.scenarios.cluster import Pool
 from gpuyard.scenarios.spec import Spec
+from gpuyard.sim.build.limits import apply_limits, limit_keys
 from gpuyard.sim.build.shapes import REQUEST, shape_in
 from gpuyard.sim.tables import records
-from gpuyard.sim.tables.records import LARGE_GPUS, NONE, new_table
+from gpuyard.sim.tables.records import LARGE_GPUS, NEVER, NONE, UNALLOCATED, new_table
 
 ASKED = (*REQUEST, "paced_as")
 LIMITS = ("cpus", "memory_gb")
@@ -24,7 +25,7 @@ def with_groups(scenario: Scenario, table: pl.DataFrame) -> pl.DataFrame:
     team, funded = np.array(list(teams.values()))[places], table["min_runtime"].to_numpy() > 0
     job_class = np.select(
         [~funded, (table["kind"] == "debug").to_numpy(), table["gpus"].to_numpy() < LARGE_GPUS],
-        [records.UNALLOCATED, records.DEBUG, records.SMALL],
+        [UNALLOCATED, records.DEBUG, records.SMALL],
         records.LARGE,
     )
     nothing = pl.Series([None], dtype=pl.Float64).new_from_index(0, len(table))
@@ -45,6 +46,7 @@ def with_groups(scenario: Scenario, table: pl.DataFrame) -> pl.DataFrame:
         *(_ordered(column) for column in asked if column.count()),
         (table["kind"] == "inference").to_numpy(),
         *([_ordered(table["host_set"])] if "host_set" in table else []),  # a snapshot has it
+        *([limit_keys(spec.limits, table)] if spec.limits else []),
     ]
     numbers = {"team": team, "job_class": job_class, "group": _number_rows(keys)}
     columns = [column for column in table.get_columns() if column.name not in added | numbers]
@@ -68,10 +70,14 @@ def _number_rows(keys: list[np.ndarray]) -> np.ndarray:
     return numbers
 
 
-def groups_and_needs(
-    spec: Spec, table: pl.DataFrame, caps: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """`caps` has the most that each team's funded jobs may ever have at once."""
+def group_tables(
+    scenario: Scenario, table: pl.DataFrame, caps: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The groups, their needs and their limits.
+
+    `caps` has the most GPUs that each team's funded jobs may ever have at once.
+    """
+    spec = scenario.spec
     first = pl.Series(np.unique(table["group"].to_numpy(), return_index=True)[1])
     requests = table[:, [*ASKED, "team", "job_class"]][first]
     keys = [row[: len(ASKED)] for row in requests.rows()]
@@ -87,10 +93,9 @@ def groups_and_needs(
         distinct[name] = values
     needs = distinct.reshape(len(rows), len(spec.cluster))[[rows[key] for key in keys]]
     team, job_class = (requests[name].to_numpy() for name in ("team", "job_class"))
-    over = (needs["hosts"] * needs["gpus"] > caps[team, None]).T & (
-        job_class != records.UNALLOCATED
-    )
-    needs["hosts"][over.T] = 0
+    limits = apply_limits(scenario, table, first)
+    most = np.minimum(limits.most_gpus, np.where(job_class == UNALLOCATED, NEVER, caps[team]))
+    needs["hosts"][needs["hosts"] * needs["gpus"] > most[:, None]] = 0
     width = needs["hosts"]
     groups = new_table(
         "groups",
@@ -105,8 +110,15 @@ def groups_and_needs(
         gang=(width > 1).any(axis=1) & (width != 1).all(axis=1),
         head=NONE,
         tail=NONE,
+        first_limit=limits.edges[:-1],
+        end_limit=limits.edges[1:],
     )
-    return groups, needs.ravel()
+    return {
+        "groups": groups,
+        "needs": needs.ravel(),
+        "limits": limits.counters,
+        "limit_links": limits.links,
+    }
 
 
 def _need(spec: Spec, unit: int, pool: Pool, request: dict[str, Any]) -> tuple[float, ...]:

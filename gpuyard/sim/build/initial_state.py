@@ -12,7 +12,8 @@ from gpuyard.scenarios.durations import HOUR, WEEK
 from gpuyard.scenarios.failures import Outage
 from gpuyard.scenarios.spec import Spec
 from gpuyard.sim.build.budgets import budget_tables, tightest_caps
-from gpuyard.sim.build.groups import groups_and_needs, with_groups
+from gpuyard.sim.build.capacity import resize_table
+from gpuyard.sim.build.groups import group_tables, with_groups
 from gpuyard.sim.build.jobs import job_rows, term_tables
 from gpuyard.sim.build.shapes import thousandths
 from gpuyard.sim.tables.records import NEVER, NONE, OUTAGE, OUTAGES, new_table
@@ -27,7 +28,8 @@ def build_state(
 ) -> State:
     spec, tables = scenario.spec, budget_tables(scenario)
     table = with_groups(scenario, table)
-    groups, needs = groups_and_needs(spec, table, tightest_caps(tables["branches"]))
+    tables |= group_tables(scenario, table, tightest_caps(tables["branches"]))
+    needs = tables["needs"]
     pools, hosts = _cluster(spec.cluster, spec.unit)
     slots, candidates = (
         sum(pool.gpus * pool.slicing.slices for pool in spec.cluster),
@@ -37,9 +39,8 @@ def build_state(
     tables |= term_tables(spec, table) | {
         "jobs": job_rows(spec, table, needs),
         "hosts": hosts,
+        "resizes": resize_table(spec),
         "pools": pools,
-        "groups": groups,
-        "needs": needs,
         "plans": new_table("plans", 2 * len(needs), key=NONE),
         "timers": new_table("timers", len(table) + len(hosts), place=NONE),
         "outages": np.array([o._replace(kind=OUTAGES.index(o.kind)) for o in outages], OUTAGE),  # type: ignore[arg-type]
@@ -106,7 +107,8 @@ def _cluster(cluster: Sequence[Pool], unit: int) -> tuple[np.ndarray, np.ndarray
 def _world(spec: Spec, tables: dict[str, np.ndarray], log_margin: int) -> np.ndarray:
     rules, pools, jobs = spec.rules, tables["pools"], tables["jobs"]
     writing = rules.checkpoint_time if rules.checkpoint_every else 0
-    capped, per_pool = tables["branches"]["cap"].min() < NEVER, len(tables["ledgers"]) > 0
+    capped = tables["branches"]["cap"].min() < NEVER or len(tables["limits"]) > 0
+    per_pool = len(tables["ledgers"]) > 0
     rare = [pools["rack"], pools["price"], jobs["pinned"], jobs["exact_gpus"] < 1]
     rare += [tables["groups"]["gpu_memory"]]
     return new_table(

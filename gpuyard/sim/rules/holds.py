@@ -151,7 +151,7 @@ def release_hold(s: State, p: int) -> None:
 
 @inline
 def _cleared(host: Any, need: Any) -> float:
-    return min(host.soft, need.gpus) / (need.gpus * need.hosts)
+    return min(max(0, host.soft), need.gpus) / (need.gpus * need.hosts)
 
 
 @kernel

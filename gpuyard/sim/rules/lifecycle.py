@@ -3,6 +3,7 @@
 import math
 
 from gpuyard.sim.accounting.budgets import count_placed, is_capped
+from gpuyard.sim.accounting.capacity import withhold
 from gpuyard.sim.accounting.end_times import estimated_end, seconds_for, set_end
 from gpuyard.sim.accounting.totals import count_demand, count_queued, count_running, measured
 from gpuyard.sim.accounting.usage import charge
@@ -147,6 +148,7 @@ def stop(s: State, j: int, ending: int) -> None:
         settle_stay(s, j, ending)
     while job.host != NONE:
         h = vacate(s, j)
+        withhold(s, h)
         if s.pools[job.pool].time_slices:
             repace(s, s.hosts[h], s.terms[j].gpu)
         if s.hosts[h].state == DRAINING and s.hosts[h].job_count == 0:
@@ -176,6 +178,7 @@ def take_down(s: State, h: int) -> None:
         world.repairs += world.now >= world.warmup
         world.available -= s.pools[host.pool].gpus_per_host
         s.pools[host.pool].free -= s.pools[host.pool].gpus_per_host
+        withhold(s, h)
         write(s, LOG_DOWN, NONE, h, 0)
     host.repair_at = max(host.repair_at, world.now + host.repair_after)
     host.repair_after = 0

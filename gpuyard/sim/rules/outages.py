@@ -1,10 +1,12 @@
 """Rule 9: hosts fail, drain and are repaired. Where outages overlap, the later repair holds.
 
-A cordon is a drain that stops no job. A person stops whatever is still on a host.
+A cordon is a drain that stops no job. A person stops whatever is still on a host. A resize takes
+GPUs out of service, or brings them back, and stops no job.
 """
 
 from typing import Any
 
+from gpuyard.sim.accounting.capacity import withhold
 from gpuyard.sim.accounting.totals import measured
 from gpuyard.sim.jit.decorators import kernel
 from gpuyard.sim.rules.holds import release_hold
@@ -55,6 +57,23 @@ def begin_outage(s: State, outage: Any) -> None:
 
 
 @kernel
+def resize(s: State, p: int, gpus: int) -> None:
+    """Keep a pool's first `gpus` in service, so that its last hosts are the first to go."""
+    pool = s.pools[p]
+    for h in range(pool.first_host, pool.end_host):
+        host = s.hosts[h]
+        left = gpus - (h - pool.first_host) * pool.gpus_per_host
+        gained = min(max(0, left), pool.gpus_per_host) - host.gpus
+        if host.held and gained < 0:
+            release_hold(s, p)
+        host.gpus += gained
+        host.free += gained
+        host.soft += gained
+        withhold(s, h)
+    invalidate(s, p)
+
+
+@kernel
 def count_downtime(s: State, h: int) -> None:
     pool, seconds = s.pools[s.hosts[h].pool], measured(s, s.hosts[h].state_since, s.world.now)
     pool.down_time += pool.gpus_per_host / s.world.unit * seconds
@@ -67,5 +86,6 @@ def repair(s: State, h: int) -> None:
     s.hosts[h].state = UP
     s.world.available += pool.gpus_per_host
     pool.free += pool.gpus_per_host
+    withhold(s, h)
     invalidate(s, s.hosts[h].pool)
     write(s, LOG_REPAIR, NONE, h, 0)

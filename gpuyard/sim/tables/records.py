@@ -126,7 +126,7 @@ WORLD = _record(
     evict_any=FLAG,
     evict_by_priority=FLAG,
     grace_saves=FLAG,
-    capped=FLAG,
+    capped=FLAG,  # by a budget's `max_gpus`, or by `limits`
     per_pool=FLAG,
     has_rare_features=FLAG,  # whether any of the rarer features can be other than 0
     # The clock, and how much of each table is in use.
@@ -140,6 +140,7 @@ WORLD = _record(
     cpu_seats=INT,
     outages_past=INT,
     changes_past=INT,
+    resizes_past=INT,
     timer_count=INT,
     active_count=INT,
     log_count=INT,
@@ -259,16 +260,17 @@ TERMS = _record(
 )
 
 HOST = _record(
-    free=SHORT,
+    free=SHORT,  # negative while its jobs have more GPUs than a resize has left it
     soft=SHORT,  # what would be free without the unallocated jobs, where those can be evicted
     exposed=SHORT,  # GPUs of funded jobs whose protection is over
     first_slot=SHORT,
     job_count=SHORT,
-    gpus=SHORT,  # less those that a live cluster has given to work that is not ours
+    gpus=SHORT,  # less those out of service, or that a live cluster has given to other work
     pool=np.int8,
     state=np.int8,
     held=FLAG,
     evicting=FLAG,  # whether its drain stops jobs, or waits for them
+    withheld=SHORT,  # GPUs that are out of service, and that no job is still on
     # Scratch for the plan being made.
     price=INT,
     mark=INT,  # the plan's, if it has marked a victim here
@@ -301,6 +303,8 @@ POOL = _record(
     occupied_time=REAL,
     wasted_time=REAL,
     down_time=REAL,
+    withheld=INT,  # the sum over its hosts, unchanged since `withheld_since`
+    withheld_since=INT,
     free=INT,
     unallocated=INT,
     holder=INT,
@@ -359,6 +363,8 @@ GROUP = _record(
     least_protection=INT,  # these two are at most the least among its jobs
     least_limit=INT,
     length=INT,
+    first_limit=SHORT,  # its rows of `limit_links`: the limits that count its jobs
+    end_limit=SHORT,
     # A bit for each pool.
     pools=INT,  # where it can ever run
     fits=INT,  # if the hold were not there
@@ -411,6 +417,9 @@ PLAN = _record(
     neighbours=REAL,  # how busy the others on its time-sliced GPU keep it
 )
 
+# One of the scenario's limits, for one user or team if it counts them apart, and what is placed.
+LIMIT = _record(max_gpus=INT, max_jobs=INT, gpus=INT, jobs=INT)
+
 # What a baseline remembers of a branch, or has worked out about it.
 NOTE = _record(used=REAL, level=INT, value=REAL, quota=INT, request=INT, order=INT, portion=REAL)
 
@@ -420,6 +429,7 @@ SLOT = _record(job=SHORT, next_host=SHORT)
 TIMER = _record(key=INT, owner=SHORT, place=SHORT)
 OUTAGE = _record(at=INT, kind=INT, host=INT, repair_after=INT, since=INT)
 CHANGE = _record(at=INT, pool=INT, branch=INT, weight=REAL, share=REAL)
+RESIZE = _record(at=INT, pool=INT, gpus=INT)
 ENTRY = _record(time=INT, value=INT, kind=SHORT, job=SHORT, host=SHORT, pool=SHORT)
 SORTABLE = _record(key=INT, tie=INT, item=INT)
 CANDIDATE = _record(verb=INT, job=INT, pool=INT, victims=INT, turn=INT, fair_share=FLAG, fifo=FLAG)
@@ -435,6 +445,9 @@ TABLES = {
     "ledgers": BRANCH,  # where budgets are per pool, a tree for each
     "notes": NOTE,
     "changes": CHANGE,
+    "resizes": RESIZE,
+    "limits": LIMIT,
+    "limit_links": np.dtype(SHORT),
     "served": np.dtype(REAL),  # replica-seconds, by service and hour
     "sizes": np.dtype(INT),  # the jobs that have arrived, by their GPUs
     "groups": GROUP,
