@@ -14,6 +14,7 @@ from gpuyard.cli import (
     evaluate,
     explain,
     export,
+    fetch,
     import_log,
     leaderboard,
     listing,
@@ -37,6 +38,7 @@ app.command("explain")(explain.command)
 app.add_typer(leaderboard.app, name="leaderboard")
 app.command("export")(export.command)
 app.add_typer(serve.app, name="serve")
+app.command("fetch")(fetch.command)
 app.command("list")(listing.command)
 
 

@@ -182,7 +182,7 @@ def waits(record, replay):
         **{
             f"gave_up_share{kind}": mean([record.outcomes[j.id].status == "gave_up" for j in some])
             for kind, some in kinds.items()
-            if "priority" not in kind and f"gave_up_share{kind}" in record.metrics
+            if "priority" not in kind
         },
         "debug_wait_p90": percentile(of(job for job in funded if job.kind == "debug"), 90),
         "large_wait_p90": percentile(of(filter(is_large_gang, funded)), 90),
