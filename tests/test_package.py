@@ -13,7 +13,7 @@ import gpuyard
 from gpuyard.baselines.core.registry import DECLARED
 from gpuyard.scenarios.generator.settings import Generate
 from gpuyard.scenarios.jobs import COLUMNS
-from gpuyard.sim.observation.feature_names import SECTIONS
+from gpuyard.sim.observation.features import SECTIONS
 from gpuyard.training.options import Options
 from tests.building import ROOT, generated, play
 from tests.command import gpuyard_in
@@ -90,7 +90,7 @@ def test_the_scenario_in_the_docs_loads_and_shows_the_default_rules(tmp_path):
 
 def test_the_docs_list_every_feature_and_option_as_the_code_describes_it():
     features = (ROOT / "docs/features.md").read_text()
-    for section in [*SECTIONS.values(), gpuyard.CLUSTER_FEATURES]:
+    for section in [*(each.meanings for each in SECTIONS), gpuyard.CLUSTER_FEATURES]:
         assert "".join(f"| `{name}` | {text} |\n" for name, text in section.items()) in features
     training = (ROOT / "docs/training.md").read_text()
     for name, field in Options.model_fields.items():

@@ -15,26 +15,23 @@ from gpuyard.sim.rules.moves import Move
 from gpuyard.sim.run import Run
 from gpuyard.sim.step import make_move
 from gpuyard.sim.tables.event_log import log_is_full
-from gpuyard.sim.tables.records import WAIT
+from gpuyard.sim.tables.records import NEVER, WAIT
 from gpuyard.sim.tables.state import State
 
 MOVES_PER_CALL = 200_000  # Python sees Ctrl-C only between calls
 
 
-def play_baseline(run: Run, name: str) -> None:
-    settings = settings_of(name)
-    run.state.world["placement"] = settings["placement"][0]
+def play_baseline(run: Run, name: str, until: int = NEVER) -> None:
+    """Play to the end of the run, or to its first decision at or after the time `until`."""
+    settings = _apply_settings(run.state, name)
     play = _play_ordered if _is_ordered(settings) else _play_custom
-    while not run.state.world["done"]:
+    while not run.state.world["done"] and run.state.world["now"] < until:
         run.make_room()
-        play(run.state, settings)
+        play(run.state, settings, until)
 
 
 def baseline_move(state: State, name: str) -> Move:
-    settings = settings_of(name)
-    if state.world["placement"] != settings["placement"][0]:
-        state.world["placement"] = settings["placement"][0]
-        state.pools["changes"] += 1
+    settings = _apply_settings(state, name)
     return (_ordered_move if _is_ordered(settings) else _custom_move)(state, settings)
 
 
@@ -55,6 +52,14 @@ def baseline_action(state: State, name: str) -> int:
     )
 
 
+def _apply_settings(state: State, name: str) -> np.ndarray:
+    settings = settings_of(name)
+    if state.world["placement"] != settings["placement"][0]:
+        state.world["placement"] = settings["placement"][0]
+        state.pools["changes"] += 1  # plans made with another placement are stale
+    return settings
+
+
 def _is_ordered(settings: np.ndarray) -> bool:
     return isinstance(list(DECLARED.values())[settings["kind"][0]], OrderedBaseline)
 
@@ -71,16 +76,16 @@ def _ordered_move(s: State, settings: np.ndarray) -> Move:
 
 
 @entry
-def _play_custom(s: State, settings: np.ndarray) -> None:
+def _play_custom(s: State, settings: np.ndarray, until: int) -> None:
     for _ in range(MOVES_PER_CALL):
-        if s.world.done or log_is_full(s):
+        if s.world.done or s.world.now >= until or log_is_full(s):
             return
         make_move(s, hooks.next_move(s, settings[0]))
 
 
 @entry
-def _play_ordered(s: State, settings: np.ndarray) -> None:
+def _play_ordered(s: State, settings: np.ndarray, until: int) -> None:
     for _ in range(MOVES_PER_CALL):
-        if s.world.done or log_is_full(s):
+        if s.world.done or s.world.now >= until or log_is_full(s):
             return
         make_move(s, ordered_move(s, settings[0]))

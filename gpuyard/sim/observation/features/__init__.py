@@ -1,0 +1,65 @@
+"""What an agent sees. Every feature lies in [-1, 1], whatever the size of the cluster.
+
+Each file here is a section of features. A section is 0 for the moves that it does not describe, so
+that a linear score can weigh, say, size one way for a funded start and another way for a hold.
+"Half at x" in a meaning marks an unbounded amount a, which is shown as a / (|a| + x).
+"""
+
+import itertools
+
+import numpy as np
+
+from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.observation.features import (
+    cluster,
+    funded_job,
+    funded_start,
+    hold,
+    move,
+    rare,
+    unallocated_start,
+)
+from gpuyard.sim.observation.features.terms import Candidate
+from gpuyard.sim.rules.plans import plan_summary
+from gpuyard.sim.tables.hosts import need_of
+from gpuyard.sim.tables.records import HOLD, UNALLOCATED
+from gpuyard.sim.tables.state import State
+
+SECTIONS = [
+    file.SECTION for file in (move, funded_job, funded_start, unallocated_start, hold, rare)
+]
+CANDIDATE_FEATURES = {name: text for each in SECTIONS for name, text in each.meanings.items()}
+CLUSTER_FEATURES = cluster.SECTION.meanings
+CANDIDATE_COLUMNS, CLUSTER_COLUMNS = len(CANDIDATE_FEATURES), len(CLUSTER_FEATURES)
+
+_starts = itertools.accumulate((len(section.meanings) for section in SECTIONS), initial=0)
+_write_move, _write_job, _write_start, _write_unallocated, _write_hold, _write_rare = (
+    section.writer(start) for section, start in zip(SECTIONS, _starts, strict=False)
+)
+_write_cluster = cluster.SECTION.writer(0)
+
+
+@kernel
+def describe(s: State, rows: np.ndarray, cluster_row: np.ndarray) -> None:
+    """Write a row of features for each candidate, and the cluster's row."""
+    _write_cluster(s, cluster.totals(s), cluster_row)
+    for at in range(s.world.candidate_count):
+        offered, row = s.candidates[at], rows[at]
+        verb, j, p = offered.verb, offered.job, offered.pool
+        job = s.jobs[j]
+        plan = s.plans[0] if verb == HOLD else plan_summary(s, verb, j, p, offered.victims)
+        group, team, need = s.groups[job.group], s.branches[job.team], need_of(s, job.group, p)
+        c = Candidate(offered, job, group, team, s.pools[p], need, plan, cluster_row)
+        for column in range(CANDIDATE_COLUMNS):
+            row[column] = 0.0
+        _write_move(s, c, row)
+        if s.world.has_rare_features:
+            _write_rare(s, c, row)
+        if job.job_class == UNALLOCATED:
+            _write_unallocated(s, c, row)
+            continue
+        _write_job(s, c, row)
+        if verb == HOLD:
+            _write_hold(s, c, row)
+        else:
+            _write_start(s, c, row)
