@@ -6,6 +6,7 @@ from gpuyard.baselines.core.best_fit import best_start
 from gpuyard.baselines.core.declaration import (
     CustomBaseline,
 )
+from gpuyard.sim.accounting.limits import is_limited
 from gpuyard.sim.jit.decorators import kernel
 from gpuyard.sim.rules.feasibility import assess
 from gpuyard.sim.rules.moves import NO_MOVE, Move
@@ -19,7 +20,10 @@ def fifo(s: State, refreshed: bool) -> Move:
     """On its own it needs no ranks, and no fits but the head's, so `refresh` may be left out."""
     head = NEVER
     for index in range(s.world.active_count):
-        head = min(head, s.groups[s.groups[index].active].head)
+        g = s.groups[index].active
+        j = s.groups[g].head
+        if j < head and not is_limited(s, g, s.jobs[j].gpus):  # such a job is not yet in line
+            head = j
     free = 0
     for p in range(len(s.pools)):
         free = max(free, s.pools[p].free)

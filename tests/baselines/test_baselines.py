@@ -51,3 +51,10 @@ def test_fair_share_lands_where_ai2s_scheduler_does(name):
     assert 0.12 <= measures["unallocated_share"] <= 0.25
     assert measures["debug_wait_p90"] < 180
     assert entry["cost"] == 1
+
+
+@pytest.mark.parametrize("policy", ["fifo", "slurm", "slurm:backfill=false"])
+def test_a_user_at_their_limit_blocks_nobody(policy):
+    jobs = [funded(2, 100, user=user, estimate=100) for user in ("ann", "ann", "bob")]
+    result = run(jobs, policy, limits=[{"per": "user", "max_jobs": 1}], preemption=False)
+    assert list(starts(result).values()) == [0, 100, 0]

@@ -11,6 +11,7 @@ from typing import Any
 from gpuyard.baselines.core import hooks, reservations
 from gpuyard.baselines.core.best_fit import best_start
 from gpuyard.baselines.core.declaration import EVICTS_ALL, EVICTS_LISTED
+from gpuyard.sim.accounting.limits import is_limited
 from gpuyard.sim.accounting.usage import refresh_ranks
 from gpuyard.sim.jit.decorators import kernel
 from gpuyard.sim.rules.eviction import may_evict
@@ -75,8 +76,10 @@ def ordered_move(s: State, o: Any) -> Move:
 
 @kernel
 def _line_up(s: State, o: Any, g: int, j: int) -> None:
+    """A job that is at a limit is passed over, as in Slurm, or one user would block everyone."""
     group = s.groups[g]
-    group.pick = j if j == NONE or hooks.admits(s, o, j) else NONE
+    eligible = j != NONE and not is_limited(s, g, s.jobs[j].gpus) and hooks.admits(s, o, j)
+    group.pick = j if eligible else NONE
     if group.pick != NONE:
         group.key[0], group.key[1] = hooks.sort_key(s, o, j)
 
