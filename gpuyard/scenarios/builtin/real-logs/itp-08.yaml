@@ -1,0 +1,17 @@
+format: 1
+description: Microsoft's ITP cluster 8 on 80 GPUs
+cluster:
+  - {name: main, gpu: GPU, gpu_memory_gb: 32, hosts: 10, gpus_per_host: 8}
+budgets: &teams {a: 30, b: 20, c: 15, d: 10, e: 10, f: 6, g: 5, h: 4}  # invented
+rules:
+  dispatch_delay: 5s
+  eviction_delay: 20s
+  startup: 60s
+  checkpoint_every: 30m
+workload:
+  log: itp-08
+  fill: {seed: 1, teams: *teams}
+  windows:
+    length: 3d
+    lead_in: 21d  # many jobs last for days, and the log is small
+    periods: {train: [0d, 12d], validation: [12d, 18d], test: [18d, 42d]}
