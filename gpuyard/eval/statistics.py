@@ -39,7 +39,7 @@ class Estimate:
     @property
     def interval(self) -> list[float]:
         factor = math.exp(min(self.margin, WIDEST))
-        return [round(self.value / factor, 12), round(self.value * factor, 12)]
+        return [float(f"{end:.12g}") for end in (self.value / factor, self.value * factor)]
 
 
 def estimate_cost(runs: Sequence[Outcome], reference: Sequence[Outcome]) -> Estimate:
@@ -71,18 +71,19 @@ def geometric_mean(estimates: Sequence[Estimate]) -> Estimate:
     return Estimate(value, _weighted_errors((1 / len(estimates), each) for each in estimates))
 
 
+def ratio(first: Estimate, second: Estimate) -> Estimate:
+    """`first` against `second`. It costs clearly less if the whole interval is below 1."""
+    return Estimate(first.value / second.value, _weighted_errors([(1, first), (-1, second)]))
+
+
 def difference(first: Estimate, second: Estimate) -> list[float]:
-    """The interval of `first` less `second`, from their skewed intervals (Zou and Donner)."""
-    shared = sum(error * second.errors.get(key, 0) for key, error in first.errors.items())
-    correlation = shared / (first.margin * second.margin or 1)
+    """The interval of `first` less `second`: that of their ratio, at the better known one's size.
 
-    def reach(ours: float, theirs: float) -> float:
-        a, b = abs(ours - first.value), abs(theirs - second.value)
-        return math.sqrt(max(0, a * a + b * b - 2 * correlation * a * b))
-
-    (low, high), (other_low, other_high) = first.interval, second.interval
-    gap = first.value - second.value
-    return [round(gap - reach(low, other_high), 9), round(gap + reach(high, other_low), 9)]
+    It therefore includes 0 exactly when the ratio's includes 1.
+    """
+    if first.margin < second.margin:
+        return [-end for end in reversed(difference(second, first))]
+    return [round(second.value * (end - 1), 9) for end in ratio(first, second).interval]
 
 
 def mean_interval(values: Sequence[float]) -> list[float] | None:

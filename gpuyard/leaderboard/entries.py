@@ -5,7 +5,7 @@ import contextlib
 import hashlib
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,8 +15,8 @@ from gpuyard.baselines import BASELINES
 from gpuyard.errors import InputError
 from gpuyard.files import read_bytes, read_text
 from gpuyard.leaderboard.scores import Score, agree, rounded
-from gpuyard.leaderboard.suite import Suite
-from gpuyard.metrics import cost, failed_gates, mean_measures
+from gpuyard.leaderboard.suite import Suite, suites
+from gpuyard.metrics import Gate, cost, gates, mean_measures
 from gpuyard.policies import Policy, load_policy
 from gpuyard.policies.loader import is_baseline
 from gpuyard.policies.onnx_policy import OnnxPolicy
@@ -26,6 +26,7 @@ from gpuyard.scenarios.documents import Document, Model
 FORMAT = 1
 MAX_MB = 16
 BUILT_IN = (*BASELINES, "random")
+NOT_STATED = "not stated"
 
 
 class PolicyRecord(Model):
@@ -54,7 +55,7 @@ class Result(Model):
 
 
 class Entry(Model):
-    """Entries with one `name` are training seeds of one method, and are ranked together."""
+    """One policy's `results` on every scenario of one track or more."""
 
     format: Literal[1]
     name: str = Field(min_length=1, max_length=60)
@@ -64,6 +65,11 @@ class Entry(Model):
     training: Training
     results: dict[str, Result]
     policy: PolicyRecord
+
+    @property
+    def is_verifiable(self) -> bool:
+        """Code is never run, so nobody can check its numbers."""
+        return self.policy.kind != "code"
 
     def text(self) -> str:
         """JSON with a line for each run, so that a pull request can be read."""
@@ -75,13 +81,20 @@ class Entry(Model):
         )
 
 
-def result_of(suite: Suite, scenario: str, scores: list[Score]) -> Result:
-    case = suite.scenarios[scenario]
-    runs, reference = ([score.outcome() for score in some] for some in (scores, case.fair_share))
-    failed = failed_gates(mean_measures(runs), mean_measures(reference), case.tick)
+def result_of(suite: Suite, scenario: str, scores: Sequence[Score]) -> Result:
+    reference = suite.scenarios[scenario].reference([score.seed for score in scores])
     return Result(
-        cost=rounded(cost(runs, reference)), failed_gates=tuple(failed), per_seed=tuple(scores)
+        cost=rounded(cost([score.outcome() for score in scores], reference)),
+        failed_gates=tuple(missed_gates(suite, scenario, scores)),
+        per_seed=tuple(scores),
     )
+
+
+def missed_gates(suite: Suite, scenario: str, scores: Sequence[Score]) -> dict[str, Gate]:
+    case = suite.scenarios[scenario]
+    ours = mean_measures([score.outcome() for score in scores])
+    theirs = mean_measures(case.reference([score.seed for score in scores]))
+    return {key: gate for key, gate in gates(ours, theirs, case.tick).items() if not gate.passed}
 
 
 def record_of(policy: Policy) -> PolicyRecord:
@@ -113,7 +126,7 @@ def rerunnable(path: Path, record: PolicyRecord) -> Iterator[Policy | None]:
             raise InputError(str(error).replace(str(file), f"{path}: policy.content")) from None
 
 
-def read_entry(path: Path, suite: Suite) -> Entry:
+def read_entry(path: Path) -> Entry:
     """Read a result file, and check all that can be checked without a rerun."""
     try:
         document = Document(str(path), json.loads(read_text(path, MAX_MB)))
@@ -122,15 +135,18 @@ def read_entry(path: Path, suite: Suite) -> Entry:
     except RecursionError:
         raise InputError(f"{path}: nested too deeply to be a result file") from None
     entry = document.validate(Entry)
-    if (entry.suite_version, entry.suite_hash) != (suite.version, suite.hash):
-        cause = f"it is for suite {entry.suite_version} ({entry.suite_hash}), not {suite.version}"
-        raise document.error(("suite_hash",), f"{cause} ({suite.hash}); run it again")
-    if entry.results.keys() != suite.scenarios.keys():
-        raise document.error(("results",), f"expected exactly {', '.join(suite.scenarios)}")
+    known = suites()
+    suite = known.get(entry.suite_version)
+    if suite is None or suite.hash != entry.suite_hash:
+        ours = ", ".join(f"{each.version} ({each.hash})" for each in known.values())
+        cause = f"it is for suite {entry.suite_version} ({entry.suite_hash}), and this gpuyard has"
+        raise document.error(("suite_hash",), f"{cause} {ours}; run it again")
+    if fault := _tracks_fault(entry, suite):
+        raise document.error(("results",), fault)
     for name, result in entry.results.items():
-        if tuple(score.seed for score in result.per_seed) != suite.seeds:
+        if tuple(score.seed for score in result.per_seed) != suite.scenarios[name].seeds:
             raise document.error(("results", name, "per_seed"), "these are not the suite's seeds")
-        worked_out = result_of(suite, name, list(result.per_seed))
+        worked_out = result_of(suite, name, result.per_seed)
         if (
             not agree(result.cost, worked_out.cost)
             or result.failed_gates != worked_out.failed_gates
@@ -149,6 +165,13 @@ def trained_on_unseen(training: Training, suite: Suite) -> str | None:
         if (case := suite.scenarios.get(Path(name).stem)) and case.unseen:
             return f"it was trained on {name}, which no entry may train on"
     return None
+
+
+def _tracks_fault(entry: Entry, suite: Suite) -> str | None:
+    """A track is entered whole, or an entry could leave out the scenarios where it is weak."""
+    entered = [names for names in suite.tracks.values() if entry.results.keys() & names]
+    wanted = [name for names in entered or suite.tracks.values() for name in names]
+    return None if entry.results.keys() == set(wanted) else f"expected exactly {', '.join(wanted)}"
 
 
 def _policy_fault(entry: Entry) -> str | None:

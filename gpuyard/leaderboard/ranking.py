@@ -1,91 +1,146 @@
-"""Methods compared across scenarios: interquartile means, paired intervals, and ranks with ties.
+"""From result files to each track's standings, by the geometric mean of the costs."""
 
-The bootstrap is stratified by scenario, after Agarwal et al. (NeurIPS 2021). Each resample draws
-test seeds, the same ones for every method, and each method's training seeds.
-"""
-
-import zlib
-from collections.abc import Sequence
+import json
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from gpuyard.eval.statistics import RESAMPLES, interval, resampled_costs
-from gpuyard.leaderboard.entries import Entry
+from gpuyard.errors import InputError
+from gpuyard.eval.statistics import (
+    Estimate,
+    estimate_cost,
+    geometric_mean,
+    mean_over_training,
+    ratio,
+)
+from gpuyard.leaderboard.entries import NOT_STATED, Entry, missed_gates, rerunnable
+from gpuyard.leaderboard.scores import rounded
 from gpuyard.leaderboard.suite import Suite
-from gpuyard.metrics import cost
+from gpuyard.metrics import Gate
+
+FAIR_SHARE = Estimate(1, {})
+OPTIONS_OF_ONE_RUN = ("seed", "init")  # may differ between the training seeds of one method
 
 
 @dataclass(frozen=True)
-class Method:
-    """Arrays run over (training seeds, scenarios), and then over test seeds."""
+class Standing:
+    """One method on one track. Its figures are means over its `entries`, the training seeds."""
 
     name: str
     entries: list[Entry]
-    costs: np.ndarray
-    by_seed: np.ndarray
-    samples: np.ndarray  # the interquartile mean on each resample
+    score: Estimate
+    unseen_score: float | None
+    costs: dict[str, float]  # by scenario, as they were before a failed gate raised them to 1
+    misses: dict[str, dict[str, Gate]]  # by scenario and measure, the worst training seed's
 
     @property
-    def score(self) -> float:
-        return float(interquartile_mean(self.costs.ravel()))
+    def is_verifiable(self) -> bool:
+        return all(entry.is_verifiable for entry in self.entries)
 
     @property
-    def failed_gates(self) -> dict[str, list[str]]:
-        """By scenario. One training seed that fails a gate is enough."""
-        failed = {
-            name: sorted(
-                {gate for entry in self.entries for gate in entry.results[name].failed_gates}
-            )
-            for name in self.entries[0].results
-        }
-        return {name: gates for name, gates in failed.items() if gates}
+    def is_tuned_rival(self) -> bool:
+        return self.entries[0].policy.kind == "built-in" and self.name.endswith("-tuned")
+
+    @property
+    def order(self) -> tuple[float, int]:
+        """Between equal scores, the one that failed gates on fewer scenarios comes first."""
+        return rounded(self.score.value), len(self.misses)
 
 
-def interquartile_mean(values: np.ndarray) -> np.ndarray:
-    """The mean of the middle half along the first axis. A value on its edge counts in part."""
-    edges = np.clip(np.linspace(0, 1, len(values) + 1), 0.25, 0.75)
-    return 2 * np.diff(edges) @ np.sort(values, axis=0)
+def group_methods(entries: Mapping[Path, Entry]) -> dict[str, list[Entry]]:
+    """The entries that are ranked together, by the name under which they are shown.
 
-
-def summarise(entries: Sequence[Entry], suite: Suite) -> list[Method]:
-    """The methods, lowest interquartile mean first."""
-    names = dict.fromkeys(entry.name for entry in entries)
-    methods = [_method(name, [e for e in entries if e.name == name], suite) for name in names]
-    return sorted(methods, key=lambda method: (method.score, method.name))
-
-
-def difference(method: Method, other: Method) -> list[float]:
-    return interval(method.samples - other.samples)
-
-
-def probability_of_improvement(method: Method, other: Method) -> float:
-    """The chance of a lower cost on the same jobs, in a random scenario. Ties count half."""
-    gaps = other.by_seed[None] - method.by_seed[:, None]
-    return float((np.sign(gaps).mean() + 1) / 2)
-
-
-def ranks(methods: Sequence[Method]) -> dict[str, int]:
-    """Of the methods that pass every gate: one more than the number that are clearly better."""
-    passing = [method for method in methods if not method.failed_gates]
+    Sharing a name is not enough: they must also state one recipe and different training seeds.
+    Others that share a name are told apart by their files' names.
+    """
+    recipes: dict[Hashable, list[Path]] = defaultdict(list)
+    first_file: dict[Hashable, Path] = {}
+    for path, entry in entries.items():
+        # A module may load other weights for each training seed. A policy file is all there is.
+        same = entry.name, entry.policy.sha256, None if entry.is_verifiable else entry.training.seed
+        if (first := first_file.setdefault(same, path)) != path:
+            raise InputError(f"{path}: the same policy as {first}, which would count twice")
+        recipes[entry.name, _recipe(path, entry)].append(path)
+    groups = []
+    for paths in recipes.values():
+        seeds = {entries[path].training.seed for path in paths} - {None}
+        groups += [paths] if len(seeds) == len(paths) else [[path] for path in paths]
+    names = [entries[paths[0]].name for paths in groups]
+    shared = Counter(names)
     return {
-        method.name: 1 + sum(difference(other, method)[1] < 0 for other in passing)
-        for method in passing
+        name if shared[name] == 1 else f"{name} ({paths[0].name})": [entries[p] for p in paths]
+        for name, paths in zip(names, groups, strict=True)
     }
 
 
-def _method(name: str, entries: list[Entry], suite: Suite) -> Method:
-    costs, by_seed, samples = [], [], []
+def standings(methods: Mapping[str, list[Entry]], suite: Suite, track: str) -> list[Standing]:
+    """The methods that entered the track, best first."""
+    scenarios = suite.tracks[track]
+    found = [
+        _standing(name, entries, suite, scenarios)
+        for name, entries in methods.items()
+        if scenarios[0] in entries[0].results
+    ]
+    return sorted(found, key=lambda standing: (standing.order, standing.name))
+
+
+def ranks(methods: Sequence[Standing]) -> dict[str, int]:
+    """Of those that can be verified, by score alone. Were ties in the intervals to share a rank,
+    an erratic method could not be told from the best, and would share the first."""
+    ranked = [method for method in methods if method.is_verifiable]
+    return {each.name: 1 + sum(other.order < each.order for other in ranked) for each in ranked}
+
+
+def compared(score: Estimate, other: Estimate) -> str:
+    low, high = ratio(score, other).interval
+    return "better" if high < 1 else "worse" if low > 1 else "tie"
+
+
+def counted(cost: Estimate, passes_gates: bool) -> Estimate:
+    """A failed gate forfeits any gain over fair share, and forgives no loss."""
+    return cost if passes_gates or cost.value > 1 else FAIR_SHARE
+
+
+def _recipe(path: Path, entry: Entry) -> Hashable:
+    """All that the training seeds of one method have in common."""
+    training, options = entry.training, None
+    if training.method == NOT_STATED:
+        return path
+    if entry.policy.kind == "safetensors":
+        with rerunnable(path, entry.policy) as policy:
+            options = getattr(policy, "training", {}).get("options")
+    if isinstance(options, dict):
+        options = {key: value for key, value in options.items() if key not in OPTIONS_OF_ONE_RUN}
+    stated = training.method, training.scenarios, json.dumps(options, sort_keys=True)
+    return entry.policy.kind, frozenset(entry.results), *stated
+
+
+def _standing(name: str, entries: list[Entry], suite: Suite, scenarios: list[str]) -> Standing:
+    costs = np.zeros(len(scenarios))
+    scores, unseen_scores = [], []
+    misses: dict[str, dict[str, Gate]] = defaultdict(dict)
     for entry in entries:
-        for stratum, (scenario, case) in enumerate(suite.scenarios.items()):
-            runs = [score.outcome() for score in entry.results[scenario].per_seed]
-            reference = [score.outcome() for score in case.fair_share]
-            costs.append(cost(runs, reference))
-            by_seed.append([cost([a], [b]) for a, b in zip(runs, reference, strict=True)])
-            samples.append(resampled_costs(runs, reference, stratum))
-    shape = len(entries), len(suite.scenarios)
-    rng = np.random.default_rng(zlib.crc32(name.encode()))
-    trained = rng.integers(len(entries), size=(len(entries), 1, RESAMPLES))
-    drawn = np.take_along_axis(np.reshape(samples, (*shape, RESAMPLES)), trained, axis=0)
-    means = interquartile_mean(drawn.reshape(-1, RESAMPLES))
-    return Method(name, entries, np.reshape(costs, shape), np.reshape(by_seed, (*shape, -1)), means)
+        own = {}
+        for at, scenario in enumerate(scenarios):
+            case, runs = suite.scenarios[scenario], entry.results[scenario].per_seed
+            cost = estimate_cost([run.outcome() for run in runs], case.reference(case.seeds))
+            missed = missed_gates(suite, scenario, runs)
+            own[scenario] = counted(cost, not missed)
+            costs[at] += cost.value / len(entries)
+            for key, gate in missed.items():
+                worst = misses[scenario].get(key, gate)
+                misses[scenario][key] = max(worst, gate, key=lambda each: each.excess)
+        scores.append(geometric_mean(list(own.values())))
+        if unseen := [own[each] for each in scenarios if suite.scenarios[each].unseen]:
+            unseen_scores.append(geometric_mean(unseen).value)
+    return Standing(
+        name,
+        entries,
+        mean_over_training(scores, name),
+        float(np.mean(unseen_scores)) if unseen_scores else None,
+        dict(zip(scenarios, costs.tolist(), strict=True)),
+        dict(misses),
+    )

@@ -1,38 +1,55 @@
-"""The suite: fixed scenarios and test seeds, with fair share's results, named by a hash of them.
+"""A suite: fixed scenarios and test seeds, with fair share's results, named by a hash of them.
 
-When a change to the engine or a scenario moves any of these, the suite needs a new version:
+Every version stays in `suites/`, so that the result files made for it can still be verified. When
+a scenario is added, or a change moves one of fair share's results, make the next version:
 
     python -m gpuyard.leaderboard.suite VERSION
 """
 
 import functools
 import hashlib
-import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from gpuyard.errors import InputError
+from gpuyard.eval.playing import Task, play_tasks
+from gpuyard.eval.provenance import HASH_DIGITS, data_hash
 from gpuyard.eval.workers import Workers, open_workers
 from gpuyard.files import write_all
-from gpuyard.leaderboard.scores import Score
-from gpuyard.metrics import outcome_of
-from gpuyard.policies import Policy, load_policy
-from gpuyard.scenarios import Scenario, builtin_names, load_scenario
+from gpuyard.leaderboard.scores import Score, rounded
+from gpuyard.metrics import Outcome, mean_measures, outcome_of
+from gpuyard.policies import load_policy
+from gpuyard.scenarios import Scenario, load_scenario, tracks
 from gpuyard.scenarios.documents import Model
 from gpuyard.scenarios.seeds import TEST_SEEDS
 from gpuyard.sim.run import Run
 
-FILE = Path(__file__).with_name("suite.json")
+FOLDER = Path(__file__).with_name("suites")
+GENERATED = "generated"
+# A run of these takes as long as one of all the others together, so they have fewer seeds.
+FEWER_SEEDS = {"ai2-1024": 5, "ai2-busy-1024": 5}
 
 
 class Case(Model):
-    """One scenario. `inputs` has, for each seed, a hash of the rules and the job table."""
+    """One scenario. `inputs` has, for each of its seeds, a hash of the rules and the job table."""
 
     unseen: bool
     tick: int
     inputs: tuple[str, ...]
     fair_share: tuple[Score, ...]
+    track: str = GENERATED
+    gave_up_share: float = 0  # of fair share's waits
+    # For a log: each window's first and last date, and whose log it is.
+    windows: tuple[tuple[str, str], ...] = ()
+    credit: str | None = None
+
+    @property
+    def seeds(self) -> tuple[int, ...]:
+        return tuple(score.seed for score in self.fair_share)
+
+    def reference(self, seeds: Sequence[int]) -> list[Outcome]:
+        return [self.fair_share[self.seeds.index(seed)].outcome() for seed in seeds]
 
 
 class Suite(Model):
@@ -42,48 +59,85 @@ class Suite(Model):
 
     @property
     def hash(self) -> str:
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
+        return hashlib.sha256(self.text().encode()).hexdigest()[:HASH_DIGITS]
 
-    def play(self, scenario: Scenario, policy: Policy, seed: int) -> Score:
-        """One of the suite's runs, on jobs that are checked to be the suite's."""
-        inputs, score = _play(scenario, policy, seed)
-        if inputs != self.scenarios[scenario.name].inputs[self.seeds.index(seed)]:
+    @property
+    def tracks(self) -> dict[str, list[str]]:
+        """The scenarios of each track. A track is entered whole, and has a table of its own."""
+        found: dict[str, list[str]] = {}
+        for name, case in self.scenarios.items():
+            found.setdefault(case.track, []).append(name)
+        return found
+
+    def text(self) -> str:
+        """Without defaults, so that a field which is added later changes no earlier hash."""
+        return self.model_dump_json(exclude_defaults=True)
+
+    def score(self, run: Run) -> Score:
+        """What is kept of a finished run, whose jobs are checked to be the suite's."""
+        case = self.scenarios[run.scenario.name]
+        if _inputs(run) != case.inputs[case.seeds.index(run.seed)]:
             raise InputError(
-                f"{scenario.name}, seed {seed}: the jobs drawn here are not those of suite "
+                f"{run.scenario.name}, seed {run.seed}: the jobs here are not those of suite "
                 f"{self.version}; this NumPy may draw other numbers than the suite's did"
             )
-        return score
+        return Score.of(outcome_of(run))
 
 
-@functools.cache
+def suites() -> dict[int, Suite]:
+    """Every version, oldest first."""
+    found = map(_read, FOLDER.glob("*.json"))
+    return {suite.version: suite for suite in sorted(found, key=lambda suite: suite.version)}
+
+
 def current_suite() -> Suite:
-    return Suite.model_validate_json(FILE.read_bytes())
+    return list(suites().values())[-1]
 
 
-def make_suite(version: int, names: Sequence[str], seeds: Sequence[int], workers: Workers) -> Suite:
-    cases, fair_share = {}, load_policy("fair-share")
-    for scenario in map(load_scenario, names):
-        played = workers.map(_play, ((scenario, fair_share, seed) for seed in seeds))
-        inputs, scores = zip(*played, strict=True)
-        spec = scenario.spec
-        case = Case(unseen=spec.unseen, tick=spec.rules.tick, inputs=inputs, fair_share=scores)
-        cases[scenario.name] = case
+def make_suite(
+    version: int, names: Mapping[str, Sequence[str]], seeds: Sequence[int], workers: Workers
+) -> Suite:
+    """Play fair share on the scenarios that `names` lists for each track."""
+    cases = {
+        name: make_case(load_scenario(name), track, seeds[: FEWER_SEEDS.get(name)], workers)
+        for track in names
+        for name in names[track]
+    }
     return Suite(version=version, seeds=tuple(seeds), scenarios=cases)
 
 
-def _play(scenario: Scenario, policy: Policy, seed: int) -> tuple[str, Score]:
-    run = Run.start(scenario, seed)
-    # Defaults are left out, so that a new option which a scenario does not use changes no hash.
-    rules = scenario.spec.model_dump(exclude={"description", "workload"}, exclude_defaults=True)
-    digest = hashlib.sha256(json.dumps(rules, sort_keys=True).encode())
-    used = [column for column in run.jobs if column.null_count() < len(column)]
-    digest.update(run.jobs.select(used).cast({"gpus": int}).write_csv().encode())
-    policy.play(run)
-    return digest.hexdigest()[:16], Score.of(outcome_of(run))
+def make_case(scenario: Scenario, track: str, seeds: Sequence[int], workers: Workers) -> Case:
+    seeds = scenario.independent_seeds(seeds)
+    tasks = [Task(scenario, seed, lambda run: (_inputs(run), outcome_of(run))) for seed in seeds]
+    inputs, outcomes = zip(*play_tasks(load_policy("fair-share"), tasks, workers), strict=True)
+    return Case(
+        unseen=scenario.spec.unseen,
+        tick=scenario.spec.rules.tick,
+        inputs=inputs,
+        fair_share=tuple(map(Score.of, outcomes)),
+        track=track,
+        gave_up_share=rounded(mean_measures(outcomes)["gave_up_share"] or 0),
+        windows=tuple(window.dates for window in map(scenario.window, seeds) if window),
+        credit=scenario.credit,
+    )
+
+
+def save_suite(suite: Suite) -> None:
+    write_all(FOLDER, {f"{suite.version}.json": suite.text() + "\n"})
+
+
+@functools.cache
+def _read(path: Path) -> Suite:
+    return Suite.model_validate_json(path.read_bytes())
+
+
+def _inputs(run: Run) -> str:
+    # Suite 2 hashed whole GPUs. Fair share's losses, which the suite's hash covers, show the rest.
+    return data_hash(run.scenario.spec, run.jobs.cast({"gpus": int}))
 
 
 if __name__ == "__main__":
     with open_workers(None, None) as pool:
-        made = make_suite(int(sys.argv[1]), builtin_names(), TEST_SEEDS, pool)
-    write_all(FILE.parent, {FILE.name: made.model_dump_json() + "\n"})
+        made = make_suite(int(sys.argv[1]), tracks(), TEST_SEEDS, pool)
+    save_suite(made)
     print(f"Suite {made.version} is {made.hash}")

@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from gpuyard.eval.comparison import compare_policies, inputs_of, load_policies, load_scenarios
+from gpuyard.eval.comparison import compare_policies, inputs_of, load_scenarios
+from gpuyard.eval.methods import load_methods
 from gpuyard.eval.workers import open_workers
 from gpuyard.files import as_json, prepare, write_all
 from gpuyard.policies import PolicyLike
@@ -27,16 +28,17 @@ def evaluate(
 ) -> dict[str, Any]:
     """Compare policies, and return what `results.json` holds.
 
-    A dictionary of `policies` gives them names. With `out`, writes `results.json` and
-    `report.html` there. `progress` is told the runs that are done, and their total.
+    A dictionary of `policies` gives them names. A folder that `train --seeds` wrote counts as one
+    method. With `out`, writes `results.json` and `report.html` there. `progress` is told the runs
+    that are done, and their total.
     """
-    loaded, players, seeds = load_scenarios(scenarios), load_policies(policies), parse_seeds(seeds)
-    inputs = inputs_of(*loaded, *players.values())
+    loaded, methods, seeds = load_scenarios(scenarios), load_methods(policies), parse_seeds(seeds)
+    inputs = inputs_of(*loaded, *(policy for policies in methods.values() for policy in policies))
     if out is not None:
         prepare(Path(out), FILES, inputs)
     with open_workers(threads, ray) as workers:
         results, details = compare_policies(
-            loaded, players, seeds, workers, in_detail=out is not None, progress=progress
+            loaded, methods, seeds, workers, in_detail=out is not None, progress=progress
         )
     if out is not None:
         from gpuyard.reports.page import render_report  # Matplotlib is slow to import

@@ -6,8 +6,8 @@ import pytest
 import gpuyard
 from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scorer import Weights
+from gpuyard.scenarios.catalog import BUILTIN
 from gpuyard.scenarios.documents import read_document
-from gpuyard.scenarios.scenario import BUILTIN
 
 NAMES = list(gpuyard.CANDIDATE_FEATURES)
 # Fair share's move, or failing that any start.

@@ -1,0 +1,164 @@
+"""The leaderboard's tables and headline sentences, which the page and the Markdown share."""
+
+from collections.abc import Mapping, Sequence
+
+from gpuyard.eval.statistics import ratio
+from gpuyard.leaderboard.entries import Entry
+from gpuyard.leaderboard.ranking import FAIR_SHARE, Standing, compared, ranks
+from gpuyard.leaderboard.suite import Suite
+from gpuyard.metrics import Gate
+from gpuyard.reports import wording
+from gpuyard.reports.tables import Table
+
+VERBS = {"better": "beats", "worse": "loses to", "tie": "ties with"}
+SCORE_HEADINGS = ("Score", "95% interval", "On unseen")
+GATE_HEADINGS = ("Gates passed", "Worst miss")
+
+
+def headline(methods: Sequence[Standing]) -> str:
+    """How the first entry compares with fair share, and with the best tuned rival."""
+    first = next((method for method in methods if method.is_verifiable), None)
+    if first is None:
+        return "No entry that can be verified has entered this track."
+    text = f"{first.name} is first, with a score of {_number(first.score.value)}."
+    if first.name != "fair-share":
+        text += f" It {VERBS[compared(first.score, FAIR_SHARE)]} fair share."
+    if (rival := _best_rival(methods)) is not None and rival is not first:
+        text += (
+            f" It {VERBS[compared(first.score, rival.score)]} the best tuned rival, {rival.name}, "
+            f"which scores {_number(rival.score.value)}: the ratio of their scores has the 95% "
+            f"interval {_span(ratio(first.score, rival.score).interval)}."
+        )
+    return text
+
+
+def ranking(methods: Sequence[Standing]) -> Table:
+    places, rival = ranks(methods), _best_rival(methods)
+    ranked = [method for method in methods if method.name in places]
+    rows = []
+    for method, below in zip(ranked, [*ranked[1:], None], strict=False):
+        others = [below, rival] if rival else [below]
+        rows.append(
+            [
+                method.name,
+                str(places[method.name]),
+                *_score_cells(method),
+                "-" if method.name == "fair-share" else compared(method.score, FAIR_SHARE),
+                *(
+                    "-" if o is None or o is method else compared(method.score, o.score)
+                    for o in others
+                ),
+                *_gate_cells(method),
+            ]
+        )
+    against = ["Against fair share", "Against the next"]
+    against += [f"Against {rival.name}"] if rival else []
+    headings = ["Method", "Rank", *SCORE_HEADINGS, *against, *GATE_HEADINGS]
+    note = (
+        "A tie means that the 95% interval of the ratio of two scores includes 1. "
+        "Gates passed counts the scenarios on which a method passed all of them."
+    )
+    return Table("Ranking", headings, rows, note, (0, len(headings) - 1))
+
+
+def unverified(methods: Sequence[Standing]) -> Table:
+    rows = [
+        [method.name, *_score_cells(method), *_gate_cells(method)]
+        for method in methods
+        if not method.is_verifiable
+    ]
+    headings = ["Method", *SCORE_HEADINGS, *GATE_HEADINGS]
+    note = "These entries are code, which is never rerun. Their figures are their submitters' word."
+    return Table("Unverified, and not ranked", headings, rows, note, (0, len(headings) - 1))
+
+
+def costs(methods: Sequence[Standing], suite: Suite, track: str) -> Table:
+    names = [name + " (unseen)" * suite.scenarios[name].unseen for name in suite.tracks[track]]
+    rows = [
+        [method.name + " (unverified)" * (not method.is_verifiable)]
+        + [
+            _number(cost) + " (gate)" * (name in method.misses)
+            for name, cost in method.costs.items()
+        ]
+        for method in methods
+    ]
+    note = "Where (gate) follows a cost, a gate failed, and the score counts at least 1 there."
+    return Table("Cost by scenario", ["Method", *names], rows, note)
+
+
+def misses(methods: Sequence[Standing]) -> Table:
+    rows = [
+        [method.name, scenario, "; ".join(_miss(*each) for each in gates.items())]
+        for method in methods
+        for scenario, gates in method.misses.items()
+    ]
+    headings = ["Method", "Scenario", "Its mean, and the gate's limit"]
+    return Table("Every failed gate", headings, rows, text_columns=(0, 1, 2))
+
+
+def scenarios(suite: Suite, track: str) -> Table:
+    rows = []
+    for name in suite.tracks[track]:
+        case = suite.scenarios[name]
+        samples = f"{len(case.seeds)} {'windows' if case.windows else 'seeds'}"
+        notes = [
+            f"The windows run from {case.windows[0][0]} to {case.windows[-1][1]}."
+            if case.windows
+            else "",
+            "No entry may train on it." if case.unseen else "",
+            f"Under fair share, {case.gave_up_share:.1%} of waits are cut short by giving up."
+            if case.gave_up_share
+            else "",
+            case.credit,
+        ]
+        rows.append([name, samples, " ".join(filter(None, notes))])
+    return Table("Scenarios", ["Scenario", "Samples", "Notes"], rows, text_columns=(0, 2))
+
+
+def provenance(methods: Mapping[str, list[Entry]]) -> Table:
+    def row(name: str, entry: Entry) -> list[str]:
+        training = entry.training
+        return [
+            name,
+            training.method,
+            "-" if training.seed is None else str(training.seed),
+            "-" if training.steps is None else f"{training.steps:,}",
+            "-" if training.cpu_hours is None else f"{training.cpu_hours:.2f}",
+            (entry.policy.sha256 or "-")[:12],
+            entry.versions.get("gpuyard", "-"),
+        ]
+
+    note = "As each policy file or its submitter states it, up to the checkpoint that was kept."
+    headings = ["Method", "Trained by", "Training seed", "Steps", "CPU-hours", "SHA-256", "gpuyard"]
+    rows = [row(name, entry) for name, entries in methods.items() for entry in entries]
+    return Table("Entries", headings, rows, note, (0, 1))
+
+
+def _best_rival(methods: Sequence[Standing]) -> Standing | None:
+    return next((method for method in methods if method.is_tuned_rival), None)
+
+
+def _score_cells(method: Standing) -> list[str]:
+    unseen = "-" if method.unseen_score is None else _number(method.unseen_score)
+    return [_number(method.score.value), _span(method.score.interval), unseen]
+
+
+def _gate_cells(method: Standing) -> list[str]:
+    passed = f"{len(method.costs) - len(method.misses)} of {len(method.costs)}"
+    missed = [(name, *each) for name, gates in method.misses.items() for each in gates.items()]
+    if not missed:
+        return [passed, "-"]
+    scenario, key, gate = max(missed, key=lambda miss: miss[2].excess)
+    return [passed, f"{scenario}: {_miss(key, gate)}"]
+
+
+def _miss(key: str, gate: Gate) -> str:
+    return f"{key} {wording.shown(key, gate.value)}, limit {wording.shown(key, gate.limit)}"
+
+
+def _number(value: float) -> str:
+    return f"{value:,.2f}"
+
+
+def _span(interval: Sequence[float]) -> str:
+    return " to ".join(map(_number, interval))

@@ -1,0 +1,36 @@
+"""The suites and the result files that the repository publishes."""
+
+import pytest
+
+import gpuyard
+from gpuyard.eval.workers import Workers
+from gpuyard.leaderboard.entries import read_entry, record_of
+from gpuyard.leaderboard.suite import current_suite, make_case, suites
+from tests.building import ROOT
+from tests.command import gpuyard_in
+
+PUBLISHED = ROOT / "leaderboard"
+
+
+def test_a_published_suite_never_changes():
+    assert {version: suite.hash for version, suite in suites().items()} == {2: "d938275ced73b73d"}
+
+
+@pytest.mark.parametrize("name", current_suite().scenarios)
+def test_the_published_suite_is_what_the_engine_plays_today(name):
+    """If this fails, a change moved fair share or the jobs: see docs/leaderboard.md."""
+    then = current_suite().scenarios[name]
+    now = make_case(gpuyard.load_scenario(name), then.track, then.seeds[:1], Workers(1))
+    assert (now.inputs, now.windows) == (then.inputs[:1], then.windows[:1])
+    assert then.fair_share[0].difference(now.fair_share[0]) is None
+
+
+def test_the_shipped_policies_entries_are_of_the_files_that_are_shipped():
+    entries = {entry.name: entry for entry in map(read_entry, PUBLISHED.glob("results/*.json"))}
+    for name in ("pretrained", "tuned-linear"):
+        assert entries[name].policy == record_of(gpuyard.load_policy(name))
+
+
+def test_the_command_builds_the_published_leaderboard(tmp_path):
+    gpuyard_in(ROOT, f"leaderboard build --out {tmp_path}")
+    assert "| pretrained |" in (tmp_path / "leaderboard.md").read_text()
