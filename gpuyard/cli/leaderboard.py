@@ -56,7 +56,7 @@ def run(
         raise InputError(
             f"{policy} has several training seeds; give --out a folder, and no --training-seed"
         )
-    for source in map(str, trained or [policy]):
+    for source in [str(path) for path in trained] or [policy]:
         if scenario or seeds:
             with runs_bar("Rehearsing") as count:
                 chosen = parse_seeds(seeds) if seeds else None

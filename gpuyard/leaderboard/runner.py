@@ -185,7 +185,7 @@ def _load_tracks(
     suite: Suite, tracks: Sequence[str], warn: Callable[[str], None]
 ) -> dict[str, Scenario]:
     _check_names("track", tracks, suite.tracks)
-    loaded = {}
+    loaded: dict[str, Scenario] = {}
     for track, names in suite.tracks.items():
         try:
             loaded |= _load(names if track in tracks or not tracks else ())
