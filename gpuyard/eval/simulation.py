@@ -85,5 +85,5 @@ def run_files(run: Run, policy: Policy, measures: Measures) -> dict[str, str | b
     tables = (run.events(), run.outcomes(), run.stays(), run.moves(), run.jobs)
     files: dict[str, str | bytes] = dict(zip(TABLES, map(to_csv, tables), strict=True))
     if is_learned(policy):
-        files[PLAYED_POLICY] = policy_bytes(policy.weights, policy.training)
+        files[PLAYED_POLICY] = policy_bytes(policy)
     return files | {"metrics.json": as_json(measures), "run.json": as_json(description)}

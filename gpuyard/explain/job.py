@@ -205,9 +205,11 @@ class Story:
             if not own:
                 return "\nit was no candidate: other jobs of its kind stood for it"
             won, lost, rival = 0, max(own, key=lambda a: scores[a]), "waiting beat its start"
+            if scores[lost] > scores[0]:
+                return "\nthe policy samples, and drew waiting over its start"
         elif move in moves:
             won = 1 + moves.index(move)
-            scores[won] = -np.inf
+            own_score, scores[won] = scores[won], -np.inf
             if not np.isfinite(scores.max()):
                 return "\nit was the only legal move"
             lost = int(scores.argmax())
@@ -215,6 +217,8 @@ class Story:
             pool = self.run.scenario.spec.cluster[p].name
             other = f"a {'hold' if verb == records.HOLD else 'start'} in {pool} for {self._name(j)}"
             rival = f"this beat {other if lost else 'waiting'}"
+            if own_score < scores[lost]:
+                return f"\nthe policy samples, and drew this over {other if lost else 'waiting'}"
         else:
             return ""
         parts = contributions(network, observation, won, lost)

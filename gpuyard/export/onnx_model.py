@@ -60,6 +60,6 @@ def export_onnx(policy: PolicyLike, out: str | os.PathLike[str]) -> Path:
         producer_name="gpuyard",
         producer_version=__version__,
     )
-    helper.set_model_props(model, {KEY: json.dumps(policy_header(loaded.weights, loaded.training))})
+    helper.set_model_props(model, {KEY: json.dumps(policy_header(loaded))})
     write_all(out.parent, {out.name: model.SerializeToString()}, loaded.inputs)
     return out

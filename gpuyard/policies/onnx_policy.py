@@ -16,8 +16,14 @@ from gpuyard.envs.spaces import Observation
 from gpuyard.envs.view import View
 from gpuyard.errors import InputError, needs_extra
 from gpuyard.files import read_bytes
-from gpuyard.policies.policy import Function
-from gpuyard.policies.storage import FORMAT, KEY, feature_positions
+from gpuyard.policies.policy import Function, choose
+from gpuyard.policies.storage import (
+    FORMAT,
+    KEY,
+    check_format,
+    feature_positions,
+    read_sampling_seed,
+)
 from gpuyard.sim.observation.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
 
 MAX_MB = 64
@@ -45,8 +51,8 @@ def read_onnx(path: Path, name: str) -> OnnxPolicy:
         names = list(header["features"]["candidate"]), list(header["features"]["cluster"])
     except Exception:  # onnxruntime's errors share no other base
         raise InputError(f"{path}: not an ONNX model with gpuyard's feature list") from None
-    if version != FORMAT:
-        raise InputError(f"{path}: format {version}; this gpuyard reads format {FORMAT}")
+    check_format(path, version, FORMAT)
+    sampling_seed = read_sampling_seed(path, header)
     columns = np.array(feature_positions(path, names[0], list(CANDIDATE_FEATURES)), int)
     totals = np.array(feature_positions(path, names[1], list(CLUSTER_FEATURES)), int)
 
@@ -63,7 +69,6 @@ def read_onnx(path: Path, name: str) -> OnnxPolicy:
             raise InputError(f"{path}: it gives no score for each candidate: {cause}") from None
         if np.isnan(scores).any():
             raise InputError(f"{path}: it gives a score of NaN")
-        best = int(scores.argmax())
-        return 1 + best if scores[best] > 0 or not mask[0] else 0
+        return choose(np.insert(scores, 0, 0 if mask[0] else -np.inf), view, sampling_seed)
 
     return OnnxPolicy(name, decide, training, inputs=(path,))

@@ -15,11 +15,10 @@ from gpuyard.envs.spaces import Observation
 from gpuyard.envs.view import View
 from gpuyard.errors import InputError
 from gpuyard.policies import scorer
-from gpuyard.policies.scorer import Scratch, Weights
+from gpuyard.policies.sampling import GREEDY, choose_action
+from gpuyard.policies.scorer import DECISIONS_PER_CALL, Scratch, Weights
 from gpuyard.policies.user_code import use_folder
 from gpuyard.sim.run import Run
-
-DECISIONS_PER_CALL = 20_000  # Python sees Ctrl-C only between calls
 
 
 @dataclass(eq=False)
@@ -57,13 +56,15 @@ class Baseline(Policy):
 
 @dataclass(eq=False)
 class Scorer(Policy):
-    """Takes the action with the highest score. `training` says how the weights were found."""
+    """Takes the action with the highest score or, with a `sampling_seed`, draws one from their
+    softmax. `training` says how the weights were found."""
 
     weights: Weights
     training: dict[str, Any] = field(default_factory=dict)
+    sampling_seed: int | None = None
 
     def __call__(self, observation: Observation, view: View | None = None) -> int:
-        return int(self.scores(observation).argmax())
+        return choose(self.scores(observation), view, self.sampling_seed)
 
     def scores(self, observation: Observation) -> np.ndarray:
         """The score of waiting, and of each live candidate."""
@@ -75,11 +76,12 @@ class Scorer(Policy):
 
     def play(self, run: Run) -> None:
         scratch = Scratch.make(self.weights, transitions.MAX_CANDIDATES)
+        seed = GREEDY if self.sampling_seed is None else self.sampling_seed
         rng = np.random.default_rng([run.seed, 1])
         while not run.state.world["done"]:
             run.make_room()
-            chances = rng.random(DECISIONS_PER_CALL)
-            scorer.play(run.state, self.weights, scratch, chances, not self.repeatable)
+            chances = rng.random(0 if self.repeatable else DECISIONS_PER_CALL)
+            scorer.play(run.state, self.weights, scratch, seed, chances)
 
 
 @dataclass(eq=False)
@@ -158,6 +160,15 @@ class BatchFunction(Function):
 def batched(function: Callable[..., Any]) -> BatchFunction:
     """Mark `policy(obs, views) -> actions` as a policy that decides for several runs at once."""
     return BatchFunction(getattr(function, "__name__", type(function).__name__), function)
+
+
+def choose(scores: np.ndarray, view: View | None, sampling_seed: int | None) -> int:
+    """The action for a score of waiting followed by one for each candidate."""
+    if sampling_seed is None:
+        return int(scores.argmax())
+    if view is None:
+        raise InputError("a policy that samples needs the view too: call it as policy(obs, view)")
+    return choose_action(view._state, scores.astype(np.float32, copy=False), sampling_seed)
 
 
 def is_learned(policy: Policy) -> TypeGuard[Scorer]:

@@ -8,10 +8,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from gpuyard.envs.transitions import act, reach_decision
+from gpuyard.policies.sampling import choose_action, sample_action
 from gpuyard.sim.jit.decorators import entry, kernel, numeric
 from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CLUSTER_COLUMNS, describe
 from gpuyard.sim.tables.event_log import log_is_full
 from gpuyard.sim.tables.state import State
+
+DECISIONS_PER_CALL = 20_000  # Python sees Ctrl-C only between calls
 
 
 class Weights(NamedTuple):
@@ -114,44 +117,19 @@ def score(
         scratch.scores[1 + at] = total
 
 
-@kernel
-def best_action(scores: np.ndarray, count: int) -> int:
-    """The first of the highest scores. A NaN never makes it an illegal wait."""
-    best = 0 if scores[0] == 0 else 1
-    for action in range(1, 1 + count):
-        if scores[action] > scores[best]:
-            best = action
-    return best
-
-
-@kernel
-def sample_action(scores: np.ndarray, count: int, chance: float) -> tuple[int, float]:
-    """Draw from the softmax with `chance` in [0, 1). Returns the action and its log probability."""
-    action = best_action(scores, count)
-    top, total = scores[action], 0.0
-    for at in range(1 + count):
-        total += np.exp(scores[at] - top)
-    left = chance * total
-    for at in range(1 + count):
-        left -= np.exp(scores[at] - top)
-        if left < 0:
-            action = at
-            break
-    return action, scores[action] - top - np.log(total)
-
-
 @entry
-def play(s: State, weights: Weights, scratch: Scratch, chances: np.ndarray, sample: bool) -> None:
-    """Play up to one decision for each of `chances`."""
+def play(s: State, weights: Weights, scratch: Scratch, seed: int, chances: np.ndarray) -> None:
+    """Play up to `DECISIONS_PER_CALL` decisions. Any `chances` take the place of `seed`'s draws."""
     world, max_candidates = s.world, len(scratch.rows)
     reach_decision(s, max_candidates)
-    for chance in chances:
+    for decision in range(DECISIONS_PER_CALL):
         if world.done or log_is_full(s):
             return
         describe(s, scratch.rows, scratch.cluster)
         count = world.candidate_count
         score(weights, scratch.rows[:count], scratch.cluster, world.can_wait, scratch)
-        if sample:
-            act(s, sample_action(scratch.scores, count, chance)[0], max_candidates)
+        if len(chances):
+            action = sample_action(scratch.scores, count, chances[decision])[0]
         else:
-            act(s, best_action(scratch.scores, count), max_candidates)
+            action = choose_action(s, scratch.scores, seed)
+        act(s, action, max_candidates)

@@ -1,5 +1,6 @@
 """The policy file: safetensors, with its description as JSON under the header's key `gpuyard`."""
 
+import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,52 +15,71 @@ from gpuyard.errors import InputError
 from gpuyard.files import write_all
 from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scorer import Weights
-from gpuyard.sim.observation.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
+from gpuyard.sim.observation.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
 
-FORMAT = 1
+# Format 2 adds `sampling_seed`. A greedy policy is still written as format 1, which every release
+# reads, while a release that would play a sampling policy greedily refuses it.
+FORMAT = 2
 KEY = "gpuyard"
 MAX_WIDTH = 1024
 
 
 def tensor_bytes(tensors: Mapping[str, np.ndarray], header: dict[str, Any]) -> bytes:
     arrays = {name: np.asarray(array, order="C") for name, array in tensors.items()}
-    metadata = {KEY: json.dumps(header | {"gpuyard": __version__})}
+    metadata = {KEY: json.dumps(header | {"gpuyard": __version__, "sha256": _digest(arrays)})}
     return safetensors.numpy.save(arrays, metadata)
 
 
-def read_tensors(path: Path, what: str, version: int) -> tuple[dict[str, np.ndarray], Any]:
+def _digest(tensors: Mapping[str, np.ndarray]) -> str:
+    return hashlib.sha256(b"".join(tensors[name].tobytes() for name in sorted(tensors))).hexdigest()
+
+
+def check_format(path: Path, version: Any, newest: int) -> None:
+    if version not in range(1, newest + 1):
+        raise InputError(f"{path}: format {version}; this gpuyard reads formats up to {newest}")
+
+
+def read_sampling_seed(path: Path, header: Mapping[str, Any]) -> int | None:
+    seed = header.get("sampling_seed")
+    if seed is not None and not (type(seed) is int and 0 <= seed < 2**32):
+        raise InputError(f"{path}: sampling_seed is {seed!r:.40}, not a whole number below 2**32")
+    return seed
+
+
+def read_tensors(path: Path, what: str, newest: int) -> tuple[dict[str, np.ndarray], Any]:
     """The tensors and the header of one of our files. `what` names its kind."""
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {})[KEY])
             if header["kind"] != what:
                 raise InputError(f"{path}: this is a {header['kind']} file, not a {what} file")
-            if header["format"] != version:
-                raise InputError(
-                    f"{path}: format {header['format']}; this gpuyard reads format {version}"
-                )
-            return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118
+            check_format(path, header["format"], newest)
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error}") from None
     except (safetensors.SafetensorError, KeyError, TypeError, json.JSONDecodeError):
         raise InputError(f"{path}: not a gpuyard {what} file, or a damaged one") from None
+    if header.get("sha256", digest := _digest(tensors)) != digest:
+        raise InputError(f"{path}: damaged: its weights do not match their checksum")
+    return tensors, header
 
 
-def save_policy(path: Path, weights: Weights, training: dict[str, Any]) -> None:
-    write_all(path.parent, {path.name: policy_bytes(weights, training)})
+def save_policy(path: Path, policy: Scorer) -> None:
+    write_all(path.parent, {path.name: policy_bytes(policy)})
 
 
-def policy_bytes(weights: Weights, training: dict[str, Any]) -> bytes:
-    return tensor_bytes(weights._asdict(), policy_header(weights, training))
+def policy_bytes(policy: Scorer) -> bytes:
+    return tensor_bytes(policy.weights._asdict(), policy_header(policy))
 
 
-def policy_header(weights: Weights, training: dict[str, Any]) -> dict[str, Any]:
+def policy_header(policy: Scorer) -> dict[str, Any]:
     return {
         "kind": "policy",
-        "format": FORMAT,
+        "format": 1 if policy.sampling_seed is None else FORMAT,
+        "sampling_seed": policy.sampling_seed,
         "features": {"candidate": list(CANDIDATE_FEATURES), "cluster": list(CLUSTER_FEATURES)},
-        "architecture": {"name": "linear+relu", "width": len(weights.output)},
-        "training": training,
+        "architecture": {"name": "linear+relu", "width": len(policy.weights.output)},
+        "training": policy.training,
     }
 
 
@@ -81,7 +101,8 @@ def read_policy(path: Path, name: str) -> Scorer:
             array[where] = tensors[part]
             if not np.isfinite(array).all():
                 raise InputError(f"{path}: {part} has values that are not finite")
-        return Scorer(name, weights, {**header["training"]}, inputs=(path,))
+        seed = read_sampling_seed(path, header)
+        return Scorer(name, weights, {**header["training"]}, seed, inputs=(path,))
     except (KeyError, TypeError) as error:
         raise InputError(f"{path}: a damaged policy file, at {error}") from None
 

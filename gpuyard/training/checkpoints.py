@@ -11,6 +11,7 @@ import yaml
 from gpuyard.errors import InputError
 from gpuyard.files import write_all
 from gpuyard.policies.loader import POLICY_FILE
+from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scorer import Weights
 from gpuyard.policies.storage import read_policy, read_tensors, save_policy, tensor_bytes
 from gpuyard.sim.observation.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
@@ -81,7 +82,7 @@ class Folder:
         return read_policy(self.policy, "best").training.get("validation_score", float("inf"))
 
     def save_best(self, weights: Weights, training: dict[str, Any]) -> None:
-        save_policy(self.policy, weights, training)
+        save_policy(self.policy, Scorer("best", weights, training))
         if not len(weights.output):
             write_all(self.path, {READABLE: readable(weights)})
 

@@ -12,6 +12,7 @@ from gpuyard.eval.workers import Workers
 from gpuyard.leaderboard import runner, site
 from gpuyard.leaderboard.entries import read_entry, result_of
 from gpuyard.leaderboard.suite import make_suite, save_suite
+from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scorer import Weights
 from gpuyard.policies.storage import save_policy
 from tests.building import generated
@@ -100,7 +101,7 @@ def test_an_interrupted_run_resumes_where_it_stopped(suite, tmp_path):
 def test_nobody_trains_on_an_unseen_scenario(suite, tmp_path):
     with pytest.raises(gpuyard.InputError, match="marked unseen"):
         gpuyard.train("campus-192", out="run")
-    save_policy(tmp_path / "p.safetensors", Weights.zeros(), {"scenarios": ["two"]})
+    save_policy(tmp_path / "p.safetensors", Scorer("", Weights.zeros(), {"scenarios": ["two"]}))
     with pytest.raises(gpuyard.InputError, match="no entry may train on"):
         runner.run_suite("p.safetensors", "results")
 

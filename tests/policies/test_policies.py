@@ -24,6 +24,7 @@ def random_weights(width=6):
 def rewrite(path, change):
     tensors, header = read_tensors(path, "policy", 1)
     change(tensors, header)
+    del header["sha256"]  # as in a file from before there were checksums
     safetensors.numpy.save_file(tensors, path, {"gpuyard": json.dumps(header)})
 
 
@@ -42,7 +43,7 @@ def test_the_compiled_network_scores_as_pytorchs_does(width):
 
 
 def test_a_saved_policy_plays_the_same_compiled_and_through_python(tmp_path):
-    save_policy(tmp_path / "policy.safetensors", random_weights(), {"method": "chance"})
+    save_policy(tmp_path / "policy.safetensors", Scorer("", random_weights(), {"method": "chance"}))
     policy = gpuyard.load_policy(tmp_path)
     assert policy.training == {"method": "chance"}
     np.testing.assert_equal(policy.weights, random_weights())
@@ -55,7 +56,7 @@ def test_a_file_with_fewer_features_in_another_order_still_loads(tmp_path):
         tensors["linear"] = np.array([3, 5], np.float32)
         tensors["candidate"] = tensors["candidate"][:2]
 
-    save_policy(path := tmp_path / "p.safetensors", random_weights(), {})
+    save_policy(path := tmp_path / "p.safetensors", Scorer("", random_weights(), {}))
     rewrite(path, shrink)
     assert gpuyard.load_policy(path).weights.linear[:4].tolist() == [5, 0, 3, 0]
 
@@ -63,7 +64,8 @@ def test_a_file_with_fewer_features_in_another_order_still_loads(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda t, h: h.update(format=2), "format 2; this gpuyard reads format 1"),
+        (lambda t, h: h.update(format=3), "format 3; this gpuyard reads formats up to 2"),
+        (lambda t, h: h.update(sampling_seed=-1), "sampling_seed is -1"),
         (lambda t, h: h.update(kind="checkpoint"), "a checkpoint file, not a policy file"),
         (lambda t, h: h["features"]["cluster"].append("moon"), "needs the feature 'moon'"),
         (lambda t, h: h["architecture"].update(width=10**9), "past the limit"),
@@ -74,7 +76,7 @@ def test_a_file_with_fewer_features_in_another_order_still_loads(tmp_path):
     ],
 )
 def test_a_wrong_policy_file_is_named(tmp_path, change, message):
-    save_policy(path := tmp_path / "p.safetensors", random_weights(), {})
+    save_policy(path := tmp_path / "p.safetensors", Scorer("", random_weights(), {}))
     rewrite(path, change)
     with pytest.raises(gpuyard.InputError, match=f"p.safetensors: .*{message}"):
         gpuyard.load_policy(path)

@@ -8,6 +8,7 @@ import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import gpuyard
+from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scorer import Weights
 from gpuyard.policies.storage import save_policy
 from gpuyard.scenarios.seeds import VALIDATION_SEEDS
@@ -114,7 +115,7 @@ def test_training_never_plays_a_test_seed(tmp_path, monkeypatch, algo):
 @pytest.mark.parametrize("algo", ["ppo", "es"])
 def test_init_starts_from_a_linear_score(tmp_path, algo):
     linear = np.linspace(50, 100, len(FEATURES))
-    save_policy(tmp_path / "first.safetensors", Weights.of_linear(linear), {})
+    save_policy(tmp_path / "first.safetensors", Scorer("", Weights.of_linear(linear), {}))
     policy = train(tmp_path / "run", algo=algo, steps=1, init=str(tmp_path / "first.safetensors"))
     assert np.corrcoef(policy.weights.linear, linear)[0, 1] > 0.95
 

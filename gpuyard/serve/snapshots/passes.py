@@ -10,7 +10,7 @@ from gpuyard.baselines import baseline_move
 from gpuyard.envs.episode import observe
 from gpuyard.envs.transitions import LOOK, MAX_CANDIDATES, find_candidates
 from gpuyard.envs.view import View
-from gpuyard.policies.policy import Baseline, Policy, is_learned
+from gpuyard.policies.policy import Baseline, Policy, choose, is_learned
 from gpuyard.serve.snapshots.to_state import Restored
 from gpuyard.serve.snapshots.to_state_kernels import set_aside
 from gpuyard.sim.build.shapes import REQUEST
@@ -63,8 +63,9 @@ class Pass:
             scores = policy.scores(observation)
             if not np.isfinite(scores[1:]).all():
                 raise ValueError("a score is NaN or infinite")
-            action = int(scores.argmax())
-            why = f"its score of {scores[action]:.2f} is the best of {count}"
+            action = choose(scores, View(self.run), policy.sampling_seed)
+            how = "is the best of" if action == scores.argmax() else "was drawn from among"
+            why = f"its score of {scores[action]:.2f} {how} {count}"
         else:
             action, why = policy(observation, View(self.run)), f"the policy chose it from {count}"
             if not (0 <= action <= count and observation["action_mask"][action]):

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuyard.envs.transitions import MAX_CANDIDATES, TIME, act, reach_decision
-from gpuyard.policies.scorer import Scratch, Weights, sample_action, score
+from gpuyard.policies.sampling import sample_action
+from gpuyard.policies.scorer import Scratch, Weights, score
 from gpuyard.scenarios.durations import DAY
 from gpuyard.scenarios.seeds import TRAINING_SEEDS
 from gpuyard.sim.accounting.totals import read_losses
