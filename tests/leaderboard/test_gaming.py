@@ -2,13 +2,19 @@
 
 import numpy as np
 import pytest
+import yaml
 
 import gpuyard
+from gpuyard.eval.workers import Workers
+from gpuyard.leaderboard import ranking, suite
+from gpuyard.leaderboard.runner import run_suite
+from gpuyard.policies.storage import save_policy
 from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scorer import Weights
 from gpuyard.scenarios.catalog import BUILTIN
 from gpuyard.scenarios.documents import read_document
 
+BRIEF = read_document(BUILTIN / "ai2-88.yaml").data | {"warmup": "1d", "horizon": "4d"}
 NAMES = list(gpuyard.CANDIDATE_FEATURES)
 # Fair share's move, or failing that any start.
 SENSIBLE = {"fair_share_pick": 10, "starts_funded": 1, "starts_unallocated": 1, "holds": -1}
@@ -40,8 +46,24 @@ CHEATS = {
 def test_a_trick_does_not_outrank_fair_share(trick):
     """Either a gate stops it, or its cost is not clearly lower."""
     compiled = isinstance(CHEATS[trick], Scorer)
-    brief = read_document(BUILTIN / "ai2-88.yaml").data | {"warmup": "1d", "horizon": "4d"}
-    scenario, seeds = ("ai2-88", "0:8") if compiled else (brief, "0:3")
+    scenario, seeds = ("ai2-88", "0:8") if compiled else (BRIEF, "0:3")
     (entry,) = gpuyard.evaluate(scenario, CHEATS[trick], seeds=seeds)["results"]
     assert not entry["passes_gates"] or entry["cost_interval"][1] >= 1
     assert entry["cost"] != 1, "the trick changed nothing, so this shows nothing"
+
+
+def test_no_trick_beats_fair_share_on_the_leaderboard(tmp_path, monkeypatch):
+    """test_ranking.py has the tricks that aim at the score's own rule, on made-up losses."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(suite, "FOLDER", tmp_path / "suites")
+    (tmp_path / "brief").write_text(yaml.safe_dump(BRIEF))
+    suite.save_suite(suite.make_suite(1, {"generated": ["brief"]}, range(5), Workers()))
+    entries = dict([run_suite("fair-share", "results")])
+    for name, cheat in CHEATS.items():
+        if isinstance(cheat, Scorer):
+            save_policy(tmp_path / "trick.safetensors", cheat.weights, {})
+            entries.update([run_suite("trick.safetensors", "results", name=name)])
+    methods = ranking.standings(ranking.group_methods(entries), suite.current_suite(), "generated")
+    ranks = ranking.ranks(methods)
+    assert "better" not in [ranking.compared(each.score, ranking.FAIR_SHARE) for each in methods]
+    assert min(ranks[each.name] for each in methods if each.misses) > ranks["fair-share"]
