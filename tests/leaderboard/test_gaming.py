@@ -8,9 +8,9 @@ import gpuyard
 from gpuyard.eval.workers import Workers
 from gpuyard.leaderboard import ranking, suite
 from gpuyard.leaderboard.runner import run_suite
-from gpuyard.policies.storage import save_policy
 from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scorer import Weights
+from gpuyard.policies.storage import save_policy
 from gpuyard.scenarios.catalog import BUILTIN
 from gpuyard.scenarios.documents import read_document
 
