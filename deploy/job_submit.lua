@@ -1,18 +1,30 @@
--- Slurm starts a new job at once if there is room, before gpuyard has seen it. This gives each
--- new job a begin time a little ahead, and a mark by which gpuyard knows that it may bring that
--- forward. Without gpuyard, the job is only this much later.
+-- Slurm starts a new job at once if there is room, before gpuyard has seen it. This puts each new
+-- GPU job behind gpuyard's gate as it is submitted, by adding the license that gpuyard reserves.
+-- While no daemon is applying, there is no such reservation, and jobs are left as they are.
 --
 -- Put it beside slurm.conf with JobSubmitPlugins=lua, or merge it into the file that is there.
-local DELAY_S = 20
-local PARTITION = nil -- a name confines it to the jobs that ask for that partition
+
+local function gate_of(job, partitions)
+    local partition = job.partition
+    for name, each in pairs(partitions) do
+        if not partition and each.flag_default == 1 then
+            partition = name
+        end
+    end
+    local own = partition and slurm.reservations["gpuyard-" .. partition:lower()]
+    return own or slurm.reservations["gpuyard"]
+end
 
 function slurm_job_submit(job, partitions, uid)
     local asked = (job.tres_per_node or "") .. (job.tres_per_job or "") .. (job.tres_per_task or "")
-    local steered = asked:find("gpu") and (PARTITION == nil or job.partition == PARTITION)
-    if steered and (job.begin_time or 0) == 0 and not job.dependency and not job.reservation then
-        job.begin_time = os.time() + DELAY_S
-        local mark = string.format("gpuyard-gate=%d", job.begin_time)
-        job.admin_comment = job.admin_comment and job.admin_comment .. " " .. mark or mark
+    local licenses = job.licenses or ""
+    -- A choice of licenses ("a|b") cannot be combined with another.
+    if not asked:find("gpu") or job.reservation or licenses:find("|") then
+        return slurm.SUCCESS
+    end
+    local gate = gate_of(job, partitions)
+    if gate and gate.licenses and gate.end_time > os.time() then
+        job.licenses = (licenses == "" and "" or licenses .. ",") .. gate.licenses:match("^[^:]+")
     end
     return slurm.SUCCESS
 end

@@ -1,11 +1,12 @@
 """`gpuyard serve`."""
 
 import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from gpuyard.cli.display import announce_compiling, say
+from gpuyard.cli.display import announce_compiling, say, show_table
 from gpuyard.cli.serve_daemon import (
     Apply,
     Evictable,
@@ -78,9 +79,23 @@ def slurm(
         raise InputError(f"--lease: {lease} s would run out; give three times --interval or more")
     run_daemon(
         "slurm",
-        lambda ledger, monitor: Slurm(ledger, monitor, partition, lease, grace),
+        lambda ledger, monitor: Slurm(ledger, monitor, partition, lease, grace, apply),
         context.params,
     )
 
 
 app.command()(kubernetes)
+
+
+@app.command()
+def report(
+    state: Annotated[Path, typer.Option(metavar="DIR", help="The daemon's --state.")],
+) -> None:
+    """Say what a policy in shadow mode would have done differently, and for which teams."""
+    with needs_extra("serve"):
+        from gpuyard.serve.shadow_report import ShadowReport
+
+    shadow = ShadowReport(state)
+    say(shadow.summary())
+    for table in shadow.tables():
+        show_table(table.title, list(table.headings), [list(row) for row in table.rows])

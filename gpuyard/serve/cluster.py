@@ -42,6 +42,8 @@ class Job:
     terms: dict[str, Any] = field(default_factory=dict)
     allowed: frozenset[str] | None = None  # the hosts that it may use
     blocked: str = ""  # why it is to be left alone while it waits
+    handed_over: bool = False  # whether its own scheduler may start it, since we cannot
+    notice: str = ""  # something more that its owner should know
     # What its owner is now told about why it waits. With None, the owner is told nothing.
     shown_reason: str | None = ""
     on: tuple[str, ...] = ()
@@ -96,7 +98,10 @@ class Cluster(Protocol):
         """Undo `start`, as far as the job has not started whole."""
 
     def keep_waiting(self, state: ClusterState, exempt: Collection[str]) -> None:
-        """See that no waiting job, but those that are `exempt`, starts without a decision."""
+        """See that no waiting job starts without a decision, but those handed over.
+
+        The `exempt` ones have a start under way.
+        """
 
     def start(self, job: Job, hosts: list[str], victims: Sequence[Job]) -> bool:
         """Have a job start on these hosts as soon as there is room. Called on every pass.

@@ -1,7 +1,6 @@
 """The loop: read the cluster, decide, and act or only say what it would do."""
 
 import time
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,6 +9,7 @@ from gpuyard.scenarios import load_scenario
 from gpuyard.scenarios.budgets import Budget, is_per_pool
 from gpuyard.scenarios.cluster import Pool
 from gpuyard.scenarios.documents import Model
+from gpuyard.scenarios.jobs import DEFAULT_TEAM
 from gpuyard.scenarios.rules import Rules
 from gpuyard.serve import to_snapshot
 from gpuyard.serve.budgets import Budgeting
@@ -25,9 +25,12 @@ from gpuyard.serve.consent import Evict, require_consent
 from gpuyard.serve.ledger import Ledger
 from gpuyard.serve.monitoring import Monitor
 from gpuyard.serve.pending_starts import PendingStarts
+from gpuyard.serve.shadow import Rewinder, shadow_lines
 from gpuyard.serve.snapshots import Decider
 from gpuyard.serve.snapshots.schema import FORMAT
 from gpuyard.serve.wait_reasons import ReasonWriter, wait_reasons
+
+CATCH_UP_S = 600
 
 
 class Site(Model):
@@ -66,12 +69,14 @@ class Daemon:
         self.holds: list[dict[str, Any]] = self.ledger.load("holds", [])
         self._reason_writer = ReasonWriter(self.cluster)
         self._budgeting: Budgeting | None = None
+        self._caught_up, self._rewinder = 0, Rewinder()
         self._said: set[tuple[Any, ...]] = set()
 
     def run(self, interval: float, passes: int | None = None) -> None:
         """Trouble on the first pass is a mistake in the set-up. Later it is ridden out."""
         mode = "applying" if self.apply else "in shadow mode, changing nothing"
         self.monitor.say(f"{self.decider.policy.name} is {mode}.")
+        self.monitor.log("begin", quiet=True, policy=self.decider.policy.name, apply=self.apply)
         done = 0
         while done != passes:
             began, trouble = time.monotonic(), None
@@ -92,20 +97,24 @@ class Daemon:
     def one_pass(self) -> None:
         state = self.cluster.read(self.starts.hosts())
         require_consent(state.jobs.values(), self.evict)
-        budgeting = self._budgeting or self._catch_up(state.now)
+        budgeting = self._catch_up(state.now)
         accounts = budgeting.describe(state)
         if self.apply:
             self.starts.review(state)
-        decisions = self._decide(state, budgeting, accounts)
-        self._report(state, decisions, accounts["usage"])
-        if self.apply:
-            self.starts.adopt(decisions, state)
-            # A job that no rule of ours can place is its own scheduler's to place.
-            rejected = {each["job"] for each in decisions["rejected"]}
-            self.cluster.keep_waiting(state, {*rejected, *self.starts.resting, *self.starts.open})
-            self.starts.pursue(state)
-            reasons = wait_reasons(state, decisions, self.starts, budgeting.is_over_share)
-            self._reason_writer.show(state, reasons)
+            decisions = self._decide(state, budgeting, accounts)
+            self._log_news(state, decisions, [("hold", each) for each in decisions["holds"]])
+            self._act(state, decisions, budgeting)
+        else:
+            rewound, started = self._rewinder.rewind(state)
+            decisions = self._decide(rewound, budgeting, accounts)
+            self._log_news(state, decisions, shadow_lines(state, decisions, started))
+        self.monitor.count(state.jobs.values(), accounts["usage"])
+
+    def release(self) -> list[str]:
+        self.cluster.read(self.starts.hosts())
+        self.starts.give_up_all()
+        self.ledger.save(holds=[])
+        return self.cluster.release()
 
     def _decide(
         self, state: ClusterState, budgeting: Budgeting, accounts: dict[str, Any]
@@ -122,44 +131,48 @@ class Daemon:
         self.ledger.save(holds=self.holds)
         return decisions
 
-    def release(self) -> list[str]:
-        self.cluster.read(self.starts.hosts())
-        self.starts.give_up_all()
-        self.ledger.save(holds=[])
-        return self.cluster.release()
+    def _act(self, state: ClusterState, decisions: dict[str, Any], budgeting: Budgeting) -> None:
+        self.starts.adopt(decisions, state)
+        # A job that no rule of ours can place is its own scheduler's to place.
+        for name in (*(each["job"] for each in decisions["rejected"]), *self.starts.failing()):
+            state.jobs[name].handed_over = True
+        self.cluster.keep_waiting(state, set(self.starts.open))
+        self.starts.pursue(state)
+        reasons = wait_reasons(state, decisions, self.starts, budgeting.is_over_share)
+        self._reason_writer.show(state, reasons)
 
     def _catch_up(self, now: int) -> Budgeting:
-        """At the start and after trouble: the budgets, and the usage that went unseen."""
-        window = self.site.rules.window
-        self.ledger.add_stays(self.cluster.history(now - window))
-        budgets = self.site.budgets or Site(budgets=self.cluster.budgets()).budgets
-        self._budgeting = Budgeting(budgets, window, self.ledger)
+        """At the start, after trouble and now and then: the budgets, and the unseen usage."""
+        if self._budgeting is None or now >= self._caught_up + CATCH_UP_S:
+            window = self.site.rules.window
+            since = max(now - window, self._caught_up - CATCH_UP_S)
+            self.ledger.add_stays(self.cluster.history(since))
+            budgets = self.site.budgets or Site(budgets=self.cluster.budgets()).budgets
+            self._budgeting, self._caught_up = Budgeting(budgets, window, self.ledger), now
         return self._budgeting
 
-    def _report(
-        self, state: ClusterState, decisions: dict[str, Any], usage: dict[str, Any]
+    def _log_news(
+        self,
+        state: ClusterState,
+        decisions: dict[str, Any],
+        lines: list[tuple[str, dict[str, Any]]],
     ) -> None:
         """A line is logged when it becomes true, not on every pass for which it stays so."""
-        would = "" if self.apply else "would_"
-        waiting = [job for job in state.jobs.values() if not job.on]
-        lines: list[tuple[str, dict[str, Any]]] = [
-            ("leave", {"job": job.id, "reason": job.blocked}) for job in waiting if job.blocked
-        ]
-        lines += [("leave", each) for each in decisions["rejected"]]
-        lines += [(f"{would}hold", each) for each in decisions["holds"]]
-        if not self.apply:
-            lines += [("would_start", each) for each in decisions["starts"]]
-            lines += [("would_evict", each) for each in decisions["evictions"]]
+        lines = lines + [("leave", each) for each in decisions["rejected"]]
+        for job in state.jobs.values():
+            if reason := job.spared if job.on else job.blocked:
+                lines.append(("spare" if job.on else "leave", {"job": job.id, "reason": reason}))
         true = {
             (event, each["job"], *each.get("hosts", ())): (event, each) for event, each in lines
         }
         for key, (event, each) in true.items():
             if key not in self._said:
-                self.monitor.log(event, **{k: v for k, v in each.items() if k != "step"})
+                job = state.jobs[each["job"]]
+                details = {
+                    "job": job.id,
+                    "team": job.team or DEFAULT_TEAM,
+                    "gpus": job.charged_gpus,
+                }
+                details |= {k: v for k, v in each.items() if k != "step"}
+                self.monitor.log(event, quiet=event in ("spare", "seen_start"), **details)
         self._said = set(true)
-        states = Counter("left_alone" if job.blocked else "waiting" for job in waiting)
-        states["running"] = len(state.jobs) - len(waiting)
-        for label in ("waiting", "left_alone", "running"):
-            self.monitor.jobs.labels(label).set(states[label])
-        for team, account in usage.items():
-            self.monitor.usage.labels(team).set(account["used"])

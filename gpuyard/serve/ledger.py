@@ -83,6 +83,11 @@ class Ledger:
             Stay(j.id, j.start, state.now, j.team, j.charged_gpus, j.terms.get("min_runtime"))
             for j in placed
         )
+        with self._db:  # but one that may no longer be evicted has to pay
+            self._db.executemany(
+                "UPDATE stays SET min_runtime = NULL WHERE (job, start, min_runtime) = (?, ?, 0)",
+                [(job.id, job.start) for job in placed if job.spared],
+            )
         query = "SELECT min_runtime FROM stays WHERE job = ? AND start = ?"
         for job in placed:
             job.terms["min_runtime"] = self._db.execute(query, (job.id, job.start)).fetchone()[0]

@@ -4,7 +4,8 @@ import json
 import logging.handlers
 import threading
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ import prometheus_client as prometheus
 from waitress.server import create_server
 
 from gpuyard.errors import InputError
+from gpuyard.serve import systemd
+from gpuyard.serve.cluster import Job
 
 LOG = "decisions.jsonl"
 LOG_MB, LOG_FILES = 320, 5  # in all
@@ -80,6 +83,7 @@ class Monitor:
     def alive(self) -> None:
         """For the health checks: a pass has ended, or this replica is still standing by."""
         self._is_ready, self._alive_at = True, time.monotonic()
+        systemd.notify("READY=1\nWATCHDOG=1")
 
     def log(self, event: str, quiet: bool = False, **details: Any) -> None:
         """A line of JSON in the file. Unless `quiet`, the terminal gets it too, escaped."""
@@ -91,6 +95,15 @@ class Monitor:
             return
         shown = " ".join(f"{key}={json.dumps(value)}" for key, value in details.items())
         self.say(f"{time.strftime('%H:%M:%S')} {event} {shown:.400}")
+
+    def count(self, jobs: Iterable[Job], usage: dict[str, Any]) -> None:
+        states = Counter(
+            "running" if job.on else "left_alone" if job.blocked else "waiting" for job in jobs
+        )
+        for state in ("waiting", "left_alone", "running"):
+            self.jobs.labels(state).set(states[state])
+        for team, account in usage.items():
+            self.usage.labels(team).set(account["used"])
 
     def note_fallback(self, cause: str | None) -> None:
         self.falling_back.set(cause is not None)

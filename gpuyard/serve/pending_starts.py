@@ -43,6 +43,11 @@ class PendingStarts:
     def victims(self) -> set[tuple[str, int]]:
         return {(v, start) for each in self.open.values() for v, (start, _) in each.victims.items()}
 
+    def failing(self) -> list[str]:
+        """The jobs that rest after their start has failed again and again, or timed out."""
+        rests = {job: rest for job, (_, rest) in self.refusals.items() if job in self.resting}
+        return [job for job, rest in rests.items() if rest >= 4 * FIRST_REST_S]
+
     def allowance(self) -> int:
         """How many more victims may be chosen now."""
         promised = sum(len(each.victims) - len(each.evicted) for each in self.open.values())
@@ -64,11 +69,12 @@ class PendingStarts:
             victims = self._victims_in_place(name, state)
             if job is not None and job.on and not job.leaving:
                 del self.open[name]
+                self.refusals.pop(name, None)
                 self.monitor.log("started", job=name, hosts=job.on)
             elif job is None or job.leaving:
                 self._give_up(name, "it is gone")
             elif job.blocked:
-                self._rest(name, job.blocked, now)
+                self.resting[name] = now + FIRST_REST_S
                 self._give_up(name, job.blocked)
             elif not all(h in state.nodes and state.nodes[h].is_up for h in start.hosts):
                 self._give_up(name, "one of its hosts takes no more work")

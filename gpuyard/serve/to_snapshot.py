@@ -25,6 +25,7 @@ def describe(
 
     def add(job: Job, allowed: frozenset[str] | None, **more: Any) -> None:
         submit, since = starts.evicted.get(job.id, (job.submit, None))
+        submit = min(submit, more.get("start", state.now))
         jobs.append(
             {
                 "id": job.id,
@@ -42,6 +43,7 @@ def describe(
 
     def place(job: Job, hosts: Sequence[str], start: int, evictable: bool) -> None:
         # A victim comes back when its scheduler says so, not within the pass: hence nowhere.
+        start = min(start, state.now)  # the scheduler's clock may be ahead of ours
         speed = speeds.get(known_type(nodes[hosts[0]].gpu), 1)
         estimate = job.terms.get("estimate") and min(job.terms["estimate"] * speed, 1e9)
         add(job, NOWHERE, on=list(hosts), start=start, evictable=evictable, estimate=estimate)

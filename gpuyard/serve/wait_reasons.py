@@ -46,7 +46,11 @@ def wait_reasons(
     for name, job in waiting.items():
         if name not in reasons and name not in starts.open:
             reasons[name] = usual(job)
-    return {name: reason for name, reason in reasons.items() if name in waiting}
+    return {
+        name: "; ".join(filter(None, (reason, waiting[name].notice)))
+        for name, reason in reasons.items()
+        if name in waiting
+    }
 
 
 class ReasonWriter:

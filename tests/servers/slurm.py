@@ -2,15 +2,29 @@
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
+from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
 from tests.servers import script, until
 
 PROGRAMS = ("slurmctld", "slurmd", "slurmdbd", "sbatch", "munged", "mariadbd")
+COLUMNS = {
+    "state": "State",
+    "nodes": "NodeList",
+    "eligible": "EligibleTime",
+    "accrued": "AccrueTime",
+    "wanted": "ReqNodes",
+    "nice": "Nice",
+    "licenses": "Licenses",
+    "restarts": "RestartCnt",
+    "reason": "Reason",
+    "told": "admin_comment",
+}
 AS_USER = ["setpriv", "--reuid", "nobody", "--regid", "nogroup", "--clear-groups"]
 
 
@@ -56,10 +70,16 @@ class LocalSlurm:
         return self.run(*AS_USER * (os.geteuid() == 0), *command).strip()
 
     def jobs(self):
-        fields = "JobArrayID:;,State:;,NodeList:;,EligibleTime:;,ReqNodes:;,RestartCnt:;,Reason:"
-        rows = (line.split(";") for line in self.run("squeue", "-hr", "-O", fields).splitlines())
-        names = ("state", "nodes", "eligible", "wanted", "restarts", "reason")
-        return {row[0]: SimpleNamespace(**dict(zip(names, row[1:], strict=True))) for row in rows}
+        fields = ",".join(f"{field}:^" for field in ("JobArrayID", *COLUMNS.values()))
+        lines = self.run("squeue", "-hr", "-O", fields).splitlines()
+        rows = (line.split("^")[:-1] for line in lines)
+        return {row[0]: SimpleNamespace(**dict(zip(COLUMNS, row[1:], strict=True))) for row in rows}
+
+    def requests(self):
+        """How many of each kind slurmctld has had, not counting this one."""
+        by_type = self.run("sdiag").partition("by message type")[2].partition("by user")[0]
+        counts = re.findall(r"(REQUEST_\w+) .* count:(\d+)", by_type)
+        return Counter({kind: int(n) for kind, n in counts if kind != "REQUEST_STATS_INFO"})
 
     def running(self):
         return {name: job.nodes for name, job in self.jobs().items() if job.state == "RUNNING"}
@@ -68,6 +88,8 @@ class LocalSlurm:
         if jobs := self.jobs():
             self.run("scancel", "--quiet", *jobs)
         until(lambda: not self.jobs())
+        for name in re.findall(r"ReservationName=(\S+)", self.run("scontrol", "show", "res")):
+            self.run("scontrol", "delete", f"ReservationName={name}")
 
     def restart(self):
         script("local-slurm", "restart", self.folder)

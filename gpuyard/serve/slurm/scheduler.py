@@ -1,240 +1,321 @@
 """Slurm, read through its commands and steered through `scontrol`.
 
-Slurm starts whatever fits. So each waiting job gets a begin time a little ahead, which is renewed
-like a lease and runs out by itself if the daemon dies. To start a job is to name its nodes and
-bring its begin time to now.
+Slurm starts whatever fits, so every waiting job stands behind a gate (gates.py). To start a job is
+to let it through, with its nodes named and its priority raised above that of the jobs that wait.
 """
 
 import contextlib
-import os
-import secrets
-import subprocess
+import functools
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from gpuyard.serve.cluster import ClusterState, Job, RefusedError, Stay, UnreachableError
+from gpuyard.serve.cluster import (
+    ClusterState,
+    FatalError,
+    Job,
+    RefusedError,
+    Stay,
+    TransientError,
+    UnreachableError,
+)
 from gpuyard.serve.ledger import Change, Ledger
 from gpuyard.serve.monitoring import Monitor
-from gpuyard.serve.slurm.squeue import FIELDS, NO_ROOM, Row, job_of, time_in
-from gpuyard.traces.declarations import declared, in_comment
+from gpuyard.serve.slurm import accounting, commands
+from gpuyard.serve.slurm.commands import KNOWN_VERSIONS, change, run, seconds_at, update_jobs
+from gpuyard.serve.slurm.gates import (
+    BEGIN,
+    LICENSES,
+    BeginTimeGate,
+    LicenseGate,
+    gate_name,
+    has_license,
+    own_licenses,
+)
+from gpuyard.serve.slurm.limits import Limit, LimitedUsers, Limits
+from gpuyard.serve.slurm.placement import Placement, can_name_nodes
+from gpuyard.serve.slurm.squeue import NOT_BLOCKED, Row, job_of, read_queue, warning_of
 from gpuyard.traces.slurm.nodes import read_scontrol_nodes
-from gpuyard.traces.slurm.notation import gpus_in
-from gpuyard.traces.slurm.shares import read_sshare
+from gpuyard.traces.slurm.notation import NOTHING
 
-TIMEOUT_S, JOBS_PER_COMMAND = 60, 200
-BEGIN, NODES, NOT_BEFORE = "StartTime", "ReqNodeList", "not before"
-HAS_BEGIN_TIME = "it has a begin time"
-NO_ANSWER = ("Unable to contact", "Socket timed out", "Connection refused", "Zero Bytes")
-ACCOUNTING = ("JobID", "Start", "End", "Account", "AllocTRES", "Comment")
+NODES, NICE = "ReqNodeList", "Nice"  # what a start changes, and the journal keeps
+REASON_PREFIX = "gpuyard: "
+LEAD, LOWEST_NICE = 10_000, -(2**31 - 3)  # a started job's priority leads the queue's by this much
+# From an eviction to the start: KillWait, an epilog, and a cycle of Slurm's scheduler.
+HANDOVER_S = 120
 
 
 class Slurm:
     def __init__(
-        self, ledger: Ledger, monitor: Monitor, partition: str | None, lease: int, grace: int = 0
+        self,
+        ledger: Ledger,
+        monitor: Monitor,
+        partition: str | None,
+        lease: int,
+        grace: int = 0,
+        apply: bool = True,
     ) -> None:
-        self.warning_s = grace
-        self.ledger, self.monitor, self.partition, self.lease = ledger, monitor, partition, lease
-        self._rows: dict[str, Row] = {}
-        self._deferred: dict[str, int] = {}  # the jobs with a begin time of ours ahead, and it
-        self._pins: dict[str, Change] = {}
+        self.ledger, self.monitor, self.partition = ledger, monitor, partition
+        self.lease, self.warning_s, self.name = lease, grace, gate_name(partition)
+        self.begin_times = BeginTimeGate(ledger, monitor, lease)
+        self.gate: LicenseGate | None = None
+        self._needs_setting_up, self._limited = apply, LimitedUsers()
+        self._has_room_since: dict[str, int] = {}
 
-    def read(self, starting: Any) -> ClusterState:
+    @functools.cached_property
+    def version(self) -> commands.Version:
+        """That of the commands, which decides what they print."""
+        return commands.version_in(run("squeue", "--version"))
+
+    @functools.cached_property
+    def config(self) -> commands.Record:
+        return commands.read_config()
+
+    def read(self, starting: Mapping[str, list[str]]) -> ClusterState:
+        self._reservations = commands.show("reservations")
+        if self.gate:
+            self.gate.read(self._reservations)
         # The queue first: a job that ends in between then leaves room unused, not used twice.
-        self._rows = self._queue()
-        listed = read_scontrol_nodes(_run("scontrol", "--all", "-o", "-d", "show", "nodes"))
+        rows = self._rows = read_queue(self.version)
+        listed = read_scontrol_nodes(run("scontrol", "--all", "-o", "-d", "show", "nodes"))
         nodes = {n.name: n for n in listed if self.partition in (None, *n.partitions)}
         if not nodes:
             raise RefusedError(f"the partition {self.partition!r} has no nodes")
-        now = int(time.time())
-        leases = {(change.job, change.value) for change in self.ledger.changes(BEGIN)}
-        not_before = {change.job: change.value for change in self.ledger.changes(NOT_BEFORE)}
-        self._pins = {change.job: change for change in self.ledger.changes(NODES)}
-        self._deferred, jobs = {}, {}
-        for name, row in self._rows.items():
-            pin = self._pins.get(name)
-            job = job_of(row, nodes, pin.was if pin else row["ReqNodes"])
-            if job is None or self.partition not in (None, row["Partition"]):
-                continue
-            jobs[name], begin = job, time_in(row, "EligibleTime")
-            if job.on or begin <= now:
-                continue
-            gated = f"gpuyard-gate={begin}" in row["admin_comment"].split()
-            if gated or (name, begin) in leases:
-                self._deferred[name] = begin
-            else:
-                job.blocked = job.blocked or HAS_BEGIN_TIME
-            if not_before.get(name, 0) > now:
-                job.blocked = job.blocked or HAS_BEGIN_TIME
+        if self._needs_setting_up:
+            self._set_up()
+        now = self._now = int(time.time())
+        self._was_closed = bool(self.gate and self.gate.is_closed())  # all through this read
+        self._changes = {f: {c.job: c for c in self.ledger.changes(f)} for f in (NODES, NICE)}
+        self._placement = Placement(nodes, rows.values(), self._reservations, now)
+        self._under_way: dict[str, bool] = {}  # this pass's starts so far; True with victims
+        self._limits: Limits | None = None
+        self._has_room_since = {j: t for j, t in self._has_room_since.items() if j in starting}
+        # The waiting jobs in each of Slurm's records: an array's tasks share one.
+        self._tasks: dict[str, list[str]] = defaultdict(list)
+        self.begin_times.read(rows, now)
+        self._limited.review(rows, now)
+        largest, jobs = max(1, *(node.size.gpus for node in nodes.values())), {}
+        for name, row in rows.items():
+            if self.partition in (None, row["Partition"]) and (job := job_of(row, largest)):
+                jobs[name], job.terms["priority"] = job, -int(self._own(NICE, name))
+                if not job.on:
+                    self._assess(job, row, name in starting)
         return ClusterState(now, nodes, jobs)
 
-    def history(self, since: int) -> Iterator[Stay]:
-        scope = [f"--partition={self.partition}"] if self.partition else []
-        mark, now = secrets.token_hex(8), int(time.time())
-        command = ["sacct", "-a", "-X", "-D", "-n", "-P", f"--delimiter={mark}", *scope]
+    def history(self, since: int) -> Iterable[Stay]:
         try:
-            text = _run(
-                *command,
-                "-S",
-                _date(max(since, 1)),
-                "-o",
-                ",".join(("Cluster%1", *ACCOUNTING, "UID")),
-            )
+            return list(accounting.past_stays(since, self.partition))
         except (RefusedError, UnreachableError) as error:
             self.monitor.log("no_accounting", reason=f"usage is counted as it is seen: {error}")
-            return
-        cells, step = text.split(mark), len(ACCOUNTING) + 1
-        for at in range(1, len(cells) - step + 1, step):
-            job, start, end, account, tres, comment = cells[at : at + step - 1]
-            # A running job's comment is not stored yet, so that stay is taken from the queue.
-            if start.isdecimal() and end.isdecimal() and (gpus := gpus_in(tres)[0]):
-                terms: dict[str, Any] = {}
-                with contextlib.suppress(ValueError):
-                    terms = declared(in_comment(comment))
-                yield Stay(
-                    job, int(start), min(int(end), now), account, gpus, terms.get("min_runtime")
-                )
+            return ()
 
     def budgets(self) -> dict[str, Any] | None:
         try:
-            return read_sshare(_run("sshare", "-a", "-P", "-o", "Account,User,RawShares"))
+            self.ledger.save(shares=accounting.shares())
         except (RefusedError, UnreachableError, ValueError) as error:
-            self.monitor.log("no_shares", reason=f"accounts get equal shares: {error}")
-            return None
-
-    def keep_waiting(self, state: ClusterState, sent: Collection[str]) -> None:
-        self._unpin([job for job in self._pins if job not in sent])
-        evicted = self.ledger.load("requeued", {})
-        due = []
-        for name, job in state.jobs.items():
-            if job.on or name in sent:
-                continue
-            begin = time_in(self._rows[name], "EligibleTime")
-            # Slurm delays a requeued job until its old credentials have expired, and would then
-            # start it. The lease takes over from that delay, and keeps to it.
-            if evicted.pop(name, None) and job.blocked == HAS_BEGIN_TIME:
-                self.ledger.journal([Change(name, NOT_BEFORE, begin, None, begin)])
-                with contextlib.suppress(RefusedError):
-                    self._defer([name], begin + self.lease)
-            elif not job.blocked and self._deferred.get(name, 0) < state.now + self.lease / 2:
-                due.append(name)
-        self.ledger.save(requeued={name: True for name in evicted if name in state.jobs})
-        with contextlib.suppress(RefusedError):  # some have started or gone meanwhile
-            self._defer(due, state.now + self.lease)
-
-    def start(self, job: Job, hosts: list[str], victims: Sequence[Job]) -> bool:
-        pin, now = self._pins.get(job.id), int(time.time())
-        if pin and pin.value == ",".join(hosts) and job.id not in self._deferred:
-            return self._rows[job.id]["Reason"].startswith(NO_ROOM)
-        # On a running job, naming nodes would shrink it. One that has just been deferred waits.
-        if self._deferred.get(job.id, 0) < now + 2:
-            self._defer([job.id], now + self.lease)
-        was = pin.was if pin else self._rows[job.id]["ReqNodes"]
-        self._pins[job.id] = Change(job.id, NODES, ",".join(hosts), was, None)
-        self.ledger.journal([self._pins[job.id]])
-        self._update([job.id], f"{NODES}={','.join(hosts)}", f"{BEGIN}=now")
-        del self._deferred[job.id]
-        return False  # Slurm has yet to say whether a limit stops it
-
-    def close(self) -> None:
-        pass
-
-    def warn(self, victim: Job, evict_at: int, reason: str) -> None:
-        _run("scancel", "--full", "--signal=URG", victim.id)
-
-    def show_reason(self, job: Job, reason: str) -> None:
-        pass
+            self.monitor.log("no_shares", reason=f"the last known apply, or equal ones: {error}")
+        return self.ledger.load("shares", None)
 
     def cancel_start(self, job: str) -> None:
-        self._unpin([job] * (job in self._pins))
+        row = self._rows.get(job)
+        if self.gate and row and row["State"] == "PENDING" and job in self._changes[NICE]:
+            # First, since the job would otherwise be free to start on any node.
+            with contextlib.suppress(RefusedError):
+                self._update(job, self.gate.setting(row, closed=True))
+        self._undo(job)
+
+    def keep_waiting(self, state: ClusterState, exempt: Collection[str]) -> None:
+        held = [job for job in state.jobs.values() if not (job.on or job.handed_over)]
+        held = [job for job in held if job.id not in exempt]
+        if self.gate:
+            self.gate.renew()
+            rows = {job: row for job, row in self._waiting().items() if job not in exempt}
+            self.gate.sort(rows, (job.id for job in held))
+        else:
+            self.begin_times.renew((job.id for job in held if not job.blocked), state.now)
+        for job in {*self._changes[NODES], *self._changes[NICE]}.difference(exempt):
+            with contextlib.suppress(TransientError):
+                self._undo(job)
+
+    def start(self, job: Job, hosts: list[str], victims: Sequence[Job]) -> bool:
+        row = self._rows[job.id]
+        to_evict = any(not victim.leaving for victim in victims)
+        is_through = job.id in self._changes[NICE] and not self._is_gated(job.id)
+        if to_evict:
+            self._check_hosts(job, hosts, victims)
+        if to_evict or not is_through:
+            self._check_limits(job, to_evict)
+        self._under_way[job.id] = bool(victims)
+        if victims or not is_through:
+            self._has_room_since.pop(job.id, None)
+        elif self._now - self._has_room_since.setdefault(job.id, self._now) > HANDOVER_S:
+            raise RefusedError(f"Slurm has not started it, and gives the reason {row['Reason']}")
+        if not is_through:
+            self._let_through(job, hosts, bool(victims))
+        # Any other reason is from before Slurm tried the job, or from a try that stopped early.
+        return is_through and row["Reason"] == "Resources"
+
+    def warn(self, victim: Job, evict_at: int, reason: str) -> None:
+        row = self._rows[victim.id]
+        options = warning_of(row | {"Comment": ""} if victim.notice else row)
+        with contextlib.suppress(RefusedError):
+            message = f"this job will be requeued at {commands.date(evict_at)}Z: {reason}"
+            change(self.monitor, "scontrol", "notify", row["JobID"], REASON_PREFIX + message)
+        change(self.monitor, "scancel", *options, victim.id)
 
     def evict(self, victim: Job, reason: str) -> None:
-        self.ledger.save(requeued=self.ledger.load("requeued", {}) | {victim.id: True})
-        _run("scontrol", "requeue", victim.id)
+        # Without `Incomplete`, a job that has just finished would be run again.
+        change(self.monitor, "scontrol", "requeue", "Incomplete", victim.id)
+        if self.gate:
+            with contextlib.suppress(RefusedError, TransientError):  # then the next pass does it
+                self._update(victim.id, self.gate.setting(self._rows[victim.id], closed=True))
+
+    def show_reason(self, job: Job, reason: str) -> None:
+        tasks = [t for t in self._tasks[self._rows[job.id]["JobID"]] if t not in self._under_way]
+        if tasks:
+            update_jobs(self.monitor, tasks, f"AdminComment={REASON_PREFIX}{reason}")
 
     def release(self) -> list[str]:
-        self._unpin(list(self._pins))
-        not_before = {change.job: change.value for change in self.ledger.changes(NOT_BEFORE)}
-        now = int(time.time())
-        for job in self._deferred:
-            if not_before.get(job, 0) > now:
-                self._update([job], f"{BEGIN}={_date(not_before[job])}")
-        with contextlib.suppress(RefusedError):
-            self._update([j for j in self._deferred if not_before.get(j, 0) <= now], f"{BEGIN}=now")
-        self.ledger.strike(BEGIN, self._deferred)
-        return list(self._pins)
+        for job in {*self._changes[NODES], *self._changes[NICE]}:
+            self._undo(job)
+        self.begin_times.remove()
+        if gate := LicenseGate.find(self.monitor, self.name, self.lease):
+            gate.read(self._reservations)
+            gate.remove()
+            gate.sort(self._waiting(), held=())
+        for tasks in self._tasks.values():
+            if self._rows[tasks[0]]["admin_comment"].startswith(REASON_PREFIX):
+                with contextlib.suppress(RefusedError):
+                    update_jobs(self.monitor, tasks, "AdminComment=")
+        return list(self._changes[NODES])
 
-    def _queue(self) -> dict[str, Row]:
-        # A comment can hold any text, so the separator is one that nobody can know.
-        mark = f"|{secrets.token_hex(8)}|"
-        command = ("squeue", "--all", "--array", "--noheader")
-        cells = _run(*command, "-O", ",".join(f"{field}:{mark}" for field in FIELDS)).split(mark)
-        excluded = dict(
-            line.partition(" ")[::2] for line in _run(*command, "-o", "%i %x").split("\n")
-        )
-        rows = {}
-        for at in range(0, len(cells) - 1, len(FIELDS)):
-            row = dict(zip(FIELDS, map(str.strip, cells[at : at + len(FIELDS)]), strict=True))
-            if row["JobArrayID"] in excluded:
-                rows[row["JobArrayID"]] = row | {"ExcNodes": excluded[row["JobArrayID"]]}
-        return rows
+    def close(self) -> None:
+        """The lease is left to run out, so that a restart lets no job slip through."""
 
-    def _defer(self, jobs: list[str], until: int) -> None:
-        self.ledger.journal(Change(job, BEGIN, until, None, until) for job in jobs)
-        self._update(jobs, f"{BEGIN}={_date(until)}")
-        self._deferred |= dict.fromkeys(jobs, until)
+    def _assess(self, job: Job, row: Row, is_starting: bool) -> None:
+        """Whether a waiting job could start, where, and what its owner has been told."""
+        is_gated = has_license(row, self.name)
+        reason = "" if row["Reason"].startswith(NOT_BLOCKED) else row["Reason"]
+        if reason == "Licenses" and (is_gated or not own_licenses(row, self.name)):
+            reason = ""
+        if is_starting and reason:
+            self._limited.note(job, self._rows, self._now)
+        elif not is_starting:
+            reason = reason or self._limited.reason(job, row)
+        if seconds_at(row["EligibleTime"]) > self._now and job.id not in self.begin_times.deferred:
+            job.blocked = job.blocked or "it has a begin time"
+        job.blocked = job.blocked or (reason and f"Slurm's reason is {reason}")
+        if not job.blocked:
+            self._placement.constrain(job, row, self._own(NODES, job.id))
+        comment, tasks = row["admin_comment"], self._tasks[row["JobID"]]
+        is_ours = comment in NOTHING or comment.startswith(REASON_PREFIX)
+        job.shown_reason = comment.removeprefix(REASON_PREFIX) if is_ours and not tasks else None
+        tasks.append(job.id)
 
-    def _unpin(self, jobs: list[str]) -> None:
-        """A running job's nodes cannot be unnamed, so its entry stays until it waits or ends."""
-        for job in jobs:
-            if job in self._rows:
-                if self._rows[job]["State"] != "PENDING":
-                    continue
-                try:
-                    self._update([job], f"{NODES}={self._pins[job].was}")
-                except RefusedError:
-                    continue
-            self.ledger.strike(NODES, [job])
-            del self._pins[job]
+    def _set_up(self) -> None:
+        """Before the first change."""
+        controller = commands.version_in(self.config.get("SLURM_VERSION", ""))
+        for version in (self.version, controller):
+            if version not in KNOWN_VERSIONS:
+                first, last, found = (
+                    "{}.{:02}".format(*v) for v in (KNOWN_VERSIONS[0], KNOWN_VERSIONS[-1], version)
+                )
+                cause = (
+                    f"gpuyard knows the fields of {first} to {last}, and could misread this one's"
+                )
+                raise FatalError(
+                    f"--apply: this is Slurm {found}; {cause}. Shadow mode still works"
+                )
+        try:
+            gate = (self.monitor, self.name, self.lease)
+            self.gate = LicenseGate.find(*gate) or LicenseGate.add(
+                *gate, self.config["ClusterName"], self.version
+            )
+            self.gate.read(self._reservations)
+        except RefusedError as error:
+            self.monitor.log(
+                "no_license",
+                reason=f"add Licenses={self.name}:{LICENSES} to slurm.conf. Until then, begin times"
+                f" keep jobs waiting, which loads Slurm and resets their ages ({error})",
+            )
+        self._needs_setting_up = False
 
-    def _update(self, jobs: Sequence[str], *settings: str) -> None:
-        refusal = None
-        for at in range(0, len(jobs), JOBS_PER_COMMAND):
-            some = jobs[at : at + JOBS_PER_COMMAND]
-            self.monitor.log("scontrol", quiet=True, jobs=some, set=settings)
+    def _waiting(self) -> dict[str, Row]:
+        return {job: row for job, row in self._rows.items() if row["State"] == "PENDING"}
+
+    def _is_gated(self, job: str) -> bool:
+        return has_license(self._rows[job], self.name) or job in self.begin_times.deferred
+
+    def _check_hosts(self, job: Job, hosts: list[str], victims: Sequence[Job]) -> None:
+        row, latest = self._rows[job.id], self._now + self.warning_s + HANDOVER_S
+        if not can_name_nodes(row, job, self._own(NODES, job.id)):
+            raise RefusedError("Slurm chooses its nodes, so nobody is evicted for it")
+        if obstacle := self._placement.obstacle(row, hosts, {v.id for v in victims}, latest):
+            raise RefusedError(obstacle)
+
+    def _check_limits(self, job: Job, to_evict: bool) -> None:
+        """No start may leave too little of a limit for one that evicts, itself or an older one."""
+        evicting = [name for name, evicts in self._under_way.items() if evicts]
+        evicting += [job.id] * to_evict
+        if not evicting or "limits" not in self.config.get("AccountingStorageEnforce", ""):
+            return
+        limits = self._limits = self._limits or Limits.read()
+        demands = {name: limits.demands(self._rows[name]) for name in (*self._under_way, job.id)}
+        for limit in limits.exceeded(sum(demands.values(), Counter[Limit]())):
+            if limit in demands[job.id] and any(limit in demands[name] for name in evicting):
+                raise RefusedError(f"it would pass the limit {limit[1]} of {limit[0]}")
+
+    def _let_through(self, job: Job, hosts: list[str], has_victims: bool) -> None:
+        row, name = self._rows[job.id], job.id
+        if not (self.begin_times.holds(name) or (self._was_closed and self._is_gated(name))):
+            self._stop(name)
+        others = (r for other, r in self._waiting().items() if other not in self._changes[NICE])
+        priority = int(row["PriorityLong"])
+        best = max((int(other["PriorityLong"]) for other in others), default=priority)
+        # One that waits for victims would keep Slurm from starting another on the same node.
+        lead = best - priority + (LEAD if has_victims else 2 * LEAD)
+        values = {NICE: str(max(LOWEST_NICE, int(row["Nice"]) - lead))}
+        if can_name_nodes(row, job, self._own(NODES, name)):
+            values[NODES] = ",".join(hosts)
+        changes = [Change(name, f, value, self._own(f, name), None) for f, value in values.items()]
+        self.ledger.journal(changes)
+        for each in changes:
+            self._changes[each.field][name] = each
+        settings = [f"{field}={value}" for field, value in values.items()]
+        settings += [self.gate.setting(row, closed=False)] if self.gate else []
+        settings += [f"{BEGIN}=now"] * (name in self.begin_times.deferred)
+        settings += ["AdminComment="] * row["admin_comment"].startswith(REASON_PREFIX)
+        self._update(name, *settings)
+
+    def _stop(self, job: str) -> None:
+        """Make sure that a job waits. Naming the nodes of one that runs would shrink it."""
+        if self.gate:
+            self._update(job, self.gate.setting(self._rows[job], closed=True))
+        else:
+            self.begin_times.renew([job], int(time.time()))
+        if run("squeue", "--all", "-h", "-r", "-j", job, "-o", "%T").strip() != "PENDING":
+            raise RefusedError("Slurm has started it already, or it is gone")
+
+    def _own(self, field: str, job: str) -> str:
+        """The value that a job had before a start changed it."""
+        if job in self._changes[field]:
+            return self._changes[field][job].was
+        return self._rows[job]["Nice" if field == NICE else "ReqNodes"]
+
+    def _undo(self, job: str) -> None:
+        """A running job's nodes cannot be unnamed, so that entry stays until it waits or ends."""
+        for field, changes in self._changes.items():
+            state = self._rows[job]["State"] if job in self._rows else None
+            if job not in changes or (field == NODES and state not in (None, "PENDING")):
+                continue
             try:
-                _run("scontrol", "update", f"JobId={','.join(some)}", *settings)
-            except RefusedError as error:
-                refusal = error
-        if refusal:
-            raise refusal
+                if state:
+                    self._update(job, f"{field}={changes[job].was}")
+            except RefusedError:
+                continue
+            self.ledger.strike(field, [job])
+            del changes[job]
 
-
-def _date(seconds: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
-
-
-def _run(*command: str) -> str:
-    # The user's own defaults for these commands would change what they print.
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SACCT_"))}
-    try:
-        done = subprocess.run(
-            command,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=TIMEOUT_S,
-            env=inherited | {"SLURM_TIME_FORMAT": "%s", "TZ": "UTC"},
-            stdin=subprocess.DEVNULL,
-        )
-    except FileNotFoundError:
-        raise UnreachableError(
-            f"{command[0]} is not on the PATH; run this where Slurm is"
-        ) from None
-    except subprocess.TimeoutExpired:
-        raise UnreachableError(f"{command[0]} gave no answer in {TIMEOUT_S} s") from None
-    if done.returncode:
-        said = (done.stderr.strip() or done.stdout.strip() or "it failed").splitlines()[-1]
-        kind = UnreachableError if any(text in said for text in NO_ANSWER) else RefusedError
-        raise kind(f"{command[0]}: {said}")
-    return done.stdout
+    def _update(self, job: str, *settings: str) -> None:
+        update_jobs(self.monitor, [job], *settings)

@@ -1,12 +1,15 @@
-"""A row of `squeue` as a job."""
+"""Slurm's queue, and a row of it as a job."""
 
 import math
 import re
-from collections.abc import Mapping
+import secrets
+import signal
+from collections.abc import Iterable
 
-from gpuyard.serve.cluster import Job
+from gpuyard.serve.cluster import Job, RefusedError
+from gpuyard.serve.slurm.commands import Version, run, seconds_at
 from gpuyard.traces.declarations import in_comment
-from gpuyard.traces.nodes import Load, Node
+from gpuyard.traces.nodes import Load
 from gpuyard.traces.slurm.notation import (
     NOTHING,
     expand_hosts,
@@ -17,103 +20,124 @@ from gpuyard.traces.slurm.notation import (
 )
 
 FIELDS = (
-    "JobArrayID", "State", "Reason", "Account", "Partition", "SubmitTime", "EligibleTime",
-    "StartTime", "TimeLimit", "NumNodes", "NumTasks", "NumCPUs", "tres-alloc", "tres-per-node",
-    "tres-per-job", "tres-per-task", "cpus-per-tres", "NodeList", "ReqNodes", "Feature",
-    "Dependency", "Reservation", "PriorityLong", "Nice", "BatchFlag", "Requeue", "HetJobID",
-    "OverSubscribe", "Deadline", "admin_comment", "Comment",
+    "JobArrayID", "JobID", "State", "Reason", "Account", "UserID", "QOS", "Partition",
+    "SubmitTime", "EligibleTime", "StartTime", "TimeLimit", "NumNodes", "NumTasks", "NumCPUs",
+    "tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task", "cpus-per-tres", "NodeList",
+    "ReqNodes", "Feature", "Licenses", "Dependency", "Reservation", "PriorityLong", "Nice",
+    "BatchFlag", "Requeue", "HetJobID", "OverSubscribe", "admin_comment", "Comment",
 )  # fmt: skip
+# These fields, and `ExcNodes` and `Exclusive` in the form that Slurm 26.05 gives them.
 Row = dict[str, str]
 
-# The reasons of a job that Slurm has looked at, and found nothing wrong with but the room.
-NO_ROOM = ("Resources", "Priority", "Nodes required for job", "ReqNodeNotAvail, May be reserved")
-NOT_LOOKED_AT = ("None", "BeginTime", "Cleaning", "WaitingForScheduling")
-UNAVAILABLE = "ReqNodeNotAvail, UnavailableNodes"
+EXCLUSIVE_SINCE = (26, 5)
+# Until then, OverSubscribe said with whom a job would not share its nodes.
+OLD_EXCLUSIVE = {"NO": "NODE", "USER": "USER", "MCS": "MCS", "TOPO": "TOPO"}
 ON_HOSTS = ("RUNNING", "CONFIGURING", "COMPLETING")
+# The reasons of a job that Slurm has not looked at, or for which it has found no room.
+NOT_BLOCKED = (
+    "None", "BeginTime", "Cleaning", "SchedDefer", "WaitingForScheduling",
+    "Resources", "Priority", "Nodes required for job", "ReqNodeNotAvail",
+)  # fmt: skip
 
 
-def time_in(row: Row, field: str) -> int:
-    """0 where there is none."""
-    return int(row[field]) if row[field].isdecimal() else 0
+def read_queue(version: Version) -> dict[str, Row]:
+    fields = (*FIELDS, "Exclusive") if version >= EXCLUSIVE_SINCE else FIELDS
+    # A comment can hold any text, so the separator is one that nobody can know.
+    mark = f"|{secrets.token_hex(8)}|"
+    command = ("squeue", "--all", "--array", "--noheader")
+    cells = run(*command, "-O", ",".join(f"{field}:{mark}" for field in fields)).split(mark)
+    if len(cells) % len(fields) != 1:
+        raise RefusedError("squeue: it did not print the fields that were asked for")
+    # Slurm 22.05 has no long name for this one.
+    excluded = dict(line.partition(" ")[::2] for line in run(*command, "-o", "%i %x").split("\n"))
+    rows = {}
+    for at in range(0, len(cells) - 1, len(fields)):
+        row = dict(zip(fields, map(str.strip, cells[at : at + len(fields)]), strict=True))
+        if not row.setdefault("Exclusive", OLD_EXCLUSIVE.get(row["OverSubscribe"], "NO")):
+            raise RefusedError("squeue: it did not say which jobs are exclusive")
+        if row["JobArrayID"] in excluded:
+            row["ExcNodes"] = excluded[row["JobArrayID"]]
+            rows[row["JobArrayID"]] = row
+    return rows
 
 
-def job_of(row: Row, nodes: Mapping[str, Node], wanted: str) -> Job | None:
-    """None for a job that is not on GPUs or waiting for them. `wanted` are its own ReqNodes."""
-    width = int(re.split(r"\D", row["NumNodes"])[0] or 1) or 1
-    tres = tres_of(row["tres-alloc"])
-    # The total is there only where the site accounts for GPUs.
-    gpus, types = max(
-        (gpus_in(row[field])[0] * times, gpus_in(row[field])[1])
+def gpus_of(row: Row) -> tuple[int, list[str]]:
+    """How many GPUs a job has or asks for, and of which types."""
+    asked = [
+        (gpus_in(row[field]), times)
         for field, times in (
-            ("tres-alloc", 1),
+            ("tres-alloc", 1),  # it has GPUs only where the site accounts for them
             ("tres-per-job", 1),
-            ("tres-per-node", width),
+            ("tres-per-node", _width(row)),
             ("tres-per-task", int(row["NumTasks"]) if row["NumTasks"].isdecimal() else 1),
         )
-    )
+        if "gpu" in row[field]
+    ]
+    types = next((types for (_, types), _ in asked if types), [])
+    return max((count * times for (count, _), times in asked), default=0), types
+
+
+def job_of(row: Row, largest_host: int) -> Job | None:
+    """None for a job that is not on GPUs or waiting for them."""
+    width, gpus, tres = _width(row), gpus_of(row)[0], tres_of(row["tres-alloc"])
     if not gpus or row["State"] not in ("PENDING", *ON_HOSTS) or width > gpus:
         return None
-    cpus = max(int(tres.get("cpu", row["NumCPUs"])), gpus * gpus_in(row["cpus-per-tres"])[0])
+    if row["State"] == "PENDING" and "gpu" not in row["tres-per-node"]:
+        width = max(width, math.ceil(gpus / largest_host))  # --gpus, with no --nodes
+    cpus = max(int(tres.get("cpu", row["NumCPUs"])), gpus * gpus_in(row["cpus-per-tres"])[0], width)
     memory = gigabytes(tres.get("mem", "0"))
     job = Job(
         id=row["JobArrayID"],
         team="" if row["Account"] in NOTHING else row["Account"],
-        submit=time_in(row, "SubmitTime"),
+        submit=seconds_at(row["SubmitTime"]),
         width=width,
         load=Load(math.ceil(gpus / width), cpus / width, memory / width),
         terms={"estimate": seconds_in(row["TimeLimit"]), "priority": -int(row["Nice"])},
     )
     try:
+        warning_of(row)
         job.declare(in_comment(row["Comment"]))
     except ValueError as error:
-        job.blocked = f"its comment cannot be read: {error}"
-    if row["State"] in ON_HOSTS:
-        job.on = tuple(expand_hosts(row["NodeList"]))
-        job.start, job.leaving = time_in(row, "StartTime"), row["State"] == "COMPLETING"
-        # Any other could only be cancelled, which is never done.
-        requeues = (row["BatchFlag"], row["Requeue"]) == ("1", "1")
-        job.spared = _special(row) if requeues else "Slurm cannot requeue it"
-        return job if job.on else None
-    job.blocked = job.blocked or _blocked(row, job, wanted)
-    job.allowed = _allowed(row, nodes, types, wanted)
-    if row["OverSubscribe"] == "NO" and job.allowed:  # --exclusive
-        whole = max(nodes[name].size.gpus for name in job.allowed)
-        job.load = job.load._replace(gpus=max(whole, job.load.gpus))
-    return job
+        job.notice = f"its comment is ignored: {error}"
+    if row["State"] == "PENDING":
+        job.blocked, job.handed_over = _special(row) or _not_ready(row), bool(_special(row))
+        return job
+    job.on = tuple(expand_hosts(row["NodeList"]))
+    job.start, job.leaving = seconds_at(row["StartTime"]), row["State"] == "COMPLETING"
+    # Any other could only be cancelled, which is never done.
+    requeues = (row["BatchFlag"], row["Requeue"]) == ("1", "1")
+    job.spared = _special(row) if requeues else "Slurm cannot requeue it"
+    return job if job.on else None
+
+
+def warning_of(row: Row) -> list[str]:
+    """`scancel`'s options for warning a job. Most signals would kill a job that does not expect
+    them, so unless it names one, it gets the one that a process ignores by default."""
+    text = in_comment(row["Comment"]).get("signal") if "signal=" in row["Comment"] else None
+    if text is None:
+        return ["--full", f"--signal={signal.SIGURG.value}"]
+    if not (match := re.fullmatch(r"(B:)?(?:SIG)?(USR1|USR2|URG|HUP|INT|TERM)", text.upper())):
+        raise ValueError(f"signal: {text[:40]!r} is not one of USR1, USR2, URG, HUP, INT, TERM")
+    return ["--batch"] * bool(match[1]) + [f"--signal={signal.Signals['SIG' + match[2]].value}"]
+
+
+def running(rows: Iterable[Row]) -> list[Row]:
+    return [row for row in rows if row["State"] in ON_HOSTS]
+
+
+def _width(row: Row) -> int:
+    return int(re.split(r"\D", row["NumNodes"])[0] or 1) or 1
 
 
 def _special(row: Row) -> str:
     if row["Reservation"] not in NOTHING:
         return "it has a reservation"
+    if "|" in row["Licenses"]:
+        return "it has a choice of licenses"
     return "it is heterogeneous" if row["HetJobID"] not in NOTHING else ""
 
 
-def _blocked(row: Row, job: Job, wanted: str) -> str:
+def _not_ready(row: Row) -> str:
     if row["Dependency"] not in NOTHING:
         return "it has a dependency"
-    if row["PriorityLong"] == "0":
-        return "it is held"
-    # Where the nodes were named by us, it is no fault of the job's that one is still clearing.
-    ours = (UNAVAILABLE,) * (wanted != row["ReqNodes"])
-    if not row["Reason"].startswith(NO_ROOM + NOT_LOOKED_AT + ours):
-        return f"Slurm's reason is {row['Reason']}"
-    if row["Deadline"] not in NOTHING:
-        return "it has a deadline, which waiting could make it miss"
-    if row["Feature"] not in NOTHING and not re.fullmatch(r"[\w.&,-]+|[\w.|-]+", row["Feature"]):
-        return "its constraint is more than a list of features"
-    if wanted and len(expand_hosts(wanted)) != job.width:
-        return "it names some of its nodes, and not all"
-    return _special(row)
-
-
-def _allowed(row: Row, nodes: Mapping[str, Node], types: list[str], wanted: str) -> frozenset[str]:
-    partitions, feature = set(row["Partition"].split(",")), row["Feature"]
-    choices = [set(re.split("[&,]", choice)) for choice in feature.split("|")]
-    names = set(expand_hosts(wanted) or nodes) - set(expand_hosts(row["ExcNodes"]))
-    return frozenset(
-        name
-        for name in names & nodes.keys()
-        if partitions.intersection(nodes[name].partitions)
-        and (not types or nodes[name].gpu in types)
-        and (feature in NOTHING or any(each.issubset(nodes[name].features) for each in choices))
-    )
+    return "it is held" if row["PriorityLong"] == "0" else ""

@@ -17,6 +17,7 @@ from gpuyard.scenarios.rules import Rules
 
 FORMAT = 1
 MAX_HOSTS, MAX_JOBS, MAX_HOST_SETS = 100_000, 1_000_000, 10_000
+MAX_TEXT = 1_000_000
 
 Name = Annotated[str, Field(min_length=1, pattern=r"^[^|]*$")]
 Time = Annotated[int, Field(ge=0, le=2**36)]
@@ -24,7 +25,13 @@ Seconds = Annotated[float, Field(ge=0, le=LONGEST)]
 Count = Annotated[int, Field(ge=1, le=MAX_GPUS)]
 Amount = Annotated[float, Field(ge=0, le=1e9)]
 GpuSeconds = Annotated[float, Field(ge=0, le=1e14)]
-strict = with_config(ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True))
+# A limit on its length also makes pydantic check that a string is valid Unicode.
+Text = Annotated[str, Field(max_length=MAX_TEXT)]
+strict = with_config(
+    ConfigDict(
+        extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, str_max_length=MAX_TEXT
+    )
+)
 
 
 @strict
@@ -83,8 +90,8 @@ class Job(TypedDict, total=False):
 class Hold(TypedDict):
     """Other keys are let through, so that the last answer's holds can be passed back."""
 
-    job: str
-    hosts: list[str]
+    job: Text
+    hosts: list[Text]
 
 
 @strict
@@ -102,9 +109,9 @@ class Snapshot(Model):
     may_wait: bool = False
     rules: Rules = Rules()
     budgets: Budgets | None = None
-    speeds: dict[str, dict[str, Speed]] = {}
-    usage: dict[str, Usage] = {}
+    speeds: dict[Text, dict[Text, Speed]] = {}
+    usage: dict[Text, Usage] = {}
     hosts: list[Host] = Field(min_length=1, max_length=MAX_HOSTS)
-    host_sets: dict[str, list[str]] = Field({}, max_length=MAX_HOST_SETS)
+    host_sets: dict[Text, list[Text]] = Field({}, max_length=MAX_HOST_SETS)
     jobs: list[Job] = Field([], max_length=MAX_JOBS)
     holds: list[Hold] = []

@@ -116,11 +116,16 @@ class _Restorer:
             pl.col("gpu_types").str.to_uppercase(),
             queued_since=table["queued_since"].fill_null(table["submit"]).clip(0, snapshot.now),
         )
-        gpus = table["gpus"]
+        gpus, start = table["gpus"], table["start"]
+        # A job that has been dispatched has its hosts already, and starts after the delays.
+        rules = snapshot.rules
+        latest = snapshot.now + rules.dispatch_delay + rules.eviction_delay + rules.grace_period
         for wrong, key, cause in (
             (~table["id"].is_first_distinct(), "id", "another job has it too"),
             ((gpus > 1) & (gpus != gpus.floor()), "gpus", "must be whole, or less than 1"),
             (table["hosts"] > gpus.ceil(), "hosts", "it is more than the job's GPUs"),
+            (start < table["submit"], "start", "it is before the job was submitted"),
+            (start > latest, "start", "it is after now"),
             (~table["host_set"].is_in(list(snapshot.host_sets)), "host_set", "no such host set"),
         ):
             if wrong.any():

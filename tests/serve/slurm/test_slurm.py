@@ -6,11 +6,10 @@ import time
 import pytest
 
 import gpuyard
-from gpuyard.serve.daemon import Daemon, Site
-from gpuyard.serve.ledger import Ledger
-from gpuyard.serve.monitoring import Monitor
-from gpuyard.serve.slurm.scheduler import Slurm
-from gpuyard.serve.snapshots import Decider
+from gpuyard.serve.cluster import FatalError
+from gpuyard.serve.consent import Evict
+from gpuyard.serve.shadow_report import ShadowReport
+from gpuyard.serve.wait_reasons import UNALLOCATED
 from gpuyard.traces.slurm.sacct import COMMAND
 from tests.command import gpuyard_in
 from tests.servers import logged, serve, until
@@ -19,34 +18,27 @@ pytestmark = pytest.mark.xdist_group("slurm")
 SPARE = "min_runtime=0"
 
 
-@pytest.fixture
-def slurm(slurm_server):
-    yield slurm_server
-    slurm_server.clear()
+def run_until_running(slurm, daemon, *jobs):
+    until(lambda: slurm.running().keys() >= set(jobs), daemon.one_pass)
 
 
-@pytest.fixture
-def start_daemon(tmp_path):
-    """A daemon whose passes the test makes. Another call is a restart."""
-    with contextlib.ExitStack() as opened:
-
-        def start(partition=None, **options):
-            opened.close()
-            ledger = opened.enter_context(contextlib.closing(Ledger(tmp_path, "slurm")))
-            monitor = Monitor(print, tmp_path / "decisions.jsonl")
-            opened.callback(monitor.close)
-            cluster, decider = Slurm(ledger, monitor, partition, 60), Decider("fair-share", None)
-            decider.rehearse()
-            return Daemon(cluster, ledger, monitor, decider, Site(), True, **options)
-
-        yield start
+@contextlib.contextmanager
+def limited(slurm, account, limit):
+    slurm.run("sacctmgr", "-i", "modify", "account", account, "set", limit)
+    try:
+        shown = ("scontrol", "show", "assoc_mgr", "flags=assoc")
+        until(lambda: f"{limit.removeprefix('GrpTRES=')}(" in slurm.run(*shown))
+        yield
+    finally:
+        lifted = limit.rpartition("=")[0] + "=-1"
+        slurm.run("sacctmgr", "-i", "modify", "account", account, "set", lifted)
 
 
 def test_order_placement_and_requeueing_follow_the_policy(slurm, start_daemon, tmp_path):
     """The gang evicts both unallocated jobs, one a minute at most, and then they come back."""
     daemon = start_daemon(evictions_per_minute=1)
     spare = [slurm.submit(gpus, comment=SPARE) for gpus in (8, 2)]
-    until(lambda: len(slurm.running()) == 2, daemon.one_pass)
+    run_until_running(slurm, daemon, *spare)
     assert slurm.running() == {spare[0]: "n0", spare[1]: "n1"}
     gang = slurm.submit(16, account="b", comment="x|y\n1|RUNNING min_runtime=1h")
     until(lambda: logged(tmp_path, "evict"), daemon.one_pass)
@@ -54,121 +46,280 @@ def test_order_placement_and_requeueing_follow_the_policy(slurm, start_daemon, t
         daemon.one_pass()
     assert len(logged(tmp_path, "evict")) == 1
     daemon = start_daemon(evictions_per_minute=2)
-    until(lambda: gang in slurm.running(), daemon.one_pass)
+    run_until_running(slurm, daemon, gang)
     until(lambda: not any(slurm.jobs()[job].wanted for job in spare), daemon.one_pass)
     assert slurm.running() == {gang: "n[0-1]"}
     assert [slurm.jobs()[job].restarts for job in spare] == ["1", "1"]
     slurm.run("scancel", gang)
-    until(lambda: sorted(slurm.running()) == sorted(spare), daemon.one_pass)
+    run_until_running(slurm, daemon, *spare)
+    daemon.one_pass()
     assert len(logged(tmp_path, "start")) == 5
+    assert [slurm.jobs()[job].nice for job in spare] == ["0", "0"]
 
 
-def test_protected_jobs_and_those_that_cannot_requeue_stay(slurm, start_daemon, tmp_path):
+def test_only_jobs_that_opted_in_or_that_the_flag_covers_are_evicted(slurm, start_daemon, tmp_path):
     daemon = start_daemon()
     protected = slurm.submit(8, "--time=30", comment="min_runtime=1h")
     fixed = slurm.submit(4, "--no-requeue", comment=SPARE)
-    until(lambda: len(slurm.running()) == 2, daemon.one_pass)
+    refuses = slurm.submit(4, comment=f"{SPARE} resumable=false")
+    run_until_running(slurm, daemon, protected, fixed, refuses)
     daemon.one_pass()
     slurm.run("scontrol", "update", f"JobId={protected}", f"Comment={SPARE}")
-    waiting = slurm.submit(8, account="b")
-    for _ in range(3):
-        daemon.one_pass()
-    assert sorted(slurm.running()) == sorted([protected, fixed])
-    assert [(hold["job"], hold["hosts"]) for hold in logged(tmp_path, "hold")] == [
-        (waiting, ["n0"])
-    ]
-    assert logged(tmp_path, "evict") == []
+    waiting = slurm.submit(4, account="b")
+    for evict in (Evict.OPTED_IN, Evict.RESUMABLE):
+        start_daemon(evict=evict).one_pass()
+    assert [each["job"] for each in logged(tmp_path, "start")].count(waiting) == 0
+    assert "held for it" in slurm.jobs()[waiting].told
+    assert {each["job"]: each["reason"] for each in logged(tmp_path, "spare")} == {
+        fixed: "Slurm cannot requeue it",
+        refuses: "it is not resumable",
+    }
 
 
-def test_jobs_that_slurm_blocks_or_that_are_not_ours_are_not_touched(slurm, start_daemon, tmp_path):
+def test_a_victim_is_warned_and_has_its_grace(slurm, start_daemon, tmp_path):
+    """The first job expects no signal and survives it. The second names the one it wants."""
+    daemon = start_daemon(grace=4)
+    saves = "trap 'date +%s >saved' USR1; touch ready; while :; do sleep 0.2; done"
+    victims = [slurm.submit(8, comment=SPARE)]
+    victims += [slurm.submit(8, comment=f"{SPARE} signal=B:USR1", work=saves)]
+    run_until_running(slurm, daemon, *victims)
+    until((slurm.folder / "ready").exists)
+    gang = slurm.submit(16, account="b")
+    until(lambda: logged(tmp_path, "warn"), daemon.one_pass)
+    until((slurm.folder / "saved").exists)
+    run_until_running(slurm, start_daemon(grace=4), gang)
+    warned, evicted = logged(tmp_path, "warn"), logged(tmp_path, "evict")
+    assert [each["job"] for each in warned] == [each["job"] for each in evicted]
+    assert evicted[0]["time"] >= warned[0]["evict_at"] > warned[0]["time"]
+    assert [slurm.jobs()[job].restarts for job in victims] == ["1", "1"]
+
+
+def test_a_victim_that_finishes_just_before_its_eviction_is_not_run_again(slurm, start_daemon):
+    daemon = start_daemon()
+    victim = slurm.submit(16, comment=SPARE, work="until [ -e finish ]; do sleep 0.2; done")
+    run_until_running(slurm, daemon, victim)
+    evict, gang = daemon.cluster.evict, slurm.submit(16, account="b")
+
+    def too_late(*arguments):
+        (slurm.folder / "finish").touch()
+        until(lambda: victim not in slurm.jobs())
+        evict(*arguments)
+
+    daemon.cluster.evict = too_late
+    run_until_running(slurm, daemon, gang)
+    assert list(slurm.jobs()) == [gang]
+
+
+def test_waiting_costs_no_request_keeps_ages_and_says_why(slurm, start_daemon):
+    """The jobs came before the daemon did, and an array stays one record."""
+    blocker = slurm.submit(16)
+    until(lambda: blocker in slurm.running())
+    waiting = [slurm.submit(8, comment=comment) for comment in (SPARE, "min_runtime=soon")]
+    array = slurm.submit(1, "--array=1-50", comment=SPARE)
+    until(lambda: all(job.accrued.isdecimal() for job in slurm.jobs().values()))
+    before = slurm.jobs()
+    time.sleep(1)  # so that a time that was reset would differ
+    daemon = start_daemon()
+    daemon.one_pass()
+    requests = slurm.requests()
+    daemon.one_pass()
+    assert not any("UPDATE" in kind for kind in slurm.requests() - requests)
+    assert slurm.run("squeue", "-h", "-t", "PD", "-o", "%i").count("\n") == 3
+    jobs = slurm.jobs()
+    assert jobs[waiting[0]].told == jobs[f"{array}_50"].told == f"gpuyard: {UNALLOCATED}"
+    assert "its comment is ignored: min_runtime" in jobs[waiting[1]].told
+    slurm.run("scancel", blocker, array)
+    run_until_running(slurm, daemon, *waiting)
+    jobs = slurm.jobs()
+    for job in waiting:
+        assert (jobs[job].eligible, jobs[job].accrued) == (
+            before[job].eligible,
+            before[job].accrued,
+        )
+        assert jobs[job].told in ("", "(null)")
+
+
+def test_jobs_that_slurm_blocks_do_not_jump_the_queue_once_they_are_free(
+    slurm, start_daemon, tmp_path
+):
     daemon = start_daemon(partition="main")
-    theirs = slurm.submit(8, "--partition=other", "--begin=now", comment=SPARE)
+    theirs = slurm.submit(8, "--partition=other", comment=SPARE)
     until(lambda: theirs in slurm.running())
     reservation = ("Reservation=later", "StartTime=now+1day", "Duration=5", "Nodes=n0")
     slurm.run("scontrol", "create", *reservation, "Accounts=a", "Flags=ignore_jobs")
-    blocked = {
-        slurm.submit(1, f"--dependency=afterok:{theirs}"): "dependency",
-        slurm.submit(1, "--begin=now+1hour"): "begin time",
-        slurm.submit(1, "--hold"): "held",
+    dependent, delayed, held, reserved = blocked = {
+        slurm.submit(1, "--time=10", f"--dependency=afterany:{theirs}"): "dependency",
+        slurm.submit(1, "--time=10", "--begin=now+1hour"): "begin time",
+        slurm.submit(1, "--time=10", "--hold"): "held",
         slurm.submit(1, "--reservation=later"): "eservation",
     }
-    untouched = {theirs, *blocked, slurm.submit(0, "--begin=now+1hour")}
-    ours = [slurm.submit(8, "--time=10", account="b") for _ in range(2)]
-    until(lambda: ours[0] in slurm.running(), daemon.one_pass)
-    assert sorted(slurm.running()) == sorted([theirs, ours[0]])
-    assert not untouched & {job for line in logged(tmp_path, "scontrol") for job in line["jobs"]}
+    no_gpus = slurm.submit(0, "--begin=now+1hour")
+    daemon.one_pass()
     reasons = {line["job"]: line["reason"] for line in logged(tmp_path, "leave")}
     assert reasons.keys() == blocked.keys() and all(blocked[j] in reasons[j] for j in blocked)
-    slurm.clear()
-    slurm.run("scontrol", "delete", "Reservation=later")
+    assert {slurm.jobs()[job].licenses for job in (theirs, reserved, no_gpus)} == {"(null)"}
+    slurm.run("scancel", theirs)
+    slurm.run("scontrol", "release", held)
+    slurm.run("scontrol", "update", f"JobId={delayed}", "StartTime=now")
+    until(lambda: {slurm.jobs()[j].reason for j in (dependent, delayed, held)} == {"Licenses"})
+    run_until_running(slurm, daemon, dependent, delayed, held)
 
 
 @pytest.mark.parametrize("limit", ["MaxJobs=0", "GrpTRES=gres/gpu=4"])
 def test_nobody_is_evicted_for_a_job_that_a_limit_stops(slurm, start_daemon, tmp_path, limit):
     daemon = start_daemon()
-    spare = slurm.submit(16, comment=SPARE)
-    until(lambda: spare in slurm.running(), daemon.one_pass)
-    slurm.run("sacctmgr", "-i", "modify", "account", "c", "set", limit)
-    try:
-        limited = slurm.submit(8, account="c")
-        until(lambda: logged(tmp_path, "give_up") or logged(tmp_path, "evict"), daemon.one_pass)
-        assert logged(tmp_path, "evict") == []
-        assert "Assoc" in logged(tmp_path, "give_up")[0]["reason"]
-        assert slurm.jobs()[limited].wanted == ""
-    finally:
-        slurm.run(
-            "sacctmgr", "-i", "modify", "account", "c", "set", limit.rpartition("=")[0] + "=-1"
-        )
+    run_until_running(slurm, daemon, slurm.submit(16, comment=SPARE))
+    with limited(slurm, "c", limit):
+        job = slurm.submit(8, account="c")
+        until(lambda: any(limit[:3] in e["reason"] for e in refusals(tmp_path)), daemon.one_pass)
+    assert logged(tmp_path, "evict") == []
+    assert (slurm.jobs()[job].wanted, slurm.jobs()[job].nice) == ("", "0")
 
 
-def test_arrays_features_and_excluded_nodes(slurm, start_daemon):
+def refusals(state):
+    return logged(state, "give_up") + logged(state, "leave")
+
+
+def test_nobody_is_evicted_for_the_second_of_two_jobs_that_share_a_limit(
+    slurm, start_daemon, tmp_path
+):
+    daemon = start_daemon()
+    run_until_running(slurm, daemon, *(slurm.submit(8, comment=SPARE) for _ in range(2)))
+    with limited(slurm, "c", "GrpTRES=gres/gpu=8"):
+        first, second = (slurm.submit(8, account="c") for _ in range(2))
+        run_until_running(slurm, daemon, first)
+    assert [each["by"] for each in logged(tmp_path, "evict")] == [first]
+    (refused, *_) = logged(tmp_path, "give_up")
+    assert refused["job"] == second and "GrpTRES of account c" in refused["reason"]
+
+
+def test_a_limited_users_other_jobs_are_not_tried_in_turn(slurm, start_daemon, tmp_path):
+    daemon = start_daemon()
+    with limited(slurm, "c", "GrpTRES=gres/gpu=4"):
+        for _ in range(4):
+            slurm.submit(16, account="c")
+        run_until_running(slurm, daemon, slurm.submit(16, comment=SPARE))
+    assert len(logged(tmp_path, "give_up")) == 1
+
+
+def test_nobody_is_evicted_for_a_job_that_would_run_into_a_reservation(
+    slurm, start_daemon, tmp_path
+):
+    """The second job would fit if it started now, but not after the victim's grace."""
+    daemon = start_daemon(grace=600)
+    run_until_running(slurm, daemon, slurm.submit(16, comment=SPARE))
+    reservation = ("Reservation=repairs", "StartTime=now+1hour", "Duration=60", "Nodes=ALL")
+    slurm.run("scontrol", "create", *reservation, "Users=root", "Flags=maint,ignore_jobs")
+    long, marginal = slurm.submit(8, "--time=90"), slurm.submit(8, "--time=55")
+    daemon.one_pass()
+    reasons = {each["job"]: each["reason"] for each in refusals(tmp_path)}
+    assert "reserved" in reasons[long] and "repairs" in reasons[marginal]
+    short = slurm.submit(8, "--time=10")
+    until(lambda: logged(tmp_path, "warn"), daemon.one_pass)
+    assert [each["by"] for each in logged(tmp_path, "warn")] == [short]
+
+
+def test_requests_of_every_shape_start(slurm, start_daemon):
     daemon = start_daemon()
     array = slurm.submit(1, "--array=1-2", "--exclude=n0", "--constraint=rack0")
     named = slurm.submit(2, "--nodelist=n0")
-    until(lambda: len(slurm.running()) == 3, daemon.one_pass)
-    assert slurm.running() == {f"{array}_1": "n1", f"{array}_2": "n1", named: "n0"}
+    counted = slurm.submit(1, "--constraint=[rack0*1]")
+    total = slurm.submit(0, "--gpus=10")
+    run_until_running(slurm, daemon, f"{array}_1", f"{array}_2", named, counted, total)
+    running = slurm.running()
+    assert [running[job] for job in (f"{array}_1", f"{array}_2", named)] == ["n1", "n1", "n0"]
 
 
-def test_a_job_that_vanishes_mid_decision_is_given_up(slurm, start_daemon, tmp_path):
+def test_a_vanished_job_and_a_failed_request_hold_up_no_other(
+    slurm, start_daemon, stand_in, tmp_path
+):
     daemon = start_daemon()
-    gone, next_one = slurm.submit(16), slurm.submit(16)
-    look = daemon.cluster.read
-    daemon.cluster.read = lambda starting: (look(starting), slurm.run("scancel", gone))[0]
+    gone, unlucky, other = (slurm.submit(4) for _ in range(3))
+    read = daemon.cluster.read
+    daemon.cluster.read = lambda starting: (read(starting), slurm.run("scancel", gone))[0]
+    stand_in("scontrol", f'[ "$2" = JobId={unlucky} ] && echo Socket timed out >&2 && exit 1')
     daemon.one_pass()
-    daemon.cluster.read = look
-    until(lambda: next_one in slurm.running(), daemon.one_pass)
+    until(lambda: other in slurm.running())
     assert [line["job"] for line in logged(tmp_path, "give_up")] == [gone]
+    assert [line["job"] for line in logged(tmp_path, "retry")] == [unlucky]
+    daemon.cluster.read = read
+    stand_in("scontrol", "")
+    run_until_running(slurm, daemon, unlucky)
+
+
+def test_begin_times_keep_jobs_waiting_where_no_license_can_be_had(
+    slurm, start_daemon, stand_in, tmp_path
+):
+    stand_in("sacctmgr", "echo Access/permission denied >&2; exit 1")
+    daemon = start_daemon(partition="other")
+    assert "Licenses=gpuyard-other:" in logged(tmp_path, "no_license")[0]["reason"]
+    first = slurm.submit(16, "--partition=other")
+    until(lambda: first in slurm.running())
+    second, third = (slurm.submit(16, "--partition=other") for _ in range(2))
+    daemon.one_pass()
+    assert int(slurm.jobs()[third].eligible) > time.time() + 300
+    slurm.run("scancel", first)
+    run_until_running(slurm, daemon, second)
+    daemon.release()
+    assert int(slurm.jobs()[third].eligible) <= time.time()
+
+
+def test_it_applies_only_on_a_version_that_it_knows(slurm, start_daemon, stand_in, tmp_path):
+    stand_in("squeue", '[ "$1" = --version ] && echo slurm 21.08.5 && exit')
+    with pytest.raises(FatalError, match=r"Slurm 21\.08; gpuyard knows .* 22\.05 to 26\.05"):
+        start_daemon()
+    start_daemon(apply=False)
+    assert logged(tmp_path, "scontrol") == logged(tmp_path, "sacctmgr") == []
+
+
+def test_a_daemon_stops_when_another_takes_its_reservation(slurm, start_daemon):
+    daemon = start_daemon()
+    slurm.run("scontrol", "update", "ReservationName=gpuyard", "EndTime=now+1hour")
+    with pytest.raises(FatalError, match="another gpuyard"):
+        daemon.one_pass()
 
 
 def test_usage_is_read_from_accounting_and_survives_a_restart(slurm, start_daemon):
-    earlier = slurm.submit(8, "--begin=now", account="c", work="sleep 2")
+    earlier = slurm.submit(8, account="c", work="sleep 2")
     until(lambda: f"{earlier}|COMPLETED" in slurm.run("sacct", "-aXP", "-o", "JobID,State"))
-    daemon = start_daemon()
-    daemon.one_pass()
-    used = daemon.ledger.usage(0)
+    used = start_daemon().ledger.usage(0)
     assert used["c"] >= 16
     assert start_daemon().ledger.usage(0) == used
 
 
-def test_shadow_then_apply_then_a_restart_of_slurm_a_kill_and_a_release(slurm, tmp_path):
-    state, flags = tmp_path / "gpuyard-slurm", "slurm --policy pretrained --interval 0.5"
-    daemon = serve(tmp_path, flags)
-    try:
-        until(lambda: "shadow" in (tmp_path / "output.txt").read_text(), seconds=300)
-        first = slurm.submit(16)
-        before = slurm.jobs()
-        until(lambda: logged(state, "would_start"))
-        assert slurm.jobs()[first].eligible == before[first].eligible
-        assert logged(state, "scontrol") == []
-        daemon.terminate()
-        daemon.wait()
+def test_shadow_mode_changes_nothing_and_reports_what_would_differ(slurm, start_daemon, tmp_path):
+    """Slurm starts the unallocated job, which came first. Fair share would take the funded one."""
+    blocker = slurm.submit(16, account="c")
+    until(lambda: blocker in slurm.running())
+    spare = slurm.submit(16, comment=SPARE)
+    slurm.submit(16, account="b")
+    requests = slurm.requests()
+    daemon = start_daemon(apply=False)
+    slurm.run("scancel", blocker)
+    until(lambda: spare in slurm.running())
+    for _ in range(2):
+        daemon.one_pass()
+    assert not any("UPDATE" in kind or "CREATE" in kind for kind in slurm.requests() - requests)
+    teams, evictions, left_alone = ShadowReport(tmp_path).tables()
+    assert teams.rows == [
+        ["a", "0", "0", "-", "1", "0", "1", "0"],
+        ["b", "0", "0", "-", "0", "1", "0", "1"],
+    ]
+    assert evictions.rows[0][:3] == [spare, "a", "16"]
+    assert left_alone.rows == [["evict", "1", "c 1", blocker, "it has not opted in to eviction"]]
 
-        daemon = serve(tmp_path, f"{flags} --apply --lease 8")
+
+def test_the_command_through_a_restart_of_slurm_a_kill_and_a_release(slurm, tmp_path):
+    state = tmp_path / "gpuyard-slurm"
+    daemon = serve(tmp_path, "slurm --interval 0.5 --apply --lease 8")
+    try:
+        until(lambda: logged(state, "scontrol"), seconds=300)
+        first = slurm.submit(16)
         until(lambda: first in slurm.running())
         assert "another gpuyard" in gpuyard_in(tmp_path, "serve slurm", 1).stderr
         slurm.restart()
-        second, third = slurm.submit(16, "--begin=now"), slurm.submit(16, "--begin=now")
-        until(lambda: any(third in line["jobs"] for line in logged(state, "scontrol")))
+        second, third = slurm.submit(16), slurm.submit(16)
+        until(lambda: all("gpuyard" in slurm.jobs()[job].told for job in (second, third)))
         assert daemon.poll() is None
     finally:
         daemon.kill()
@@ -177,16 +328,17 @@ def test_shadow_then_apply_then_a_restart_of_slurm_a_kill_and_a_release(slurm, t
     until(lambda: second in slurm.running())
 
     gpuyard_in(tmp_path, "serve slurm --apply --passes 1 --lease 3000")
-    assert int(slurm.jobs()[third].eligible) > time.time() + 2000
     gpuyard_in(tmp_path, "serve slurm --release")
-    slurm.run("scancel", second)
-    until(lambda: third in slurm.running())
+    assert "gpuyard" not in slurm.run("scontrol", "show", "job", third).replace(
+        str(slurm.folder), ""
+    )
+    assert "gpuyard" not in slurm.run("scontrol", "show", "reservations")
     assert "has no nodes" in gpuyard_in(tmp_path, "serve slurm --partition none", 1).stderr
 
 
 def test_the_accounting_imports_as_the_jobs_that_ran(slurm, tmp_path):
-    asked = {slurm.submit(n, "--begin=now", account="b", work="sleep 2"): n for n in (1, 4, 16)}
-    array = slurm.submit(2, "--begin=now", "--array=1-2", "-J", "a|b", account="b", work="sleep 2")
+    asked = {slurm.submit(n, account="b", work="sleep 2"): n for n in (1, 4, 16)}
+    array = slurm.submit(2, "--array=1-2", "-J", "a|b", account="b", work="sleep 2")
     asked |= {f"{array}_{task}": 2 for task in (1, 2)}
     sacct = ["sacct", "--allusers", "--duplicates", f"--jobs={','.join(asked)}"]
     until(lambda: slurm.run(*sacct, "-X").count("COMPLETED") == len(asked))

@@ -1,0 +1,123 @@
+"""The limits of accounts, users and QOSs.
+
+Slurm checks one job at a time, against the jobs that run. So two jobs can each be within a limit
+while their victims leave, and yet not both start. `Limits` adds up the starts under way.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from gpuyard.serve.cluster import Job
+from gpuyard.serve.slurm.commands import Record, record_of, run, show
+from gpuyard.serve.slurm.squeue import Row, gpus_of, running
+from gpuyard.traces.slurm.notation import gigabytes, seconds_in, tres_of
+
+Limit = tuple[str, str, str]  # whose it is, its name, and the resource that it counts
+
+SUMMED = re.compile(r"Grp(Jobs|TRES|TRESMins|TRESRunMins)|MaxJobs|Max(Jobs|TRES|TRESRunMins)P[AU]")
+# Slurm's reasons for such limits, as against those on a single job.
+SHARED_REASON = re.compile(r"Grp|PerUser|PerAccount|MaxJobs")
+RETRY_S = 60
+
+
+class Limits:
+    """What is left under each limit. A QOS can lift an account's limit, which this ignores, so it
+    is used only to decide against an eviction."""
+
+    def __init__(self, assoc_mgr: str, partitions: list[Record]) -> None:
+        self.partition_qos = {p["PartitionName"]: p.get("QoS", "") for p in partitions if p}
+        self.parents: dict[str, str] = {}
+        self.left: dict[str, dict[Limit, float]] = {}
+        for line in assoc_mgr.split("\n"):
+            record = record_of(line.partition("Account Limits")[0])
+            if line.startswith("ClusterName="):
+                account = record["Account"]
+                if record["UserName"]:
+                    self._add(f"user {_id(record['UserName'])} in account {account}", record)
+                else:
+                    self.parents[account] = record["ParentAccount"].partition("(")[0]
+                    self._add(f"account {account}", record | {"MaxJobs": ""})  # it is per user
+            elif line.startswith("QOS="):
+                qos = f"QOS {record['QOS'].partition('(')[0]}"
+                self._add(qos, record)
+                for name, inner in re.findall(r"(\S+)=\{([^}]*)\}", line):
+                    who = f"user {_id(name)}" if "PU=" in inner else f"account {name}"
+                    self._add(f"{who} in {qos}", record_of(inner))
+
+    @classmethod
+    def read(cls) -> "Limits":
+        return cls(
+            run("scontrol", "-o", "show", "assoc_mgr", "flags=assoc,qos"), show("partitions")
+        )
+
+    def demands(self, row: Row) -> Counter[Limit]:
+        """What a job would take of each limit that it is under."""
+        gpus, types = gpus_of(row)
+        asked = {
+            name: 1024 * gigabytes(amount) if name == "mem" else float(amount)
+            for name, amount in tres_of(row["tres-alloc"]).items()
+            if name == "mem" or amount.isdecimal()
+        } | {"": 1, "gres/gpu": gpus}
+        minutes = (seconds_in(row["TimeLimit"]) or 0) / 60
+        demands: Counter[Limit] = Counter()
+        for owner in self._owners(row):
+            for limit in self.left.get(owner, ()):
+                _, name, resource = limit
+                # A job that names no GPU type may get any.
+                amount = asked.get(resource, gpus * (not types and "gres/gpu:" in resource))
+                demands[limit] = amount * (minutes if "Mins" in name else 1)  # type: ignore[assignment]
+        return +demands
+
+    def exceeded(self, demands: Counter[Limit]) -> Iterator[Limit]:
+        return (limit for limit, amount in demands.items() if amount > self.left[limit[0]][limit])
+
+    def _add(self, owner: str, record: Record) -> None:
+        for name in filter(SUMMED.fullmatch, record):
+            # `4(1)` or `cpu=N(1),gres/gpu=4(1)`: the limit, N for none, and what is in use.
+            for resource, most, used in re.findall(r"(?:([^,=]+)=)?(\d+)\((\d+)\)", record[name]):
+                self.left.setdefault(owner, {})[owner, name, resource] = int(most) - int(used)
+
+    def _owners(self, row: Row) -> Iterator[str]:
+        user, account = f"user {row['UserID']}", row["Account"]
+        for qos in {row["QOS"], *map(self.partition_qos.get, row["Partition"].split(","))}:
+            yield from (f"QOS {qos}", f"{user} in QOS {qos}", f"account {account} in QOS {qos}")
+        yield f"{user} in account {account}"
+        while account:
+            yield f"account {account}"
+            account = self.parents.get(account, "")
+
+
+class LimitedUsers:
+    """Slurm reports most limits only for a job that it may start. Once it has, the same user's
+    jobs that are no smaller are not tried in turn, each keeping GPUs idle for a pass."""
+
+    def __init__(self) -> None:
+        # For each: the job's GPUs, Slurm's reason, until when, and the account's running jobs.
+        self._stopped: dict[tuple[str, ...], tuple[float, str, int, set[str]]] = {}
+
+    def note(self, job: Job, rows: Mapping[str, Row], now: int) -> None:
+        row = rows[job.id]
+        if SHARED_REASON.search(row["Reason"]):
+            own = {
+                r["JobArrayID"] for r in running(rows.values()) if r["Account"] == row["Account"]
+            }
+            self._stopped[_user(row)] = job.charged_gpus, row["Reason"], now + RETRY_S, own
+
+    def review(self, rows: Mapping[str, Row], now: int) -> None:
+        """The limit may have room again once one of the account's jobs has ended."""
+        runs = {row["JobArrayID"] for row in running(rows.values())}
+        self._stopped = {k: v for k, v in self._stopped.items() if v[2] > now and v[3] <= runs}
+
+    def reason(self, job: Job, row: Row) -> str:
+        stopped = self._stopped.get(_user(row))
+        return stopped[1] if stopped and job.charged_gpus >= stopped[0] else ""
+
+
+def _user(row: Row) -> tuple[str, ...]:
+    return row["Account"], row["UserID"], row["QOS"], row["Partition"]
+
+
+def _id(user: str) -> str:
+    """`ann(1000)`, or in some releases just `1000`."""
+    return user.rpartition("(")[2].rstrip(")")

@@ -1,0 +1,52 @@
+import contextlib
+import os
+import shutil
+
+import pytest
+
+from gpuyard.serve.daemon import Daemon, Site
+from gpuyard.serve.ledger import Ledger
+from gpuyard.serve.monitoring import LOG, Monitor
+from gpuyard.serve.slurm.scheduler import Slurm
+from gpuyard.serve.snapshots import Decider
+
+
+@pytest.fixture
+def slurm(slurm_server):
+    yield slurm_server
+    slurm_server.clear()
+
+
+@pytest.fixture
+def start_daemon(tmp_path):
+    """A daemon that has made one pass, and whose others the test makes. Another call restarts."""
+    with contextlib.ExitStack() as opened:
+
+        def start(partition=None, lease=600, grace=0, apply=True, **options):
+            opened.close()
+            ledger = opened.enter_context(contextlib.closing(Ledger(tmp_path, "slurm")))
+            monitor = Monitor(print, tmp_path / LOG)
+            opened.callback(monitor.close)
+            cluster = Slurm(ledger, monitor, partition, lease, grace, apply)
+            decider = Decider("fair-share", None)
+            decider.rehearse()
+            daemon = Daemon(cluster, ledger, monitor, decider, Site(), apply, **options)
+            daemon.one_pass()
+            return daemon
+
+        yield start
+
+
+@pytest.fixture
+def stand_in(tmp_path, monkeypatch):
+    """Puts a shell script in the place of one of Slurm's commands, which it has as `$real`."""
+    folder, path = tmp_path / "bin", os.environ["PATH"]
+    folder.mkdir()
+    monkeypatch.setenv("PATH", f"{folder}:{path}")
+
+    def write(command, script):
+        real = shutil.which(command, path=path)
+        (folder / command).write_text(f'#!/bin/bash\nreal={real}\n{script}\nexec $real "$@"\n')
+        (folder / command).chmod(0o755)
+
+    return write
