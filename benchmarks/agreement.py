@@ -1,12 +1,17 @@
-"""One workload on a real Slurm or Kubernetes API server, and in the simulator. Prints Markdown.
+"""The same workloads on a real Slurm or Kubernetes API server, and in the simulator.
 
-    python -m benchmarks.agreement slurm|kubernetes POLICY
+    python -m benchmarks.agreement slurm|kubernetes POLICY [--workloads 4] [--keep DIR]
 
-It takes about ten minutes, in real time. Jobs only sleep, and resume where they were stopped.
+Each workload takes about ten minutes, in real time. Jobs only sleep, and resume where they were
+stopped. One schedule says little, because a decision that falls the other way changes all that
+follow. So each workload is simulated many times, with every job arriving and ending up to a second
+later, and a real figure outside the range of those simulations is a bias. It prints Markdown.
 """
 
+import argparse
 import contextlib
-import sys
+import json
+import os
 import tempfile
 import time
 from collections.abc import Iterator
@@ -18,23 +23,23 @@ import polars as pl
 import yaml
 
 import gpuyard
-from gpuyard.metrics.measures import waits_of
+from gpuyard.metrics.measures import measure, waits_of
 from gpuyard.sim.run import Run
 from tests.servers import logged, serve, until
 from tests.servers.kubernetes import local_kubernetes
 from tests.servers.slurm import local_slurm
 
-HOSTS, JOBS, ARRIVALS_S, CLOSE_S = 4, 60, 420, 5
+HOSTS, JOBS, ARRIVALS_S, SIMULATIONS = 8, 120, 420, 200
 TIMES = ("submit", "duration")
 Job = dict[str, Any]
 
 
-def workload() -> list[Job]:
-    rng = np.random.default_rng(0)
+def workload(seed: int) -> list[Job]:
+    rng = np.random.default_rng(seed)
     durations = rng.integers(20, 90, JOBS)
     columns = {
         "id": [f"job{number}" for number in range(JOBS)],
-        "submit": np.sort(rng.choice(np.arange(2, ARRIVALS_S, 2), JOBS, replace=False)),
+        "submit": np.sort(rng.choice(np.arange(2, ARRIVALS_S), JOBS, replace=False)),
         "duration": durations,
         "gpus": rng.choice([1, 2, 4, 8, 16], JOBS, p=[0.25, 0.2, 0.2, 0.22, 0.13]),
         "team": rng.choice(list("abc"), JOBS, p=[0.5, 0.3, 0.2]),
@@ -45,21 +50,24 @@ def workload() -> list[Job]:
 
 
 class OnSlurm:
-    flags = "slurm --lease 30"
+    flags = "slurm"
 
     def __init__(self, server: Any) -> None:
         self.server, self.names = server, {}
 
     def submit(self, job: Job) -> None:
-        done = f"{job['id']}.done"  # a line for each second of work
-        work = f"touch {done}; until [ $(wc -l <{done}) -ge {job['duration']} ]"
-        work += f"; do sleep 1; echo >>{done}; done"
+        file = f"{job['id']}.left"  # milliseconds of work, written when the job is stopped
+        work = (
+            f"trap : TERM; left=$(cat {file} || echo {1000 * job['duration']}); at=$(date +%s%3N)"
+            f"; sleep ${{left}}e-3 & wait; echo $((left + at - $(date +%s%3N))) >{file}"
+        )
         comment = f"min_runtime={job['min_runtime']} estimate={job['estimate']}"
         name = self.server.submit(job["gpus"], account=job["team"], comment=comment, work=work)
         self.names[name] = job["id"]
 
-    def is_busy(self) -> bool:
-        return bool(self.server.jobs())
+    def is_busy(self, more_to_come: bool) -> bool:
+        time.sleep(0 if more_to_come else 2)
+        return more_to_come or bool(self.server.jobs())
 
     def waits(self) -> dict[str, int]:
         listed = self.server.run("sacct", "-aXDnP", "-S", "now-1day", "-o", "JobID,Submit,Start")
@@ -83,7 +91,7 @@ class OnKubernetes:
         shape = {"size": -(-job["gpus"] // 8), "gpus": min(job["gpus"], 8)}
         self.server.add_gang(job["id"], **shape, namespace=job["team"], terms=terms)
 
-    def is_busy(self) -> bool:
+    def is_busy(self, more_to_come: bool) -> bool:
         pods, now = self.server.pods(), time.time()
         for name, job in self.jobs.items():
             own = {key: pod for key, pod in pods.items() if key.startswith(f"{name}-")}
@@ -97,7 +105,7 @@ class OnKubernetes:
                     del job["began"]
                     if job["left"] > 0:
                         self.submit(job)
-        return bool(pods)
+        return more_to_come or bool(pods)
 
     def waits(self) -> dict[str, int]:
         return {name: round(job["wait"]) for name, job in self.jobs.items()}
@@ -111,72 +119,121 @@ def real(kind: str) -> Iterator[Any]:
         yield OnSlurm(on) if kind == "slurm" else OnKubernetes(on)
 
 
-def play_for_real(kind: str, policy: str, folder: Path) -> dict[str, int]:
-    flags = "--scenario scenario.yaml --state state --interval 0.5 --evictions-per-minute 100"
+def play_for_real(kind: str, policy: str, seed: int, folder: Path) -> dict[str, Any]:
+    flags = "--scenario scenario.yaml --state state --interval 1 --grace 0"
+    flags += f" --evictions-per-minute 1000 --timeout 60 --policy {policy} --apply"
+    folder.mkdir(parents=True)
+    (folder / "scenario.yaml").write_text(yaml.safe_dump(scenario_of(workload(seed))))
     with real(kind) as cluster:
-        daemon = serve(folder, f"{cluster.flags} --policy {policy} --apply {flags}")
+        daemon, loads = serve(folder, f"{cluster.flags} {flags}"), []
         try:
-            until(lambda: "applying" in (folder / "output.txt").read_text(), seconds=300)
-            began, jobs = time.time(), workload()
-            while cluster.is_busy() or jobs:
+            until(lambda: "applying" in (folder / "output.txt").read_text(), seconds=900)
+            time.sleep(5)  # for its first pass
+            began, jobs = time.time(), workload(seed)
+            while cluster.is_busy(bool(jobs)):
                 assert daemon.poll() is None, (folder / "output.txt").read_text()
                 while jobs and time.time() - began >= jobs[0]["submit"]:
                     cluster.submit(jobs.pop(0))
+                loads.append(os.getloadavg()[0])
                 time.sleep(0.25)
-            return cluster.waits()
+            waits = cluster.waits()
         finally:
             daemon.terminate()
             daemon.wait()
+    return {"waits": [waits[job["id"]] for job in workload(seed)], "load": np.mean(loads)}
 
 
-def shaken(scenario: dict[str, Any], policy: str) -> dict[str, np.ndarray]:
-    """Simulated waits when each job comes and ends up to a second later, a row for each try."""
-    rng, rows = np.random.default_rng(0), []
-    for _ in range(200):
-        jobs = [job | {key: job[key] + int(rng.integers(2)) for key in TIMES} for job in workload()]
-        run = Run.start(gpuyard.load_scenario(scenario | {"workload": {"jobs": jobs}}), 0)
-        gpuyard.load_policy(policy).play(run)
-        rows.append(waits_of(run)[1])
-    funded = [job["min_runtime"] > 0 for job in workload()]
-    return {"funded": np.array(rows)[:, funded], "all": np.array(rows)}
+def delays_in(states: list[Path]) -> dict[str, float]:
+    """The mean seconds from a decision until a pass sees the job run, as the scenario's rules."""
+    plain, evicting = [], []
+    for state in states:
+        decided, evicts = {}, set()
+        lines = [line for event in ("start", "evict", "started") for line in logged(state, event)]
+        for line in sorted(lines, key=lambda line: line["time"]):
+            if line["event"] == "start":
+                decided[line["job"]] = line["time"]
+                evicts.discard(line["job"])
+            elif line["event"] == "evict":
+                evicts.add(line["by"])
+            else:
+                seconds = line["time"] - decided[line["job"]]
+                (evicting if line["job"] in evicts else plain).append(seconds)
+    dispatch = float(np.mean(plain))
+    return {"dispatch_delay": dispatch, "eviction_delay": max(0, np.mean(evicting) - dispatch)}
 
 
-def described(kind: str) -> dict[str, Any]:
+def scenario_of(jobs: list[Job], **delays: int) -> dict[str, Any]:
     return {
         "format": 1,
         "cluster": [{"name": "main", "gpu": "H100", "hosts": HOSTS, "gpus_per_host": 8}],
         "budgets": dict.fromkeys("abc", 1),
-        "rules": {"tick": 1, "dispatch_delay": int(kind == "slurm"), "eviction_delay": 1},
-        "workload": {"jobs": workload()},
+        "rules": {"tick": 1, **delays},
+        "workload": {"jobs": jobs},
     }
 
 
-def main(kind: str, policy: str) -> None:
-    scenario = described(kind)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "scenario.yaml").write_text(yaml.safe_dump(scenario))
-        measures = gpuyard.simulate(folder, policy, out=folder / "run")
-        jobs = pl.read_csv(folder / "run/outcomes.csv")
-        waits = play_for_real(kind, policy, folder)
-        evictions, given_up = (logged(folder / "state", event) for event in ("evict", "give_up"))
-    jobs = jobs.with_columns(
-        simulated=pl.col("first_start") - pl.col("submit"), real=pl.col("id").replace_strict(waits)
-    )
-    print(f"| {policy} on {kind} | real | simulated | shaken, middle 90% |\n|---|---:|---:|---:|")
-    tries = shaken(scenario, policy)
-    for label, some in (("funded", jobs.filter(pl.col("min_runtime") > 0)), ("all", jobs)):
-        for measure, read in (("mean", np.mean), ("p90", lambda w: np.percentile(w, 90))):
-            values = (f"{read(some[column].to_numpy()):.1f}" for column in ("real", "simulated"))
-            low, high = np.percentile([read(row) for row in tries[label]], [5, 95])
-            cells = " | ".join([*values, f"{low:.0f} to {high:.0f}"])
-            print(f"| {len(some)} {label} jobs' wait, {measure} | {cells} |")
-    print(f"| evictions | {len(evictions)} | {measures['preemptions']} | |")
-    apart = jobs.filter((pl.col("real") - pl.col("simulated")).abs() > CLOSE_S)
-    listed = ", ".join(f"{i} {a}/{b}" for i, a, b in apart.select("id", "real", "simulated").rows())
-    print(f"\nGangs: {(jobs['gpus'] > 8).sum()}. Given up: {[e['reason'] for e in given_up]}.")
-    print(f"{len(apart)} waits differ by over {CLOSE_S} s (real/simulated): {listed}")
+def simulate(policy: str, seeds: range, delays: dict[str, float]) -> Iterator[dict[str, float]]:
+    """The figures of all the workloads together, once for each simulation."""
+    rng, player = np.random.default_rng(0), gpuyard.load_policy(policy)
+    for _ in range(SIMULATIONS):
+        waits, evictions = [], 0
+        for seed in seeds:
+            jobs = [j | {k: j[k] + int(rng.integers(2)) for k in TIMES} for j in workload(seed)]
+            # The engine counts whole seconds, so a delay is rounded up or down at random.
+            whole = {rule: int(seconds + rng.random()) for rule, seconds in delays.items()}
+            run = Run.start(gpuyard.load_scenario(scenario_of(jobs, **whole)), 0)
+            player.play(run)
+            by_id = dict(zip(run.jobs["id"], waits_of(run)[1], strict=True))
+            waits += [by_id[job["id"]] for job in jobs]
+            evictions += measure(run)["preemptions"]
+        yield figures(seeds, waits, evictions)
+
+
+def figures(seeds: range, waits: list[int], evictions: int) -> dict[str, float]:
+    is_funded = [job["min_runtime"] > 0 for seed in seeds for job in workload(seed)]
+    classes = {
+        f"{sum(is_funded)} funded jobs": np.array(waits)[is_funded],
+        f"all {len(waits)} jobs": np.array(waits),
+    }
+    return {
+        f"wait of {name}, {statistic}": float(read(some))
+        for name, some in classes.items()
+        for statistic, read in (("mean", np.mean), ("p90", lambda w: np.percentile(w, 90)))
+    } | {"evictions": evictions}
+
+
+def main(kind: str, policy: str, workloads: int, keep: Path) -> None:
+    seeds, played = range(workloads), []
+    folders = [keep / f"{kind}-{Path(policy).stem}-{seed}" for seed in seeds]
+    for seed, folder in zip(seeds, folders, strict=True):
+        if not (folder / "real.json").exists():
+            result = play_for_real(kind, policy, seed, folder)
+            (folder / "real.json").write_text(json.dumps(result))
+        played.append(json.loads((folder / "real.json").read_text()))
+    states = [folder / "state" for folder in folders]
+    counts = {e: sum(len(logged(s, e)) for s in states) for e in ("evict", "give_up", "fallback")}
+    measured = figures(seeds, [wait for each in played for wait in each["waits"]], counts["evict"])
+    delays = delays_in(states)
+    columns = [pl.DataFrame(simulate(policy, seeds, each)) for each in (delays, {})]
+    print(f"| {policy} on {kind} | real | simulated | with no delays |\n|---|---:|---:|---:|")
+    for name, value in measured.items():
+        cells = (
+            "{:.1f} ({:.0f} to {:.0f})".format(c[name].mean(), *np.percentile(c[name], [2.5, 97.5]))
+            for c in columns
+        )
+        print(f"| {name} | {value:.1f} | {' | '.join(cells)} |")
+    print(f"\nThe mean and the middle 95% of {SIMULATIONS} simulations. Measured delays:", end=" ")
+    print(", ".join(f"{rule} {seconds:.1f} s" for rule, seconds in delays.items()))
+    print(f"Starts given up: {counts['give_up']}. Fallbacks: {counts['fallback']}.", end=" ")
+    print(f"Load average: {np.mean([each['load'] for each in played]):.1f}.")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser()
+    parser.add_argument("kind", choices=["slurm", "kubernetes"])
+    parser.add_argument("policy")
+    parser.add_argument("--workloads", type=int, default=4)
+    parser.add_argument("--keep", type=Path, help="Keep the real runs here, and reuse them.")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(given.kind, given.policy, given.workloads, given.keep or Path(scratch))

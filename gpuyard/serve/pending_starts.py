@@ -58,7 +58,12 @@ class PendingStarts:
         now = state.now
         self.recent_evictions = [time for time in self.recent_evictions if time >= now - MINUTE]
         self.resting = {job: until for job, until in self.resting.items() if until > now}
-        self.refusals = {job: last for job, last in self.refusals.items() if job in state.jobs}
+        # A job that its scheduler blocks has not failed for a fault of ours.
+        self.refusals = {
+            job: last
+            for job, last in self.refusals.items()
+            if job in state.jobs and not state.jobs[job].blocked
+        }
         self.evicted = {
             job: times
             for job, times in self.evicted.items()

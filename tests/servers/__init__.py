@@ -15,11 +15,11 @@ def script(name, *arguments):
 
 def until(condition, each_time=lambda: None, seconds=90):
     """Waits for something that another process does. The limit only ends a test that hangs."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.01
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
         each_time()
-        time.sleep(0.2)
+        time.sleep(pause := min(2 * pause, 0.2))
     return result
 
 

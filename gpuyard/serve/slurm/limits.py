@@ -1,12 +1,14 @@
 """The limits of accounts, users and QOSs.
 
-Slurm checks one job at a time, against the jobs that run. So two jobs can each be within a limit
-while their victims leave, and yet not both start. `Limits` adds up the starts under way.
+Slurm's reason for a job that a limit stops can be `Resources` while its nodes are busy. And two
+jobs can each be within a limit while their victims leave, and yet not both start. So before an
+eviction, `Limits` adds up the starts under way.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from gpuyard.serve.cluster import Job
 from gpuyard.serve.slurm.commands import Record, record_of, run, show
@@ -88,30 +90,36 @@ class Limits:
             account = self.parents.get(account, "")
 
 
+class Stop(NamedTuple):
+    gpus: float
+    reason: str
+    until: int
+    running: set[str]  # the account's jobs at the time
+
+
 class LimitedUsers:
-    """Slurm reports most limits only for a job that it may start. Once it has, the same user's
-    jobs that are no smaller are not tried in turn, each keeping GPUs idle for a pass."""
+    """Most limits show only when a job is tried. Once one has, the same user's jobs that are no
+    smaller are not tried in turn, each keeping GPUs idle for a pass."""
 
     def __init__(self) -> None:
-        # For each: the job's GPUs, Slurm's reason, until when, and the account's running jobs.
-        self._stopped: dict[tuple[str, ...], tuple[float, str, int, set[str]]] = {}
+        self._stops: dict[tuple[str, ...], Stop] = {}
 
-    def note(self, job: Job, rows: Mapping[str, Row], now: int) -> None:
+    def note(self, job: Job, reason: str, rows: Mapping[str, Row], now: int) -> None:
         row = rows[job.id]
-        if SHARED_REASON.search(row["Reason"]):
+        if not self.reason(job, row):
             own = {
                 r["JobArrayID"] for r in running(rows.values()) if r["Account"] == row["Account"]
             }
-            self._stopped[_user(row)] = job.charged_gpus, row["Reason"], now + RETRY_S, own
+            self._stops[_user(row)] = Stop(job.charged_gpus, reason, now + RETRY_S, own)
 
     def review(self, rows: Mapping[str, Row], now: int) -> None:
         """The limit may have room again once one of the account's jobs has ended."""
         runs = {row["JobArrayID"] for row in running(rows.values())}
-        self._stopped = {k: v for k, v in self._stopped.items() if v[2] > now and v[3] <= runs}
+        self._stops = {k: s for k, s in self._stops.items() if s.until > now and s.running <= runs}
 
     def reason(self, job: Job, row: Row) -> str:
-        stopped = self._stopped.get(_user(row))
-        return stopped[1] if stopped and job.charged_gpus >= stopped[0] else ""
+        stop = self._stops.get(_user(row))
+        return stop.reason if stop and job.charged_gpus >= stop.gpus else ""
 
 
 def _user(row: Row) -> tuple[str, ...]:

@@ -33,7 +33,7 @@ from gpuyard.serve.slurm.gates import (
     has_license,
     own_licenses,
 )
-from gpuyard.serve.slurm.limits import Limit, LimitedUsers, Limits
+from gpuyard.serve.slurm.limits import SHARED_REASON, Limit, LimitedUsers, Limits
 from gpuyard.serve.slurm.placement import Placement, can_name_nodes
 from gpuyard.serve.slurm.squeue import NOT_BLOCKED, Row, job_of, read_queue, warning_of
 from gpuyard.traces.slurm.nodes import read_scontrol_nodes
@@ -97,7 +97,7 @@ class Slurm:
         self._limited.review(rows, now)
         largest, jobs = max(1, *(node.size.gpus for node in nodes.values())), {}
         for name, row in rows.items():
-            if self.partition in (None, row["Partition"]) and (job := job_of(row, largest)):
+            if self.partition in (None, row["Partition"]) and (job := job_of(row, nodes, largest)):
                 jobs[name], job.terms["priority"] = job, -int(self._own(NICE, name))
                 if not job.on:
                     self._assess(job, row, name in starting)
@@ -199,13 +199,14 @@ class Slurm:
         reason = "" if row["Reason"].startswith(NOT_BLOCKED) else row["Reason"]
         if reason == "Licenses" and (is_gated or not own_licenses(row, self.name)):
             reason = ""
-        if is_starting and reason:
-            self._limited.note(job, self._rows, self._now)
+        stopped = reason and f"Slurm's reason is {reason}"
+        if SHARED_REASON.search(reason):
+            self._limited.note(job, stopped, self._rows, self._now)
         elif not is_starting:
-            reason = reason or self._limited.reason(job, row)
+            stopped = stopped or self._limited.reason(job, row)
         if seconds_at(row["EligibleTime"]) > self._now and job.id not in self.begin_times.deferred:
             job.blocked = job.blocked or "it has a begin time"
-        job.blocked = job.blocked or (reason and f"Slurm's reason is {reason}")
+        job.blocked = job.blocked or stopped
         if not job.blocked:
             self._placement.constrain(job, row, self._own(NODES, job.id))
         comment, tasks = row["admin_comment"], self._tasks[row["JobID"]]
@@ -264,7 +265,9 @@ class Slurm:
         demands = {name: limits.demands(self._rows[name]) for name in (*self._under_way, job.id)}
         for limit in limits.exceeded(sum(demands.values(), Counter[Limit]())):
             if limit in demands[job.id] and any(limit in demands[name] for name in evicting):
-                raise RefusedError(f"it would pass the limit {limit[1]} of {limit[0]}")
+                reason = f"it would pass the limit {limit[1]} of {limit[0]}"
+                self._limited.note(job, reason, self._rows, self._now)
+                raise RefusedError(reason)
 
     def _let_through(self, job: Job, hosts: list[str], has_victims: bool) -> None:
         row, name = self._rows[job.id], job.id

@@ -4,12 +4,12 @@ import math
 import re
 import secrets
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from gpuyard.serve.cluster import Job, RefusedError
 from gpuyard.serve.slurm.commands import Version, run, seconds_at
 from gpuyard.traces.declarations import in_comment
-from gpuyard.traces.nodes import Load
+from gpuyard.traces.nodes import Load, Node
 from gpuyard.traces.slurm.notation import (
     NOTHING,
     expand_hosts,
@@ -20,8 +20,8 @@ from gpuyard.traces.slurm.notation import (
 )
 
 FIELDS = (
-    "JobArrayID", "JobID", "State", "Reason", "Account", "UserID", "QOS", "Partition",
-    "SubmitTime", "EligibleTime", "StartTime", "TimeLimit", "NumNodes", "NumTasks", "NumCPUs",
+    "JobArrayID", "JobID", "State", "Reason", "Account", "UserID", "QOS", "Partition", "SubmitTime",
+    "EligibleTime", "StartTime", "TimeLimit", "NumNodes", "NumTasks", "NumCPUs", "NTPerNode",
     "tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task", "cpus-per-tres", "NodeList",
     "ReqNodes", "Feature", "Licenses", "Dependency", "Reservation", "PriorityLong", "Nice",
     "BatchFlag", "Requeue", "HetJobID", "OverSubscribe", "admin_comment", "Comment",
@@ -58,7 +58,10 @@ def read_queue(version: Version) -> dict[str, Row]:
         if row["JobArrayID"] in excluded:
             row["ExcNodes"] = excluded[row["JobArrayID"]]
             rows[row["JobArrayID"]] = row
-    return rows
+    # Jobs that were submitted in the same second then go in the order of their ids.
+    return {
+        job: rows[job] for job in sorted(rows, key=lambda job: [*map(int, re.findall(r"\d+", job))])
+    }
 
 
 def gpus_of(row: Row) -> tuple[int, list[str]]:
@@ -77,7 +80,7 @@ def gpus_of(row: Row) -> tuple[int, list[str]]:
     return max((count * times for (count, _), times in asked), default=0), types
 
 
-def job_of(row: Row, largest_host: int) -> Job | None:
+def job_of(row: Row, nodes: Mapping[str, Node], largest_host: int) -> Job | None:
     """None for a job that is not on GPUs or waiting for them."""
     width, gpus, tres = _width(row), gpus_of(row)[0], tres_of(row["tres-alloc"])
     if not gpus or row["State"] not in ("PENDING", *ON_HOSTS) or width > gpus:
@@ -107,6 +110,8 @@ def job_of(row: Row, largest_host: int) -> Job | None:
     # Any other could only be cancelled, which is never done.
     requeues = (row["BatchFlag"], row["Requeue"]) == ("1", "1")
     job.spared = _special(row) if requeues else "Slurm cannot requeue it"
+    if not job.leaving and not _is_even(row, gpus, [nodes.get(host) for host in job.on]):
+        job.spared = job.spared or "Slurm does not list how its GPUs are spread over its nodes"
     return job if job.on else None
 
 
@@ -127,6 +132,13 @@ def running(rows: Iterable[Row]) -> list[Row]:
 
 def _width(row: Row) -> int:
     return int(re.split(r"\D", row["NumNodes"])[0] or 1) or 1
+
+
+def _is_even(row: Row, gpus: int, hosts: list[Node | None]) -> bool:
+    """Whether a running job is sure to have the same number of GPUs on each of its hosts."""
+    per_task = "gpu" in row["tres-per-task"] and row["NTPerNode"] not in ("0", *NOTHING)
+    stated = "gpu" in row["tres-per-node"] or per_task
+    return stated or len(hosts) in (1, gpus) or gpus == sum(h.size.gpus for h in hosts if h)
 
 
 def _special(row: Row) -> str:

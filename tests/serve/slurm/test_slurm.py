@@ -224,8 +224,8 @@ def test_requests_of_every_shape_start(slurm, start_daemon):
     array = slurm.submit(1, "--array=1-2", "--exclude=n0", "--constraint=rack0")
     named = slurm.submit(2, "--nodelist=n0")
     counted = slurm.submit(1, "--constraint=[rack0*1]")
-    total = slurm.submit(0, "--gpus=10")
-    run_until_running(slurm, daemon, f"{array}_1", f"{array}_2", named, counted, total)
+    run_until_running(slurm, daemon, f"{array}_1", f"{array}_2", named, counted)
+    run_until_running(slurm, daemon, slurm.submit(0, "--gpus=10"))
     running = slurm.running()
     assert [running[job] for job in (f"{array}_1", f"{array}_2", named)] == ["n1", "n1", "n0"]
 
