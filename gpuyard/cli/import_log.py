@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gpuyard.cli.arguments import Out, flag
-from gpuyard.cli.display import say
+from gpuyard.cli.display import progress_bar, say
 from gpuyard.errors import InputError
 
 
@@ -28,11 +28,15 @@ def command(
         Path | None, flag("sshare's output; by default, past use.", "--shares", "--sshare")
     ] = None,
     config: Annotated[Path | None, flag("`scontrol show config`, for today's policy.")] = None,
+    qos: Annotated[Path | None, flag("`sacctmgr -P show qos`, beside --config.")] = None,
+    trim: Annotated[bool, flag("Drop the few jobs far from the rest in time.", "--trim")] = False,
     preemption: Annotated[
         bool, typer.Option(help="Without it, jobs start at once and run to their end.")
     ] = True,
     split: Annotated[bool, flag("Split by time for train and eval.", "--split")] = False,
-    window: Annotated[str | None, flag("Split, and draw windows this long.", metavar="7d")] = None,
+    window: Annotated[
+        str | None, flag("Split, and cut each part into windows this long.", metavar="7d")
+    ] = None,
     anonymize: Annotated[bool, flag("Replace names with numbers.", "--anonymize")] = False,
 ) -> None:
     """Turn a job log into DIR/scenario.yaml, DIR/today.yaml and DIR/jobs.csv."""
@@ -42,24 +46,28 @@ def command(
     for ours, equals, _ in pairs:
         if not equals:
             raise InputError(f"--map {ours}: write OURS=THEIRS, as in gpus=NumGPU")
-    done = import_log(
-        file,
-        out,
-        format=format,
-        map={ours.strip().lower(): theirs for ours, _, theirs in pairs},
-        fields=fields,
-        queues=queue or (),
-        running=running,
-        gpus=gpus,
-        gpus_per_host=gpus_per_host,
-        nodes=nodes,
-        shares=shares,
-        config=config,
-        preemption=preemption,
-        split=split,
-        window=window,
-        anonymize=anonymize,
-    )
+    with progress_bar("Importing") as progress:
+        done = import_log(
+            file,
+            out,
+            format=format,
+            map={ours.strip().lower(): theirs for ours, _, theirs in pairs},
+            fields=fields,
+            queues=queue or (),
+            running=running,
+            gpus=gpus,
+            gpus_per_host=gpus_per_host,
+            nodes=nodes,
+            shares=shares,
+            config=config,
+            preemption=preemption,
+            split=split,
+            window=window,
+            anonymize=anonymize,
+            qos=qos,
+            trim=trim,
+            progress=progress,
+        )
     say(f"Read {done.rows:,} rows as {done.format}.")
     rows = f"{done.kept:,} rows as " * (done.kept != done.jobs)
     say(f"Kept {rows}{done.jobs:,} jobs: {done.gpu_hours:,.2f} GPU-hours; teams: {done.teams:,}.")
@@ -70,4 +78,9 @@ def command(
     say("\n  ".join(["Assumed:", *done.assumptions]))
     for warning in done.warnings:
         say(f"Warning: {warning}")
-    say(f"Next: gpuyard compare {done.today} {done.scenario}:pretrained --out {out / 'compare'}")
+    if done.has_waits:
+        say(f"Next: gpuyard calibrate {out} --out {out / 'calibrated'}")
+    else:
+        say(
+            f"Next: gpuyard compare {done.today} {done.scenario}:pretrained --out {out / 'compare'}"
+        )

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 
 import polars as pl
 
+from gpuyard.scenarios.durations import DAY
+
 SPELLING = "write dates as 2025-09-12T14:06:12"
 LOOKS_LIKE_ONE = (
     r"[0-9][-/.][0-9]{1,2}[-/.][0-9]|(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
@@ -16,6 +18,10 @@ TIME = (
     r"\s*(?:(?<half>[ap])\.?m\.?)?\s*(?:z|utc|gmt)?\s*(?:(?<zone>[-+][0-9]{2}):?(?<more>[0-9]{2})?)?"
 )
 _PLAIN = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%d %b %y", "%Y %b %d")
+# A spreadsheet counts days from 30 December 1899. These are 1970, and the years 2000 to 2050.
+SERIAL_EPOCH, SERIAL_DAYS = 25_569, (36_526, 54_789)
+LONGEST_SERIAL_LOG = 2000
+UNIX_TIMES = (946_684_800, 2_524_608_000)  # the same years
 _WEEKDAY = re.compile(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 
 
@@ -40,6 +46,25 @@ def parse_dates(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
     if unread[0] == unread[1]:
         return first + clock, (first != second).fill_null(False)
     return (first if unread[0] < unread[1] else second) + clock, nowhere
+
+
+def are_serial_days(values: pl.Series) -> bool:
+    """Whether numbers are likelier a spreadsheet's dates than seconds: as seconds, they would all
+    fall within half an hour, some ten hours after time 0, and not on whole seconds."""
+    if not values.is_between(*SERIAL_DAYS).all() or values.n_unique() < 2:
+        return False
+    span = values.sort().diff().sum()
+    return span < LONGEST_SERIAL_LOG and (values != values.floor()).any()
+
+
+def from_serial_days(days: pl.Series) -> pl.Series:
+    return ((days - SERIAL_EPOCH) * DAY).round().cast(pl.Int64)
+
+
+def ticks_per_second(values: pl.Series) -> int | None:
+    """Where numbers are Unix times in milliseconds, microseconds or nanoseconds, that unit."""
+    units = (10**3, 10**6, 10**9)
+    return next((unit for unit in units if (values / unit).is_between(*UNIX_TIMES).all()), None)
 
 
 def _midnight(day: str, order: str) -> int | None:

@@ -1,5 +1,7 @@
 """YAML documents read into validated models, with the line of every mistake."""
 
+import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +14,14 @@ from gpuyard.errors import InputError, suggest
 from gpuyard.files import read_text
 
 MAX_MB, MAX_VALUES, MAX_DEPTH = 2, 200_000, 40
+# Text pasted from a page or a word processor has spaces that YAML takes for letters. Between two
+# words they may be part of a name, and anywhere else they can only be meant as spaces.
+_ODD_SPACES = "\u00a0\u2002-\u200a\u202f\u3000"
+_PASTED_SPACES = re.compile(
+    rf"(?<![^ \n:,{{\[-])[{_ODD_SPACES}]+"
+    rf"|(?<![{_ODD_SPACES}])[{_ODD_SPACES}]++(?![^ \n#}}\]])"
+)
+_LOOKALIKES = re.compile("[\u200b\ufeff\u2013\u2014\u2018\u2019\u201c\u201d\u2022\uff1a]")
 
 Place = tuple[str | int, ...]
 
@@ -82,18 +92,28 @@ def read_document(path: Path) -> Document:
 
 def parse_document(source: str, text: str) -> Document:
     document = Document(source, None)
+    text = _PASTED_SPACES.sub(lambda spaces: " " * len(spaces[0]), text)
     try:
         loader = yaml.SafeLoader(text)
         if (root := loader.get_single_node()) is not None:
             document.data = _build(document, loader, root, (), [MAX_VALUES])
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{source}, line {line}: not valid YAML: {error.problem}") from None
+        cause = f"{error.problem}{_lookalike(text, line)}"
+        raise InputError(f"{source}, line {line}: not valid YAML: {cause}") from None
     except yaml.YAMLError:
         raise InputError(f"{source}: not valid YAML: it has control characters") from None
     except RecursionError:
         raise InputError(f"{source}: nested deeper than the limit of {MAX_DEPTH} levels") from None
     return document
+
+
+def _lookalike(text: str, line: int) -> str:
+    """A hint, if this line or the one before has a character that only looks like YAML's."""
+    near = "".join(text.split("\n")[max(line - 2, 0) : line])
+    if found := _LOOKALIKES.search(near):
+        return f"; retype the {unicodedata.name(found[0]).lower()} (U+{ord(found[0]):04X}) near it"
+    return ""
 
 
 def _build(

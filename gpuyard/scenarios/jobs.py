@@ -7,7 +7,6 @@ import polars as pl
 
 from gpuyard.errors import InputError, suggest
 from gpuyard.scenarios.cluster import GPU_MEMORY_GB, MAX_GPUS
-from gpuyard.scenarios.dates import LOOKS_LIKE_ONE
 from gpuyard.scenarios.dependencies import refuse_bad_links
 from gpuyard.scenarios.rules import Rules
 from gpuyard.scenarios.tables import Table
@@ -151,7 +150,9 @@ def _moments(table: Table) -> dict[str, pl.Series]:
     """Where they are dates, time starts at the first submission."""
     names = [name for name in MOMENTS if name in table.columns]
     times = table.moments(*names)
-    zero = times[0].min() if table.text("submit").str.contains(LOOKS_LIKE_ONE).any() else 0
+    for doubt in table.doubts:
+        raise InputError(f"{table.source}: {doubt}, and otherwise format the cells as dates")
+    zero = times[0].min() if table.has_dates("submit") else 0
     return {name: (time - zero).clip(0) for name, time in zip(names, times, strict=True)}
 
 

@@ -2,22 +2,29 @@
 
 import csv
 import io
+import itertools
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
 from gpuyard.errors import InputError
 from gpuyard.files import decode, read_bytes
-from gpuyard.scenarios.tables import FORMULA, Table, column_name, from_frame, tidy
+from gpuyard.scenarios.numbers import decimal_mark, with_decimal_points
+from gpuyard.scenarios.tables import EXPORT, FORMULA, LINE, Table, column_name, from_frame, tidy
+from gpuyard.scenarios.unquoted import FREE_TEXT, unquoted_cells
 
 MAX_MB, MAX_ROWS, MAX_COLUMNS = 1024, 20_000_000, 1000
 SEPARATORS = ",;\t|"
 LINES_BEFORE_HEADER, LONGEST_HEADER = 100, 100_000
 PARQUET = b"PAR1"
-# Slurm does not quote these, though they may have its separator in them.
-FREE_TEXT = {"jobname", "comment", "admincomment", "constraints", "workdir", "submitline", "extra"}
+MAX_EXPORTS = 10_000
+LISTED_TWICE = "listed twice"
+TOTAL = (
+    r"(?i)^(?:.*\s)?(?:(?:sub-?)?totals?|totale|totaal|sum|summe|gesamt|average|mean)(?:[\s:(].*)?$"
+)
 
 
 def read_table(path: Path, expected: Collection[str]) -> Table:
@@ -50,15 +57,116 @@ def text_table(
         number, separator, header = _find_start(top, set(expected), fields)
         _check_size(source, text.count("\n"), len(header))
         body = text[sum(len(line) + 1 for line in top[:number]) :]
-        if not separator:
-            frame = _fixed_widths(source, body, top[number - 1])
-        elif separator == "|" and FREE_TEXT.intersection(map(column_name, header)):
-            frame = _unquoted(source, body, header, number + 1, expected)
-        else:
-            frame = _quoted(source, body, separator, len(header), number + 1)
+        first = _Export(header, top[number - 1] if not separator else "", body, number + 1)
+        exports = _split_exports(first, separator, set(expected), titled=number > 1)
+        parts = [_cells(source, export, separator, expected) for export in exports]
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error) as error:
         raise _unreadable(source, error) from None
-    return Table(source, tidy(source, frame, header, number + 1), separator=separator)
+    cells, repeats = _joined(parts)
+    totals = _totals(cells)
+    skipped = {LISTED_TWICE: repeats, "a total, not a job": len(totals)}
+    return Table(
+        source,
+        cells.filter(~pl.col(LINE).is_in(totals)) if totals else cells,
+        separator=separator,
+        skipped={reason: count for reason, count in skipped.items() if count},
+    )
+
+
+class _Export(NamedTuple):
+    """A header and the lines below it."""
+
+    header: list[str]
+    ruler: str  # the dashes that give fixed widths
+    body: str
+    line: int  # the number of the body's first
+
+
+def _split_exports(
+    whole: _Export, separator: str, expected: set[str], titled: bool
+) -> Iterator[_Export]:
+    """Exports that were joined into one file, each with its own header and perhaps a title."""
+    names = [name.strip() for name in whole.header if column_name(name) in expected]
+    body, export, begin = whole.body, whole, 0
+    for start in _lines_with(body, [*names[:1], *sorted(names, key=len)[-2:]]):
+        end = body.find("\n", start) + 1 or len(body)
+        line = body[start:end].lstrip("\ufeff").rstrip("\n")[:LONGEST_HEADER]
+        header = _split(line, separator) if separator else line.split()
+        if len(expected.intersection(map(column_name, header))) <= max(len(names) // 2, 1):
+            continue
+        ruler = ""
+        if not separator:
+            ruler = body[end : body.find("\n", end)]
+            header, end = [line[a:b] for a, b in _spans(ruler)], end + len(ruler) + 1
+        rows = body[begin:start]
+        yield export._replace(body=_without_title(rows, separator, export) if titled else rows)
+        export, begin = _Export(header, ruler, "", export.line + body.count("\n", begin, end)), end
+    yield export._replace(body=body[begin:])
+
+
+def _lines_with(body: str, words: list[str]) -> list[int]:
+    """Where the lines start that have one of these words, unless it is too common to tell by."""
+    starts = set()
+    for word in dict.fromkeys(words):
+        found = list(itertools.islice(re.finditer(re.escape(word), body), MAX_EXPORTS + 1))
+        if len(found) <= MAX_EXPORTS:
+            starts |= {body.rfind("\n", 0, match.start()) + 1 for match in found}
+    return sorted(starts)
+
+
+def _without_title(rows: str, separator: str, export: _Export) -> str:
+    """The last lines before a header are its title if they fill few of the columns."""
+    lines = rows.rsplit("\n", LINES_BEFORE_HEADER)
+    while separator and lines and "\n" not in lines[-1]:
+        if sum(map(bool, lines[-1].split(separator))) > max(len(export.header) // 2, 1):
+            break
+        lines.pop()
+    return "\n".join(lines)
+
+
+def _cells(source: str, export: _Export, separator: str, expected: Collection[str]) -> pl.DataFrame:
+    header, ruler, body, first = export
+    if not separator:
+        frame = _fixed_widths(source, body, ruler)
+    elif separator == "|" and FREE_TEXT.intersection(map(column_name, header)):
+        frame = unquoted_cells(source, lines_of(source, body), header, first, expected)
+    else:
+        frame = _quoted(source, body, separator, len(header), first)
+    return tidy(source, frame, header, first)
+
+
+def _joined(exports: list[pl.DataFrame]) -> tuple[pl.DataFrame, int]:
+    """The rows, and how many were left out as an earlier export's. Within one export, rows that
+    are alike are different jobs."""
+    if len(exports) == 1:
+        return exports[0], 0
+    numbered = (cells.with_columns(pl.lit(at).alias(EXPORT)) for at, cells in enumerate(exports))
+    cells = pl.concat(numbered, how="diagonal")
+    row = pl.struct(pl.exclude(LINE, EXPORT))
+    copies = cells.select(row=row, copy=pl.int_range(pl.len()).over(row, EXPORT))
+    kept = cells.filter(copies.to_struct().is_first_distinct())
+    return kept, len(cells) - len(kept)
+
+
+def _totals(cells: pl.DataFrame) -> list[int]:
+    """The lines of a spreadsheet's totals. A job may be called Total too, so such a row must also
+    leave empty a column that all jobs fill, or have the sum or the mean of one."""
+    names = [name for name in cells.columns if name not in (LINE, EXPORT)]
+    labelled = cells.select(pl.coalesce(names).str.contains(TOTAL)).to_series()
+    if not 0 < labelled.sum() < len(cells):
+        return []
+    jobs, rows = cells.filter(~labelled), cells.filter(labelled)
+    signs = [rows[name].is_null() for name in names if not jobs[name].has_nulls()]
+    for name in names:
+        values, stated = (_digits(frame[name]) for frame in (jobs, rows))
+        if values.count() > 1 and values.n_unique() > 1:
+            signs += [(stated / each - 1).abs() < 0.001 for each in (values.sum(), values.mean())]
+    return rows.filter(pl.any_horizontal(False, *signs))[LINE].to_list()
+
+
+def _digits(text: pl.Series) -> pl.Series:
+    plain = with_decimal_points(text, decimal_mark([text]) or ".")
+    return plain.cast(pl.Float64, strict=False)
 
 
 def _check_size(source: str, rows: int, columns: int) -> None:
@@ -80,14 +188,21 @@ def _find_start(
         if re.fullmatch(r"(-{2,} )+-* *", line):
             return number + 1, "", [top[number - 1][a:b] for a, b in _spans(line)]
     readings = [
-        (number, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
+        (number, separator, _split(line, separator))
         for number, line in enumerate(line[:LONGEST_HEADER] for line in top)
         for separator in SEPARATORS
     ]
     if not fields:
-        number, separator, header = max(
-            readings, key=lambda reading: len(expected.intersection(map(column_name, reading[2])))
+        known = [len(expected.intersection(map(column_name, cells))) for *_, cells in readings]
+        best = readings[known.index(max(known))]
+        # The first of two exports that were joined may have fewer columns than the second.
+        earlier = (
+            reading
+            for reading, count in zip(readings, known, strict=True)
+            if reading[1] == best[1] and count > max(max(known) // 2, 2)
+            if column_name(reading[2][0]) in expected
         )
+        number, separator, header = min(next(earlier, best), best)
         return number + 1, separator, header
     number, separator, cells = min(
         readings,
@@ -100,6 +215,10 @@ def _find_start(
     )
     repeats_them = list(map(column_name, cells[: len(fields)])) == list(map(column_name, fields))
     return number + repeats_them, separator, list(fields)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
 def _spans(ruler: str) -> list[tuple[int, int]]:
@@ -133,32 +252,3 @@ def _quoted(source: str, body: str, separator: str, width: int, first: int) -> p
         line = extra.arg_true()[0] + first
         raise InputError(f"{source}, line {line}: more cells than the header's {width}")
     return frame.drop(names[-1]).select(pl.all().str.replace(f"^'('*{FORMULA})", "$1"))
-
-
-def _unquoted(
-    source: str, body: str, header: list[str], first: int, expected: Collection[str]
-) -> pl.DataFrame:
-    """Cells before the free text are counted from the left, and those after it from the right."""
-    names = list(map(column_name, header))
-    free = [at for at, name in enumerate(names) if name in FREE_TEXT]
-    lines = lines_of(source, body)
-    extra = lines.str.count_matches("|", literal=True).cast(pl.Int64) - (len(names) - 1)
-    if (short := (extra < 0) & (lines.str.strip_chars("| \t") != "")).any():
-        line = short.arg_true()[0] + first
-        raise InputError(f"{source}, line {line}: fewer cells than the {len(names)} columns")
-    between = [n for n in names[free[0] : free[-1]] if n in expected and n not in FREE_TEXT]
-    if between and (extra > 0).any():
-        raise InputError(
-            f"{source}, line {(extra > 0).arg_true()[0] + first}: a '|' in {header[free[0]]} or "
-            f"{header[free[-1]]} leaves {between[0]} in doubt; put those two columns last"
-        )
-    cells = lines.str.split("|")
-    shifted = extra.clip(lower_bound=0)
-    return pl.DataFrame(
-        {
-            str(at): cells.list.get(at + shifted * (at > free[0]), null_on_oob=True)
-            if name in expected
-            else pl.repeat(None, len(lines), dtype=pl.String, eager=True)
-            for at, name in enumerate(names)
-        }
-    )

@@ -2,30 +2,38 @@
 
 import dataclasses
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
 from gpuyard.errors import InputError
-from gpuyard.scenarios import dates, durations
+from gpuyard.scenarios import dates, durations, numbers
 
 LINE = "#line"
+EXPORT = "#export"  # in a file that is several exports joined, the number of a row's own
 FORMULA = r"[=+\-@\t\r]"
+_NEGATIVE = "is negative, and a time cannot be"
 
 
 @dataclass(frozen=True)
 class Table:
-    """Cells as text, null where empty, that can say where a wrong one came from."""
+    """Cells as text, null where empty, that can say where a wrong one came from.
+
+    `skipped` counts the file's rows that are not here, by the reason. `doubts` collects the
+    readings that were likely but not certain, for the caller to show or to refuse.
+    """
 
     source: str
     cells: pl.DataFrame
     unit: str = "line"
     separator: str = ","
+    skipped: Mapping[str, int] = field(default_factory=dict)
+    doubts: list[str] = field(default_factory=list)
 
     @property
     def columns(self) -> list[str]:
-        return [name for name in self.cells.columns if name != LINE]
+        return [name for name in self.cells.columns if name not in (LINE, EXPORT)]
 
     def refuse(self, wrong: pl.Series, column: str, cause: str | Callable[[str], str]) -> None:
         """Raise for the first row where `wrong` holds."""
@@ -50,7 +58,10 @@ class Table:
         return pl.repeat(None, self.cells.height, dtype=pl.String, eager=True)
 
     def number(self, column: str, low: float = 0, high: float = 1e9) -> pl.Series:
-        values = self._decimal(column).cast(pl.Float64, strict=False).fill_nan(None)
+        text = self._decimal(column)
+        values = _floats(text)
+        if values.null_count() > text.null_count():
+            values = values.fill_null(_floats(text.str.extract(r"^(.*?)\s*%$")) / 100)
         self.refuse(values.is_null() & self.text(column).is_not_null(), column, "is not a number")
         self.refuse(values < low, column, f"is less than {low:,.0f}")
         self.refuse(values > high, column, f"is past the limit of {high:,.0f}")
@@ -62,25 +73,30 @@ class Table:
         return values.cast(pl.Int64)
 
     def seconds(self, column: str) -> pl.Series:
-        """Whole seconds, rounded up as `parse_duration` rounds them."""
+        """Whole seconds, rounded up as `parse_duration` rounds them. A bare number is in the unit
+        that the heading names, if it names one."""
         text = self._decimal(column)
-        values = text.cast(pl.Float64, strict=False).fill_nan(None)
+        values = _floats(text) * numbers.unit_of(column)
         if values.null_count() > text.null_count():
-            parts = text.str.to_lowercase().str.extract_groups(durations.PATTERN).struct
-            unit = parts.field("2").replace_strict(durations.UNITS, default=None)
-            values = (parts.field("1").cast(pl.Float64) * unit).fill_null(_clock(text))
-        unread = values.is_null() & text.is_not_null()
-        self.refuse(unread, column, f"is not a time; {durations.SPELLING}")
-        self.refuse(values < 0, column, "is negative, and a time cannot be")
+            values = values.fill_null(numbers.spelt_seconds(text))
+        if values.null_count() > text.null_count():
+            self.refuse(text.str.contains(r"^-[0-9.]"), column, _NEGATIVE)
+            short = text.str.contains("^[0-9]+:[0-9]{2}$")
+            self.refuse(short, column, "could be hours or minutes; write it as H:MM:SS")
+            unread = values.is_null() & text.is_not_null()
+            self.refuse(unread, column, f"is not a time; {durations.SPELLING}")
+        self.refuse(values < 0, column, _NEGATIVE)
         self.refuse(values > durations.LONGEST, column, "is past the limit of 100 years")
         return values.round(6).ceil().cast(pl.Int64)
 
+    def has_dates(self, *columns: str) -> bool:
+        return any(self.text(name).str.contains(dates.LOOKS_LIKE_ONE).any() for name in columns)
+
     def moments(self, *columns: str) -> list[pl.Series]:
         """Seconds, or dates as seconds since 1970. The columns must agree on how they spell one."""
+        if not self.has_dates(*columns):
+            return self._numeric_moments(columns)
         texts = pl.concat([self.text(column) for column in columns])
-        dated = texts.str.contains(dates.LOOKS_LIKE_ONE)
-        if not dated.any():
-            return [self.seconds(column) for column in columns]
         values, ambiguous = dates.parse_dates(texts)
         height = self.cells.height
         for at, column in enumerate(columns):
@@ -108,13 +124,49 @@ class Table:
         self.refuse(wrong, column, f"is not one of {', '.join(meanings)}")
         return text.replace_strict(meanings, default=None, return_dtype=kind)
 
+    def _numeric_moments(self, columns: Sequence[str]) -> list[pl.Series]:
+        """Seconds, unless the numbers can only be a finer Unix time, or look like serial days."""
+        values = [_floats(self._decimal(column)) for column in columns]
+        for column in columns:
+            rounded = self.text(column).str.contains(r"^[1-9](?:[.,][0-9]{1,6})?E\+(?:09|1[0-9])$")
+            self.refuse(rounded, column, "was rounded by a spreadsheet; export the log again")
+        known = pl.concat(values).drop_nulls()
+        if len(known) == sum(self.text(column).count() for column in columns) > 0:
+            if per_second := dates.ticks_per_second(known):
+                return [(each / per_second).round().cast(pl.Int64) for each in values]
+            if dates.are_serial_days(known) and numbers.unit_of(columns[0]) == 1:
+                self.doubts.append(
+                    f"{columns[0]} looks like a spreadsheet's dates, as days since 1900 "
+                    f"({known[0]:g}); if it is in seconds, write the unit, as in {known[0]:g}s"
+                )
+                return [dates.from_serial_days(each) for each in values]
+        return [self.seconds(column) for column in columns]
+
     def _decimal(self, column: str) -> pl.Series:
-        """The column with decimal points. Semicolons hint at a locale that writes 1.234,5."""
+        """The column with decimal points, and nothing between thousands. What 1,500 or 1.500
+        means is settled by the column's other numbers, or else by the other columns'."""
         text = self.text(column)
-        marks = "[,.]" if self.separator == ";" else ","
-        grouped = text.str.contains(rf"^[1-9][0-9]{{0,2}}{marks}[0-9]{{3}}$")
-        self.refuse(grouped, column, "could be a decimal or thousands; write it without the mark")
-        return text.str.replace(",", ".", literal=True)
+        if not text.str.contains(r"[^0-9:-]").any():
+            return text
+        # Semicolons between cells hint at a locale that writes 1.234,5.
+        doubtful = numbers.in_doubt(text, ",." if self.separator != "," else ",")
+        mark: str | None = "."
+        if doubtful.any():
+            mark = numbers.decimal_mark([text]) or numbers.decimal_mark(
+                self.text(name)
+                for name in self.columns
+                if not name.endswith(("id", "idraw"))  # a step's id, 12.0, is no number
+            )
+        if mark is None:
+            if self.separator != ";" and not numbers.points_may_group(text):
+                doubtful = numbers.in_doubt(text, ",")
+            cause = "could be a decimal or thousands; write it without the mark"
+            self.refuse(doubtful, column, cause)
+        return numbers.with_decimal_points(text, mark or ".")
+
+
+def _floats(text: pl.Series) -> pl.Series:
+    return text.cast(pl.Float64, strict=False).fill_nan(None)
 
 
 def table_of(source: str, rows: Sequence[Mapping[str, Any]], unit: str = "row") -> Table:
@@ -153,17 +205,9 @@ def tidy(source: str, frame: pl.DataFrame, header: Sequence[str], first: int) ->
     for name, column in zip(map(column_name, header), frame, strict=True):
         if name in columns:
             raise InputError(f"{source}: two columns are called {name!r}")
-        if name and name != LINE:
+        if name and name not in (LINE, EXPORT):
             columns[name] = column.str.strip_chars().replace("", None)
     if not columns:
         raise InputError(f"{source}: there are no rows")
     filled = pl.any_horizontal(pl.exclude(LINE).is_not_null())
     return pl.DataFrame(columns).with_row_index(LINE, first).filter(filled)
-
-
-def _clock(text: pl.Series) -> pl.Series:
-    """`[D-]H:MM:SS`, as Slurm and spreadsheets write a duration."""
-    parts = text.str.extract_groups(r"^(?:([0-9]{1,6})-)?([0-9]{1,9}):([0-5][0-9]):([0-5][0-9])$")
-    units = (durations.DAY, durations.HOUR, durations.MINUTE, 1)
-    days, *rest = (p.cast(pl.Int64) * u for p, u in zip(parts.struct.unnest(), units, strict=True))
-    return sum(rest, days.fill_null(0))

@@ -9,35 +9,48 @@ import polars as pl
 from gpuyard.scenarios.budgets import Budget, team_finder
 from gpuyard.scenarios.durations import HOUR
 from gpuyard.scenarios.jobs import DEFAULT_TEAM
+from gpuyard.scenarios.windows import Split
 
 Budgets = dict[str, Any]
 GPU_HOURS = (pl.col("gpus") * pl.col("duration")).sum() / HOUR
 # What a queue's or a QOS's name suggests.
 NAMES: dict[str, dict[str, Any]] = {
-    r"scaveng|preempt|spot|best.?effort|^be$|^low|standby|killable": {"min_runtime": 0},
+    r"scaveng|preempt|spot|best.?effort|^be$|^low|standby|killable|unallocated": {"min_runtime": 0},
     r"debug|^dev|^test": {"kind": "debug", "min_runtime": "15m"},
     r"interactive|notebook|jupyter": {"kind": "interactive", "resumable": False},
 }
 SHORT = {"estimate_at_most": "15m", "gpus_at_most": 8}
 
 
-def budgets_by_use(jobs: pl.DataFrame) -> tuple[pl.DataFrame, Budgets | None, list[str]]:
+def budgets_by_use(
+    jobs: pl.DataFrame, split: bool
+) -> tuple[pl.DataFrame, Budgets | None, list[str]]:
+    """Where the log is `split`, its later parts are for testing, so no budget comes from them."""
     if not jobs["team"].count():
         return jobs, None, ["The log has no teams, so all jobs are one team's."]
-    jobs = jobs.with_columns(pl.col("team").fill_null(DEFAULT_TEAM).str.replace_all("/", "_"))
-    used = (
-        jobs.group_by("team").agg(hours=GPU_HOURS).sort("hours", "team", descending=[True, False])
-    )
+    jobs = jobs.with_columns(_plain(pl.col("team").fill_null(DEFAULT_TEAM)))
+    known = Split().training_part(jobs) if split else jobs
+    used = known.group_by("team").agg(hours=GPU_HOURS)
+    used = used.sort("hours", "team", descending=[True, False])
     budgets = {team: float(f"{hours:.4g}") for team, hours in used.rows()}
-    return jobs, budgets, ["Each team's budget is the GPU-hours that it used in the whole log."]
+    later = [team for team in jobs["team"].unique(maintain_order=True) if team not in budgets]
+    part = "training part" if split else "whole log"
+    notes = [f"Each team's budget is the GPU-hours that it used in the {part}."]
+    notes += [f"{len(later):,} teams that first appear later have a zero share."] * bool(later)
+    return jobs, budgets | dict.fromkeys(later, 0), notes
+
+
+def _plain(teams: pl.Expr) -> pl.Expr:
+    """A slash would nest a budget, and a scenario file may read an odd space as a plain one."""
+    return teams.str.replace_all("/", "_").str.replace_all(r"\s", " ")
 
 
 def budgets_by_shares(
     jobs: pl.DataFrame, shares: Budgets
 ) -> tuple[pl.DataFrame, Budgets, list[str]]:
     find = team_finder({name: Budget.model_validate(budget) for name, budget in shares.items()})
-    teams = jobs["team"].fill_null(DEFAULT_TEAM)
-    paths = {team: find(team) for team in teams.unique(maintain_order=True)}
+    teams = jobs["team"].fill_null(DEFAULT_TEAM).str.replace_all(r"\s", " ")
+    paths = {team: find(team) or find(team.lower()) for team in teams.unique(maintain_order=True)}
     strangers = {team: f"{team.replace('/', '_')} (no budget)" for team in paths if not paths[team]}
     notes = ["The budgets are the accounts' shares; those of users within them are left out."]
     if strangers:
@@ -68,8 +81,9 @@ def classifications(jobs: pl.DataFrame) -> tuple[list[dict[str, Any]], list[str]
 
 def anonymized(
     jobs: pl.DataFrame, budgets: Budgets | None, rules: list[dict[str, Any]]
-) -> tuple[pl.DataFrame, Budgets | None, list[dict[str, Any]]]:
-    """Names become numbers in order of first appearance. No key to them is kept."""
+) -> tuple[pl.DataFrame, Budgets | None]:
+    """Names become numbers in order of first appearance. No key to them is kept. `rules` are all
+    that have a `when`, and are changed in place."""
     new: dict[str, Mapping[str, str]] = {}
     for column in ("user", "queue", "qos", "workload"):
         names = jobs[column].drop_nulls().unique(maintain_order=True)
@@ -81,9 +95,11 @@ def anonymized(
         *(pl.col(column).replace(names) for column, names in new.items()),
         id=pl.int_range(pl.len()).cast(pl.String),
     )
-    for when in (rule["when"] for rule in rules if "when" in rule):
-        when |= {key: [new[key][name] for name in when[key]] for key in when.keys() & new}
-    return jobs, budgets, rules
+    for rule in (rule for rule in rules if "when" in rule):
+        when = rule["when"]
+        renamed = {k: [new[k][n] for n in when[k] if n in new[k]] for k in when.keys() & new}
+        rule["when"] = when | renamed
+    return jobs, budgets
 
 
 def _renamed(
@@ -92,7 +108,7 @@ def _renamed(
     for name, budget in family.items():
         own = f"team{len(paths) + 1}"
         paths[old + name] = new + own
-        if isinstance(budget, dict):
+        if isinstance(budget, dict) and "children" in budget:
             children = dict(_renamed(budget["children"], f"{old}{name}/", f"{new}{own}/", paths))
             budget = budget | {"children": children}
         yield own, budget

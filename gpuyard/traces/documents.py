@@ -2,29 +2,51 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from gpuyard.errors import InputError
 
 T = TypeVar("T")
 MAX_JSON_MB = 256
+_SPACE = re.compile(r"[\s\ufeff]*")
 
 
 def looks_like_json(text: str) -> bool:
-    return bool(re.match(r'\s*\{\s*["}]', text))
+    return bool(re.match(r'\s*(?:\[\s*)?\{\s*["}]', text))
 
 
 def parse_json(source: str, text: str) -> dict[str, Any]:
+    """Documents that were joined into one file are read as one, with their lists joined. Bare
+    objects of Kubernetes become `items`, and bare jobs of Slurm `jobs`."""
     if len(text) > MAX_JSON_MB * 2**20:
         raise InputError(f"{source}: larger than the limit of {MAX_JSON_MB} MB for JSON")
+    lists: dict[str, Any] = {}
     try:
-        document = json.loads(text)
+        for document in _documents(text):
+            for part in document if isinstance(document, list) else [document]:
+                for key, items in _lists_in(part).items():
+                    lists.setdefault(key, []).extend(items)
     except json.JSONDecodeError as error:
         raise InputError(f"{source}, line {error.lineno}: not valid JSON: {error.msg}") from None
     except (RecursionError, ValueError):
         raise InputError(f"{source}: nested too deeply, or a number is too long") from None
-    return document if isinstance(document, dict) else {}
+    return lists
+
+
+def _documents(text: str) -> Iterator[Any]:
+    decoder, at = json.JSONDecoder(), 0
+    while (at := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+        document, at = decoder.raw_decode(text, at)
+        yield document
+
+
+def _lists_in(part: Any) -> dict[str, list[Any]]:
+    if not isinstance(part, dict):
+        return {}
+    if found := {key: part[key] for key in ("items", "jobs") if isinstance(part.get(key), list)}:
+        return found
+    return {"items": [part]} if "metadata" in part else {"jobs": [part]} if "job_id" in part else {}
 
 
 def each_of(source: str, document: dict[str, Any], key: str, read: Callable[[Any], T]) -> list[T]:

@@ -3,7 +3,7 @@
 import io
 import re
 import tarfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -18,6 +18,7 @@ from gpuyard.traces.documents import looks_like_json, parse_json
 from gpuyard.traces.kubernetes import pods
 from gpuyard.traces.log import Log
 from gpuyard.traces.public import PUBLIC
+from gpuyard.traces.sharing import Sharing
 from gpuyard.traces.slurm import sacct
 from gpuyard.traces.slurm.sacct_json import sacct_table
 
@@ -37,6 +38,8 @@ class Reader:
     map: Mapping[str, str]
     fields: Sequence[str]
     running: bool
+    sharing: Sharing
+    progress: Callable[[float, str], None]
 
     def __post_init__(self) -> None:
         if self.format is not None and self.format not in FORMATS:
@@ -44,6 +47,7 @@ class Reader:
             raise InputError(f"format: no log format is called {self.format!r}; {hint}")
 
     def read(self, path: Path) -> tuple[str, Log]:
+        self.progress(0, "reading the file")
         source, content = str(path), read_bytes(path, MAX_MB)
         if content[257:262] == b"ustar":
             return self._archive(source, content)
@@ -54,11 +58,13 @@ class Reader:
         return self._text(source, text)
 
     def _text(self, source: str, text: str) -> tuple[str, Log]:
+        self.progress(0.05, "splitting it into cells")
         if looks_like_json(text) or self.format == "kubernetes":
             document = parse_json(source, text)
             if self.format == "sacct" or (self.format is None and "jobs" in document):
                 return self._table(sacct_table(source, document))
-            return "kubernetes", pods.read_pods(source, document, self.running)
+            self.progress(0.3, "reading the pods")
+            return "kubernetes", pods.read_pods(source, document, self.running, self.sharing)
         told = self.format or self.map or self.fields
         if self.format == "swf" or (not told and swf.looks_like_swf(text)):
             return "swf", swf.read_swf(source, text)
@@ -67,6 +73,14 @@ class Reader:
         return self._table(text_table(source, text, expected, self.fields))
 
     def _table(self, table: Table) -> tuple[str, Log]:
+        self.progress(0.3, f"reading {table.cells.height:,} rows")
+        name, log = self._jobs(table)
+        for reason, count in table.skipped.items():
+            log.count_dropped(reason, count)
+        log.warnings += [f"The column {doubt}." for doubt in table.doubts]
+        return name, log
+
+    def _jobs(self, table: Table) -> tuple[str, Log]:
         mapping.check_map(table, self.map)
         lacking = mapping.lacks(table, self.map)
         moved = self.map.keys() & mapping.MOMENTS
@@ -77,7 +91,7 @@ class Reader:
                 raise InputError(f"{table.source}: there is no JobID column; {_HEADERLESS}")
             extra = {k: v for k, v in self.map.items() if k not in mapping.MOMENTS}
             return "sacct", sacct.read_sacct(
-                table, mapping.mapped_columns(table, extra), self.running
+                table, mapping.mapped_columns(table, extra), self.running, self.sharing
             )
         # `helios` stands for all three of its conversions.
         missing = {
@@ -102,7 +116,7 @@ class Reader:
                 f"{', '.join(table.columns):.200}. Name those for {', '.join(lacking)}, as in "
                 f"--map {lacking[0]}=COLUMN; {_HEADERLESS}"
             )
-        return "table", mapping.read_mapped(table, self.map)
+        return "table", mapping.read_mapped(table, self.map, self.running)
 
     def _archive(self, source: str, content: bytes) -> tuple[str, Log]:
         """Each CSV file in a tar archive is a queue, and its jobs' team if they have none."""
@@ -130,6 +144,7 @@ class Reader:
             raise InputError(f"{source}: the archive has no CSV file")
         name, whole = logs[0]
         whole.jobs = pl.concat([log.jobs for _, log in logs], how="diagonal_relaxed")
+        whole.warnings = list(dict.fromkeys(each for _, log in logs for each in log.warnings))
         whole.assumptions.append("Each file in the archive is a queue; --queue takes one alone.")
         return name, whole
 

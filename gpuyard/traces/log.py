@@ -6,30 +6,33 @@ import polars as pl
 
 from gpuyard.scenarios.jobs import COLUMNS
 
-DROPPED, ROWS = "#dropped", "#rows"
+# What a reader may say of a row beside the job table's columns.
+DROPPED = "#dropped"  # why it is left out
+ROWS = "#rows"  # how many of the file's rows it stands for
+UNFINISHED = "#unfinished"  # whether it was still running when the log was made
+SLICE = "#slice"  # for part of a GPU, the MIG profile or `shared`
+NOTES = {DROPPED: pl.String, UNFINISHED: pl.Boolean, SLICE: pl.String}
 NEVER_STARTED, STILL_RUNNING, NO_GPUS = "never started", "still running", "no GPUs"
+NO_END, UNREAD = "no end time", "GPUs that cannot be counted: "
 
 
 @dataclass
 class Log:
-    """`jobs` has columns of the job table, with times in seconds from any origin.
-
-    It may also have DROPPED, the reason where a reader drops a row, and ROWS, where one job
-    stands for another number of the file's rows than one.
-    """
+    """`jobs` has the job table's columns and those above, with times in seconds from `origin`."""
 
     jobs: pl.DataFrame
     credit: str
     gpus: int | None = None  # the size of the cluster, where the log states it
     gpus_per_host: int | None = None
     assumptions: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    origin: int = 0  # the Unix time of time 0, where the log states it
 
     def __post_init__(self) -> None:
-        absent = {name: kind for name, kind in COLUMNS.items() if name not in self.jobs}
-        absent |= {DROPPED: pl.String} if DROPPED not in self.jobs else {}
+        absent = {name: kind for name, kind in (COLUMNS | NOTES).items() if name not in self.jobs}
         self.jobs = self.jobs.with_columns(
             *(pl.lit(None, kind).alias(name) for name, kind in absent.items()),
-            *[pl.lit(1).alias(ROWS)] * (ROWS not in self.jobs),
+            *[pl.lit(1, pl.Int64).alias(ROWS)] * (ROWS not in self.jobs),
         )
 
     def drop(self, reason: str, where: pl.Expr) -> None:
@@ -37,15 +40,8 @@ class Log:
         because = pl.when(where).then(pl.lit(reason))
         self.jobs = self.jobs.with_columns(pl.col(DROPPED).fill_null(because))
 
-
-def merged(jobs: pl.DataFrame, key: pl.Expr, **columns: pl.Expr) -> pl.DataFrame:
-    """Rows with the same `key` as one job, which but for `columns` is the first. Null keys stay."""
-    jobs = jobs.with_row_index("#order").with_columns(key.alias("#key"))
-    alone = pl.col("#key").is_null() | pl.col("#key").is_unique()
-    together = (
-        jobs.filter(~alone)
-        .group_by("#key")
-        .agg(pl.exclude(ROWS, *columns).first(), pl.col(ROWS).sum(), **columns)
-    )
-    both = pl.concat([jobs.filter(alone), together], how="diagonal_relaxed")
-    return both.sort("#order").drop("#order", "#key")
+    def count_dropped(self, reason: str, rows: int) -> None:
+        """Account for rows of the file that never became rows of `jobs`."""
+        if rows:
+            row = pl.DataFrame({DROPPED: reason, ROWS: rows})
+            self.jobs = pl.concat([self.jobs, row], how="diagonal_relaxed")

@@ -8,7 +8,7 @@ import polars as pl
 from gpuyard.scenarios.cluster import MAX_GPUS
 from gpuyard.scenarios.durations import LONGEST
 from gpuyard.scenarios.tables import Table
-from gpuyard.traces.log import DROPPED, NEVER_STARTED, Log
+from gpuyard.traces.log import DROPPED, NEVER_STARTED, UNFINISHED, Log
 
 HELIOS = "the Helios log (SenseTime; Hu et al., SC '21; CC BY 4.0)"
 PHILLY = "the Philly log (Microsoft; Jeon et al., ATC '19; CC BY 4.0)"
@@ -111,18 +111,21 @@ def _itp(table: Table) -> Log:
 
 
 def _alibaba(table: Table) -> Log:
+    """A pod that outlived the log has the log's last second as its deletion time."""
     created, scheduled = _time(table, "creation_time"), _time(table, "scheduled_time")
+    deleted = _time(table, "deletion_time")
     whole, share = _gpus(table, "num_gpu"), table.number("gpu_milli", high=1000) / 1000
     columns = {
         "id": ids_in(table, "name"),
         "submit": created,
         "recorded_wait": scheduled - created,
-        "duration": _time(table, "deletion_time") - scheduled,
+        "duration": deleted - scheduled,
         "gpus": share.zip_with(whole == 1, whole.cast(pl.Float64)),
         "gpu_types": table.text("gpu_spec"),
         "cpus": table.number("cpu_milli") / 1000,
         "memory_gb": table.number("memory_mib") / 1024,
         "qos": table.text("qos"),
+        UNFINISHED: (deleted == deleted.max()) & (table.text("pod_phase") == "Running"),
         DROPPED: scheduled.is_null().replace_strict({True: NEVER_STARTED, False: None}),
     }
     return Log(pl.DataFrame(columns), ALIBABA, gpus_per_host=8)

@@ -4,12 +4,13 @@ import re
 
 import polars as pl
 
+from gpuyard.errors import InputError
 from gpuyard.scenarios.cluster import MAX_GPUS
 from gpuyard.scenarios.durations import LONGEST
 from gpuyard.scenarios.table_files import lines_of
 from gpuyard.scenarios.tables import Table, tidy
 from gpuyard.traces.log import Log
-from gpuyard.traces.public import ids_in
+from gpuyard.traces.records import drop_repeats, join_runs
 
 CREDIT = "a log of the Parallel Workloads Archive (Feitelson et al., JPDC 2014)"
 FIELDS = 18
@@ -20,6 +21,7 @@ USED = {
     3: "run_time",
     4: "processors",
     8: "requested_time",
+    10: "status",
     11: "user",
     12: "group",
     14: "queue",
@@ -31,6 +33,8 @@ _ROW = re.compile(
     re.M,
 )
 HEAD = 1_000_000
+# The statuses of one run of a job that was swapped out. Another line may sum up all its runs.
+PARTS = ("2", "3", "4")
 
 
 def looks_like_swf(text: str) -> bool:
@@ -42,15 +46,16 @@ def read_swf(source: str, text: str) -> Log:
     begin = first.start() if (first := _ROW.search(text[:HEAD])) else 0
     heading, row = text[:begin], first[0].strip() if first else ""
     separator = next((mark for mark in ";|, " if row.count(mark) == FIELDS - 1), " ")
-    lines = lines_of(source, text[begin:]).str.replace(r"^\s*;.*", "")
+    lines = lines_of(source, text[begin:]).str.replace(r"^[\s\ufeff]*;.*", "")
     cells = lines.str.extract_all(rf"[^\s{re.escape(separator)}]+".replace("\\ ", ""))
     frame = pl.DataFrame({name: cells.list.get(at, null_on_oob=True) for at, name in USED.items()})
     frame = frame.with_columns(fields=cells.list.len().replace(0, None).cast(pl.String))
     table = Table(source, tidy(source, frame, frame.columns, heading.count("\n") + 1))
     table.refuse(table.text("fields") != str(FIELDS), "fields", lambda n: f"{n}, where SWF has 18")
     table = table.without(["-1"], *USED.values())
+    table.require(["job_number"])
     columns = {
-        "id": ids_in(table, "job_number"),
+        "id": table.text("job_number"),
         "submit": table.number("submit_time", -LONGEST, LONGEST),
         "recorded_wait": table.number("wait_time", -LONGEST, LONGEST),
         "duration": table.number("run_time", -LONGEST, LONGEST),
@@ -59,9 +64,22 @@ def read_swf(source: str, text: str) -> Log:
         "user": "user" + table.text("user"),
         "team": "group" + table.text("group"),
         "queue": table.text("queue"),
+        "is_part": table.text("status").is_in(PARTS).fill_null(False),
     }
-    sizes = (
-        re.search(rf"(?i){key}:\s*([0-9]{{1,9}})", heading) for key in ("MaxProcs", "MaxNodes")
+    jobs = pl.DataFrame(columns).with_columns(start=pl.col("submit") + pl.col("recorded_wait"))
+    size = _stated(heading, "MaxProcs") or _stated(heading, "MaxNodes")
+    log = Log(jobs, CREDIT, size, None, ["Each processor stands as one GPU."])
+    log.origin = _stated(heading, "UnixStartTime") or 0
+    if len(set(re.findall(r"(?m)^;\s*UnixStartTime:\s*([0-9]+)", text))) > 1:
+        raise InputError(f"{source}: it joins logs whose clocks start at different times")
+    if jobs["is_part"].any():
+        log.drop("a part of a job", pl.col("is_part") & (~pl.col("is_part")).any().over("id"))
+    drop_repeats(log, ["id", "submit", "is_part"])
+    join_runs(log, ["id"], pl.col("is_part") & (pl.col("gpus") > 0))
+    return log
+
+
+def _stated(heading: str, key: str) -> int | None:
+    return (
+        int(found[1]) if (found := re.search(rf"(?i){key}:\s*([0-9]{{1,10}})", heading)) else None
     )
-    size = next((int(found[1]) for found in sizes if found), None)
-    return Log(pl.DataFrame(columns), CREDIT, size, None, ["Each processor stands as one GPU."])

@@ -73,3 +73,76 @@ def test_a_formula_is_written_as_text_and_read_back_unchanged(tmp_path):
 def test_a_damaged_file_is_read_or_refused_and_never_crashes(tmp_path, at, cut, junk):
     with contextlib.suppress(InputError):
         assert read_csv(tmp_path, CLEAN[:at] + junk + CLEAN[at + cut :])["duration"].min() > 0
+
+
+def durations(folder, *cells, mark=";", heading="duration"):
+    text = f"id{mark}{heading}\n" + "".join(f'{n}{mark}"{cell}"\n' for n, cell in enumerate(cells))
+    (folder / "t.csv").write_text(text)
+    table = read_table(folder / "t.csv", COLUMNS)
+    return table.seconds(table.columns[1]).to_list()
+
+
+@pytest.mark.parametrize("mark", ",;\t")
+def test_every_way_to_write_a_length_of_time(tmp_path, mark):
+    same = ["93 600", "93\u202f600", "93'600", "93,600.00", "93.600,00", "9.36E+04", "26 Hours"]
+    same += ["1d 2h", "P1DT2H", "1 day, 2:00:00", "1-02:00:00", "1.02:00:00", "25:59:59.5"]
+    assert durations(tmp_path, *same, mark=mark) == [93600] * len(same)
+    assert durations(tmp_path, "12:30:00 AM", "12,09,600", mark=mark) == [1800, 1209600]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (("1,500", "2,5"), [2, 3]),
+        (("1,500", "2.5"), [1500, 3]),
+        (("1.500", "1.209.600"), [1500, 1209600]),
+        (("1.500", "2.25"), [2, 3]),
+    ],
+)
+def test_other_numbers_settle_what_a_mark_means(tmp_path, cells, expected):
+    assert durations(tmp_path, *cells) == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "mark", "message"),
+    [
+        (("1,500", "7"), ",", "decimal or thousands"),
+        (("1.500", "7"), ";", "decimal or thousands"),
+        (("86.400", "450"), "\t", "decimal or thousands"),
+        (("2:30",), ",", "hours or minutes"),
+    ],
+)
+def test_a_number_that_could_mean_two_things_is_refused(tmp_path, cells, mark, message):
+    with pytest.raises(InputError, match=f"line 2: duration: .*{message}"):
+        durations(tmp_path, *cells, mark=mark)
+
+
+def test_a_heading_can_give_the_unit(tmp_path):
+    assert durations(tmp_path, "1.5", "90s", heading="Run time (h)") == [5400, 90]
+
+
+def submitted(folder, *cells):
+    rows = "".join(f"{n},{cell},1,1\n" for n, cell in enumerate(cells))
+    return read_csv(folder, "id,submit,duration,gpus\n" + rows)["submit"].to_list()
+
+
+def test_numbers_that_stand_for_dates(tmp_path):
+    assert submitted(tmp_path, 1772438400000, 1772438460000) == [1772438400, 1772438460]
+    assert submitted(tmp_path, "45292.5s", "45293s") == [45293, 45293]
+    with pytest.raises(InputError, match="submit looks like a spreadsheet's dates"):
+        submitted(tmp_path, 45292.5, 45293)
+    with pytest.raises(InputError, match="was rounded by a spreadsheet"):
+        submitted(tmp_path, "1.77E+09")
+
+
+@pytest.mark.parametrize(
+    ("row", "jobs"),
+    [
+        ("Total,60,5430,8.5,0,true", 2),
+        ("Grand total:,,,,,", 2),
+        (",,Sum,8.5,,", 2),
+        ("total,7,7,7,7,true", 3),
+    ],
+)
+def test_a_spreadsheets_total_is_no_job(tmp_path, row, jobs):
+    assert len(read_csv(tmp_path, f"{CLEAN}{row}\n")) == jobs

@@ -6,6 +6,7 @@ import pytest
 import gpuyard
 from benchmarks import lublin
 from tests.building import trace
+from tests.traces.importing import essence, read, shares, warned
 
 VENUS = """\
 u_id,user,gpu_num,cpu_num,node_num,interval,run_time,wall_time,new_status
@@ -112,3 +113,64 @@ def test_an_agent_trains_and_is_scored_on_the_venus_log(tmp_path):
     # So short a run is little more than the first guess, which FIFO is far behind.
     assert agent["cost"] == pytest.approx(gpuyard.load_policy(policy).training["validation_cost"])
     assert agent["cost"] < fifo["cost"] / 10
+
+
+def table(*rows, head="id,submit,duration,gpus"):
+    return "".join(f"{row}\n" for row in (head, *rows))
+
+
+def test_a_tables_rows_become_the_jobs_that_ran(tmp_path):
+    """Job a ran twice, b's id was used again, c was held, and d is in both exports."""
+    head = "id,submit,eligible,start,end,gpus"
+    first = table("a,0,,0,10,1", "a,0,,30,50,1", "b,1,,1,6,2", "d,3,,3,,8", head=head)
+    second = table("b,90,,90,97,2", "c,2,40,45,50,4", "d,3,,3,9,8", "Total,,,,,14", head=head)
+    done, jobs = read(tmp_path, first + second)
+    assert jobs.select("id", "submit", "duration", "recorded_wait").rows() == [
+        ("a", 0, 30, 0),
+        ("b", 1, 5, 0),
+        ("d", 3, 6, 0),
+        ("c", 40, 5, 5),
+        ("b#2", 90, 7, 0),
+    ]
+    assert (done.rows, done.dropped) == (8, {"listed twice": 1, "a total, not a job": 1})
+
+
+def test_rows_that_are_alike_are_one_job_only_across_exports(tmp_path):
+    export = table("0,60,1", "0,60,1", head="submit,duration,gpus")
+    assert read(tmp_path, export + export + "5,9,2\n")[0].jobs == 3
+    with pytest.raises(gpuyard.InputError, match="line 3: id: 'a' is a duplicate"):
+        read(tmp_path, table("a,0,60,1", "a,0,60,2"))
+
+
+def test_a_swapped_job_in_swf_counts_once(tmp_path):
+    line = "{} 0 {} {} 4 -1 -1 4 -1 -1 {} 1 1 -1 1 -1 -1 -1\n".format
+    log = line(1, 0, 30, 1) + line(1, 0, 10, 2) + line(1, 50, 20, 3)
+    log += line(2, 0, 10, 2) + line(2, 50, 5, 3)
+    assert essence(read(tmp_path, log)[1]) == [(0, 30, 4), (0, 15, 4)]
+
+
+def test_strays_are_warned_of_and_trimmed(tmp_path):
+    log = table("x,0,60,1", "y,1d,60,1", *(f"{n},{2400 + n}h,60,1" for n in range(40)))
+    assert warned(read(tmp_path, log)[0], "2 jobs put 100 nearly empty days before")
+    done, jobs = read(tmp_path, log, trim=True)
+    assert (done.jobs, jobs["submit"].max(), warned(done, "empty days")) == (40, 39 * 3600, False)
+
+
+def test_the_real_logs_distortions_are_named(tmp_path):
+    theta = gpuyard.import_log(trace("thetagpu/data_thetagpu.csv"), tmp_path)
+    assert warned(theta, "2 jobs put 100 nearly empty days before")
+    alibaba = gpuyard.import_log(trace("alibaba2023/openb_pod_list_default.csv"), tmp_path)
+    assert warned(alibaba, "32 jobs were unfinished when the log ended, and have 56%")
+
+
+def test_a_split_log_takes_its_budgets_and_its_size_from_the_training_part(tmp_path):
+    rows = (f"{n},{n}h,1h,{gpus},{team}" for n, (gpus, team) in enumerate(["1a", "3b", "1a", "4b"]))
+    log = table(*rows, "9,3h,1h,4,c", head="id,submit,duration,gpus,team")
+    done, _ = read(tmp_path, log, split=True)
+    assert (shares(done), done.gpus) == ({"a": 0.4, "b": 0.6, "c": 0}, 4)
+
+
+def test_progress_is_told_step_by_step(tmp_path):
+    steps = []
+    read(tmp_path, VENUS, progress=lambda *step: steps.append(step))
+    assert steps == sorted(steps) and "reading 5 rows" in [name for _, name in steps]

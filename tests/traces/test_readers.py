@@ -15,21 +15,11 @@ from hypothesis import strategies as st
 
 import gpuyard
 from tests.building import scenario, trace
+from tests.traces.importing import essence, read, with_files
 from tests.traces.samples import JOBS, LOGS, MAP, SACCT, TABLE
 
 TWO_JOBS = [(0, 3600, 16), (120, 1800, 4)]
 HEAD = "JobID|State|Submit|Start|End|Elapsed|AllocTRES\n"
-
-
-def read(folder, content, **options):
-    (folder / "log").write_bytes(content.encode() if isinstance(content, str) else content)
-    done = gpuyard.import_log(folder / "log", folder / "out", **options)
-    assert done.kept + sum(done.dropped.values()) == done.rows
-    return done, gpuyard.load_scenario(done.scenario).jobs()
-
-
-def essence(jobs):
-    return jobs.select("submit", "duration", "gpus").rows()
 
 
 def separated(mark):
@@ -54,6 +44,7 @@ ANY_FILE = {
     "bom and crlf": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "gzip": lambda text: gzip.compress(text.encode()),
     "empty rows": lambda text: "\n" + text.replace("\n", "\n\n"),
+    "twice over": lambda text: text + text,
 }
 TABLES = {
     "a title": lambda text: "Jobs of September, 2025\n\n" + text,
@@ -215,6 +206,8 @@ NODES = [
     + "".join(f"n[0-1]|gpu:a100:8(S:0-1)|64|524288|{name}\n" for name in ("gpu*", "debug")),
     "NODELIST GRES CPUS MEMORY\nn0,n1 gpu:a100:8 64+ 524288\nc0 (null) 8 100\n",
     "".join(f"NodeName=n{n} CPUTot=64\n   Gres=gpu:a100:8\n   RealMemory=524288\n\n" for n in "01"),
+    "NodeName=DEFAULT Sockets=2 CoresPerSocket=32 # both\n"
+    "nodename=n[0-1] \\\n RealMemory=524288 Gres=gpu:a100:4,gpu:a100:4\nNodeName=c0 CPUs=8\n",
     json.dumps({"items": [NODE | {"metadata": NODE["metadata"] | {"name": n}} for n in "ab"]}),
     "Name;GPU;GPUs;CPUs;Memory GB\nn0;A100;8;64;512,0\nn1;A100;8;64;512\n",
 ]
@@ -236,12 +229,6 @@ PriorityDecayHalfLife   = 14-00:00:00
 PreemptMode             = REQUEUE
 PreemptExemptTime       = 01:00:00
 """
-
-
-def with_files(folder, **texts):
-    for name, text in texts.items():
-        (folder / name).write_text(text)
-    return {name: folder / name for name in texts}
 
 
 @pytest.mark.parametrize("text", NODES, ids=range(len(NODES)))

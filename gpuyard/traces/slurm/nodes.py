@@ -1,9 +1,19 @@
-"""Nodes from `scontrol show nodes`, on one line each or on many."""
+"""Nodes from `scontrol show nodes`, on one line each or on many, or from slurm.conf."""
 
+import math
 import re
+from dataclasses import replace
 
 from gpuyard.traces.nodes import Load, Node
-from gpuyard.traces.slurm.notation import NOTHING, gigabytes, gpus_in
+from gpuyard.traces.slurm.notation import (
+    MAX_HOSTS,
+    NOTHING,
+    expand_hosts,
+    gigabytes,
+    gpus_in,
+    gpus_of_node,
+)
+from gpuyard.traces.slurm.settings import settings_by_line, with_defaults
 
 USABLE = {"IDLE", "MIXED", "ALLOCATED"}
 # The flags that leave a node open to any job. One that is powered down is woken for it.
@@ -16,6 +26,8 @@ HARMLESS = {
     "POWERED_DOWN",
     "POWERING_UP",
 }
+_CONFIGURED = ("NodeName", "Gres", "RealMemory", "MemSpecLimit")
+_SHAPE = ("boards", "sockets", "socketsperboard", "corespersocket", "threadspercore")
 
 
 def read_scontrol_nodes(text: str) -> list[Node]:
@@ -29,6 +41,33 @@ def read_scontrol_nodes(text: str) -> list[Node]:
         except ValueError as error:
             raise ValueError(f"node {values['NodeName']}: {error}") from None
     return nodes
+
+
+def read_configured_nodes(text: str) -> list[Node]:
+    """Those on the NodeName lines of slurm.conf, with their partitions. Raises ValueError."""
+    lines = settings_by_line(text)
+    sets = {line["nodeset"]: line.get("nodes", "") for line in lines if "nodeset" in line}
+    nodes: dict[str, Node] = {}
+    for line in with_defaults(lines, "nodename"):
+        values = {name: line[name.lower()] for name in _CONFIGURED if name.lower() in line}
+        shape = (line.get(key, "1") for key in _SHAPE)
+        try:
+            cpus = line.get("cpus") or math.prod(map(int, shape)) * (
+                not line.keys().isdisjoint(_SHAPE)
+            )
+            node = _node(values | {"CPUTot": str(cpus)})
+            nodes |= {name: replace(node, name=name) for name in expand_hosts(node.name)}
+            if len(nodes) > MAX_HOSTS:
+                raise ValueError(f"more than the limit of {MAX_HOSTS:,} hosts")
+        except ValueError as error:
+            raise ValueError(f"node {line['nodename'][:60]}: {error}") from None
+    for line in with_defaults(lines, "partitionname"):
+        listed = expand_hosts(line.get("nodes", ""))
+        names = {host for name in listed for host in expand_hosts(sets.get(name, name))}
+        for name in nodes.keys() if "ALL" in names else nodes.keys() & names:
+            partitions = (*nodes[name].partitions, line["partitionname"])
+            nodes[name] = replace(nodes[name], partitions=partitions)
+    return list(nodes.values())
 
 
 def _node(values: dict[str, str]) -> Node:
@@ -53,4 +92,5 @@ def _node(values: dict[str, str]) -> Node:
         is_up=state in USABLE and HARMLESS.issuperset(flags),
         partitions=listed("Partitions"),
         features=listed("ActiveFeatures"),
+        gpus=gpus_of_node(values.get("Gres", "")),
     )

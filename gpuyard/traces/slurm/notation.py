@@ -2,16 +2,27 @@
 
 import itertools
 import re
+from collections import Counter
+from typing import NamedTuple
 
 from gpuyard.scenarios.durations import DAY, HOUR, MINUTE
+from gpuyard.traces.nodes import Gpus
 
 MAX_HOSTS = 100_000
 MB_IN = {"K": 2**-10, "": 1, "M": 1, "G": 2**10, "T": 2**20, "P": 2**30}
 NOTHING = ("", "(null)", "N/A", "None", "NONE", "Unknown")
 # `gpu:a100:4(S:0-1)` of a node, `gres:gpu:2` or `gres/gpu:2` of a request, `gres/gpu=2` of a TRES.
-_GPUS = re.compile(
-    r"(?:gres[:/])?gpu(?::(?![0-9]+$)([^:=]+))?(?::no_consume)?(?:[:=]([0-9]{1,9}))?"
+_COUNT = r"[0-9]{1,9}(?:(?:\.[0-9]+)?[kK])?"
+_GRES = re.compile(
+    rf"(?P<total>gres[:/])?(?P<name>gpu|shard|mps)(?::(?!{_COUNT}$|no_consume)(?P<type>[^:=]*))?"
+    rf"(?::no_consume)?(?:[:=](?P<count>{_COUNT}))?"
 )
+
+
+class Gres(NamedTuple):
+    name: str  # gpu, shard or mps
+    type: str
+    number: int
 
 
 def expand_hosts(text: str) -> list[str]:
@@ -38,17 +49,50 @@ def _numbers(ranges: str) -> list[str]:
     return numbers
 
 
-def gpus_in(text: str) -> tuple[int, list[str]]:
-    """The GPUs in a list of GRES or TRES, and their types. A TRES list gives them twice: with
-    their type, and without."""
-    typed, untyped = {}, 0
+def gres_in(text: str) -> list[Gres]:
+    """The GPUs, and parts of GPUs, in a list of GRES or TRES.
+
+    A node lists a type once for each socket that has some. A TRES list gives each type, and then
+    the total of all types.
+    """
+    counts: Counter[tuple[str, str]] = Counter()
+    totals = {}
     for item in re.sub(r"\([^()]*\)", "", text).split(","):
-        if match := _GPUS.fullmatch(item.strip()):
-            if match[1]:
-                typed[match[1]] = int(match[2] or 1)
+        if match := _GRES.fullmatch(item.strip()):
+            number = count_in(match["count"] or "1")
+            if match["total"] and not match["type"]:
+                totals[match["name"]] = number
             else:
-                untyped = int(match[2] or 1)
-    return max(untyped, sum(typed.values())), [name for name in typed if typed[name]]
+                counts[match["name"], match["type"] or ""] += number
+    for name, total in totals.items():
+        counts[name, ""] += max(0, total - sum(n for key, n in counts.items() if key[0] == name))
+    return [Gres(*key, number) for key, number in counts.items() if number]
+
+
+def gpus_in(text: str) -> tuple[int, list[str]]:
+    """The GPUs in a list of GRES or TRES, and their types."""
+    found = [each for each in gres_in(text) if each.name == "gpu"]
+    return sum(each.number for each in found), [each.type for each in found if each.type]
+
+
+def gpus_of_node(text: str) -> tuple[Gpus, ...]:
+    """From its GRES. Shards and MPS are spread evenly over the GPUs of their type, or over all."""
+    listed = gres_in(text)
+    gpus = [each for each in listed if each.name == "gpu"]
+    found = {each.type: Gpus(each.type, each.number) for each in gpus}
+    for part in (each for each in listed if each.name != "gpu"):
+        under = [each for each in gpus if each.type == part.type] or gpus
+        for each in under:
+            if (shares := round(part.number / sum(gpu.number for gpu in under))) > 1:
+                found[each.type] = Gpus(each.type, each.number, shares, part.name)
+    return tuple(found.values())
+
+
+def count_in(text: str) -> int:
+    """Slurm writes 2048 as `2K`."""
+    if not re.fullmatch(_COUNT, text):
+        raise ValueError(f"{text[:40]!r} is not a number")
+    return round(float(text[:-1]) * 1024) if text[-1] in "kK" else int(text)
 
 
 def tres_of(text: str) -> dict[str, str]:

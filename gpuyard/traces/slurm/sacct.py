@@ -2,32 +2,37 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 import polars as pl
 
 from gpuyard.errors import InputError
-from gpuyard.scenarios.cluster import MAX_GPUS
-from gpuyard.scenarios.durations import MINUTE
+from gpuyard.scenarios.durations import DAY, HOUR, MINUTE
 from gpuyard.scenarios.jobs import MAX_JOBS
 from gpuyard.scenarios.tables import LINE, Table
 from gpuyard.traces.declarations import declared, in_comment
-from gpuyard.traces.log import DROPPED, NEVER_STARTED, NO_GPUS, ROWS, STILL_RUNNING, Log, merged
-from gpuyard.traces.slurm.notation import expand_hosts, gigabytes, gpus_in, tres_of
+from gpuyard.traces.log import DROPPED, NEVER_STARTED, NO_GPUS, ROWS, STILL_RUNNING, UNFINISHED, Log
+from gpuyard.traces.records import drop_repeats, join_runs, merged, queue_from_eligible
+from gpuyard.traces.sharing import Sharing
+from gpuyard.traces.slurm.notation import expand_hosts
+from gpuyard.traces.slurm.resources import RESOURCES, resources_of
 
 CREDIT = "Slurm's accounting"
 COMMAND = (
     "sacct --allusers --allocations --duplicates --parsable2 --starttime YYYY-MM-DD --format "
-    "JobID,User,Account,Partition,QOS,State,Submit,Start,End,Elapsed,Timelimit,ReqTRES,AllocTRES,"
-    "Comment"
+    "JobID,Cluster,User,Account,Partition,QOS,State,Submit,Eligible,Start,End,Elapsed,Timelimit,"
+    "ReqTRES,AllocTRES,NodeList,Comment"
 )
-IDS, RESOURCES = ("jobid", "jobidraw"), ("alloctres", "allocgres", "reqtres", "reqgres")
-MOMENTS = ("submit", "eligible", "start", "end")
-SPANS = ("elapsed", "elapsedraw", "timelimit", "timelimitraw")
-LABELS = ("user", "account", "partition", "qos", "state", "nnodes", "comment")
-FIELDS = (*IDS, *RESOURCES, *MOMENTS, *SPANS, *LABELS)
+IDS, MOMENTS = ("jobid", "jobidraw"), ("submit", "eligible", "start", "end")
+SPANS = ("elapsed", "elapsedraw", "suspended", "timelimit", "timelimitraw")
+LABELS = ("cluster", "user", "account", "partition", "qos", "state", "comment")
+FIELDS = (*IDS, *RESOURCES, *MOMENTS, *SPANS, *LABELS, "nnodes", "allocnodes", "nodelist")
 UNKNOWN = ("unknown", "none", "n/a", "[masked]", "invalid", "unlimited", "partition_limit", "null")
-COMES_BACK = "^(REQUEUED|PREEMPTED|NODE_FAIL|RESIZING)"
-UNFINISHED = "^(RUNNING|SUSPENDED|COMPLETING)"
+# A state may be cut short by its column's width, or be given as its code.
+COMES_BACK = "^(REQUEUE|PREEMPTED|NODE_FAIL|RESIZING|SPECIAL_E|(RQ|RH|RF|PR|NF|RS|SE)$)"
+GOES_ON = "^(RUNNING|SUSPENDED|COMPLETING|CONFIGUR|STOPPED|(R|S|CG|CF|ST)$)"
+# Slurm numbers each cluster's jobs apart, and uses a number again once it has run out of them.
+IDENTITY = ("cluster", "id", "user")
 
 
 def looks_like_sacct(table: Table) -> bool:
@@ -35,46 +40,95 @@ def looks_like_sacct(table: Table) -> bool:
     return bool(set(IDS).intersection(table.columns) and telling.intersection(table.columns))
 
 
-def read_sacct(table: Table, mapped: Mapping[str, pl.Series], running: bool) -> Log:
+def read_sacct(
+    table: Table, mapped: Mapping[str, pl.Series], running: bool, sharing: Sharing
+) -> Log:
     """`mapped` columns replace ours. With `running`, a running job counts with its time so far."""
     _check_columns(table, mapped)
     name = next(name for name in IDS if name in table.columns)
     table.require([name])
-    is_job = ~table.text(name).str.contains(".", literal=True)
-    steps, table = len(is_job) - is_job.sum(), table.where(is_job)
-    table = table.without(UNKNOWN, *MOMENTS, *SPANS)
-    state = table.text("state").str.to_uppercase().fill_null("")
-    submit, eligible, start, end = table.moments(*MOMENTS)
-    duration = table.seconds("elapsedraw").fill_null(_span(table, "elapsed")).fill_null(end - start)
-    limit = (table.whole("timelimitraw") * MINUTE).fill_null(_span(table, "timelimit"))
-    columns = {
-        "id": table.text(name),
-        "submit": submit.fill_null(eligible).fill_null(start),
-        "recorded_wait": start - submit,
-        "duration": duration,
-        "estimate": limit,
-        "team": table.text("account").fill_null(table.text("user")),
-        "queue": table.text("partition"),
-        **{label: table.text(label) for label in ("user", "qos")},
-        **_resources(table),
-        **_declarations(table),
-        **{ours: column.filter(is_job) for ours, column in mapped.items()},
-        ROWS: pl.repeat(1, len(state), dtype=pl.Int64, eager=True),
-    }
-    log = Log(pl.DataFrame(columns).with_columns(start=start, state=state), CREDIT)
-    unended = end.is_null() & start.is_not_null() & ("end" in table.columns) & (state == "")
+    is_job = ~_is_step(table, name)
+    table = table.where(is_job).without(UNKNOWN, *MOMENTS, *SPANS)
+    columns = _columns(table, name, sharing) | {k: v.filter(is_job) for k, v in mapped.items()}
+    log = Log(pl.DataFrame(columns), CREDIT)
+    drop_repeats(log, [*IDENTITY, "submit"])
+    log.drop("run by another cluster", pl.col("state").is_in(["REVOKED", "RV"]))
     log.drop(NEVER_STARTED, pl.col("start").is_null() & (pl.col("duration").fill_null(0) == 0))
     log.drop(NO_GPUS, pl.col("gpus").fill_null(0) == 0)
+    log.warnings += _warnings(log.jobs.filter(pl.col(DROPPED).is_null()))
+    join_runs(log, IDENTITY, _continues())
     if not running:
-        log.drop(STILL_RUNNING, pl.lit(state.str.contains(UNFINISHED) | unended))
-    again = pl.struct("id", "submit", "start", pl.col(DROPPED).is_null())
-    log.drop("listed twice", ~again.is_first_distinct())
+        log.drop(STILL_RUNNING, pl.col(UNFINISHED))
     kept = pl.col(DROPPED).is_null()
-    whole = _tasks(table, _components(_attempts(log.jobs.filter(kept))))
-    steps_row = pl.DataFrame({DROPPED: "a step of a job", ROWS: steps}).head(int(steps > 0))
-    parts = [whole, log.jobs.filter(~kept), steps_row]
-    log.jobs = pl.concat(parts, how="diagonal_relaxed").drop("start", "state")
+    parts = [_tasks(table, _components(log.jobs.filter(kept))), log.jobs.filter(~kept)]
+    log.jobs = pl.concat(parts, how="diagonal_relaxed")
+    queue_from_eligible(log)
+    log.count_dropped("a step of a job", len(is_job) - int(is_job.sum()))
     return log
+
+
+def _is_step(table: Table, name: str) -> pl.Series:
+    """A spreadsheet makes `12` or `12,0` of the step `12.0`, which then differs from its job only
+    in having no user."""
+    ids, users = table.text(name), table.text("user")
+    dotted = ids.str.contains(r"\.|^[0-9]+,[0-9]+$")
+    nobodys = users.is_null() & ~dotted
+    if nobodys.all() or not nobodys.any():
+        return dotted
+    return dotted | (nobodys & ids.is_in(ids.filter(users.is_not_null()).implode()))
+
+
+def _columns(table: Table, name: str, sharing: Sharing) -> dict[str, pl.Series]:
+    state = table.text("state").str.to_uppercase().fill_null("")
+    submit, eligible, start, end = table.moments(*MOMENTS)
+    between = end - start - _span(table, "suspended").fill_null(0)
+    elapsed = table.seconds("elapsedraw").fill_null(_span(table, "elapsed"))
+    unended = end.is_null() & start.is_not_null() & ("end" in table.columns) & (state == "")
+    return {
+        "id": table.text(name),
+        "submit": submit.fill_null(eligible).fill_null(start),
+        "recorded_wait": start - submit.fill_null(eligible),
+        "duration": elapsed.fill_null(between),
+        "estimate": (table.whole("timelimitraw") * MINUTE).fill_null(_span(table, "timelimit")),
+        "team": table.text("account").fill_null(table.text("user")),
+        "queue": table.text("partition"),
+        **{label: table.text(label) for label in ("user", "qos", "cluster")},
+        "eligible": eligible,
+        "start": start,
+        "end": end,
+        "state": state,
+        **resources_of(table, sharing),
+        **_declarations(table),
+        UNFINISHED: state.str.contains(GOES_ON) | unended,
+    }
+
+
+def _continues() -> pl.Expr:
+    """Whether a record is another run of the job before it, and not another job with its id.
+
+    Slurm sets the submit time again when it requeues a job, so the next run is submitted as the
+    last one ends. A job that then stays ineligible, as one of scrontab does, arrives anew.
+    """
+    submit, state = pl.col("submit"), pl.col("state").shift()
+    ended = pl.coalesce("end", pl.col("start") + pl.col("duration"), submit + pl.col("duration"))
+    soon = (submit - ended.shift() <= DAY) & ((pl.col("eligible") - submit).fill_null(0) <= HOUR)
+    return (submit == submit.shift()) | (soon & (state.str.contains(COMES_BACK) | (state == "")))
+
+
+def _warnings(jobs: pl.DataFrame) -> list[str]:
+    warnings = []
+    if len(clusters := jobs["cluster"].drop_nulls().unique().sort()) > 1:
+        warnings.append(
+            f"The log has the jobs of {len(clusters):,} clusters, which will now share one; "
+            "sacct --clusters exports one alone."
+        )
+    slip = (pl.col("end") - pl.col("start") - pl.col("duration")) == -HOUR
+    if jobs.select(slip.any()).item():
+        warnings.append(
+            "The log is in local time, and the clocks went back during it, so some arrivals and "
+            "waits are an hour off; run sacct with TZ=UTC."
+        )
+    return warnings
 
 
 def _check_columns(table: Table, mapped: Mapping[str, pl.Series]) -> None:
@@ -98,36 +152,7 @@ def _check_columns(table: Table, mapped: Mapping[str, pl.Series]) -> None:
 def _span(table: Table, column: str) -> pl.Series:
     """Under an hour, Slurm may leave the hours out."""
     hours = table.text(column).str.replace(r"^([0-9]{1,2}:[0-9]{2})(\.[0-9]+)?$", "0:$1")
-    return Table(table.source, table.cells.select(LINE, hours.alias(column)), table.unit).seconds(
-        column
-    )
-
-
-def _resources(table: Table) -> dict[str, pl.Series]:
-    """Logs repeat a few requests very often, so each is read once."""
-    given = pl.select(pl.coalesce([table.text(name) for name in RESOURCES])).to_series()
-    found: dict[str, dict[str, object]] = {
-        key: {} for key in ("gpus", "hosts", "cpus", "memory_gb")
-    }
-    for text in given.drop_nulls().unique():
-        try:
-            tres = tres_of(text.lower())
-            amounts = gpus_in(text.lower())[0], tres.get("node", 0), tres.get("cpu", 0)
-            values = (*map(int, amounts), gigabytes(tres.get("mem", "0").upper()))
-            if max(values[:3]) > 1000 * MAX_GPUS or values[0] > MAX_GPUS:
-                raise ValueError("past the limit")
-        except ValueError:
-            column = next(name for name in RESOURCES if (table.text(name) == text).any())
-            table.refuse(table.text(column) == text, column, "is not a list of resources")
-        for key, value in zip(found, values, strict=True):
-            found[key][text] = value or None
-    columns = {
-        k: given.replace_strict(v, default=None, return_dtype=pl.Float64) for k, v in found.items()
-    }
-    columns["hosts"] = columns["hosts"].fill_null(table.text("nnodes").cast(float, strict=False))
-    # The type that a job got says nothing of what it needs; the one that it asked for does.
-    asked = table.text("reqtres").fill_null(table.text("reqgres"))
-    return columns | {"gpu_types": asked.str.extract(r"(?i)gpu:([^:=,|]*[a-z][^:=,|]*)[:=]")}
+    return replace(table, cells=table.cells.select(LINE, hours.alias(column))).seconds(column)
 
 
 def _declarations(table: Table) -> dict[str, pl.Series]:
@@ -147,28 +172,20 @@ def _declarations(table: Table) -> dict[str, pl.Series]:
     }
 
 
-def _attempts(jobs: pl.DataFrame) -> pl.DataFrame:
-    """A requeued job is one job, as long as all of its stays. A reused id is another job."""
-    repeated = pl.col("id").is_duplicated()
-    some = jobs.filter(repeated).sort("start", "submit", maintain_order=True)
-    over = ~pl.col("state").str.contains(COMES_BACK) & (pl.col("state") != "")
-    use = over.shift(fill_value=False).cum_sum().over("id")
-    some = some.with_columns(
-        id=pl.when(use > 0).then(pl.format("{}#{}", "id", use + 1)).otherwise("id")
-    )
-    return pl.concat(
-        [jobs.filter(~repeated), merged(some, pl.col("id"), duration=pl.col("duration").sum())],
-        how="diagonal_relaxed",
-    )
-
-
 def _components(jobs: pl.DataFrame) -> pl.DataFrame:
     """The parts of a heterogeneous job, `12+0` and `12+1`, start together: they are one gang."""
-    leader = pl.col("id").str.extract(r"^([0-9]+)\+[0-9]+$")
-    totals = {name: pl.col(name).sum() for name in ("gpus", "hosts", "cpus", "memory_gb")}
-    jobs = jobs.with_columns(leader=leader)
-    jobs = merged(jobs, pl.col("leader"), duration=pl.col("duration").max(), **totals)
-    return jobs.with_columns(id=pl.coalesce("leader", "id")).drop("leader")
+    jobs = jobs.with_columns(leader=pl.col("id").str.extract(r"^([0-9]+)\+[0-9]+$"))
+    is_part = pl.col("leader").is_not_null()
+    use = pl.col("submit").rank("ordinal").over(IDENTITY)
+    gangs = merged(
+        jobs.filter(is_part),
+        pl.struct("cluster", "user", "leader", use=use),
+        duration=pl.col("duration").max(),
+        eligible=pl.col("eligible").max(),
+        **{name: pl.col(name).sum() for name in ("gpus", "hosts", "cpus", "memory_gb")},
+    )
+    parts = [jobs.filter(~is_part), gangs.with_columns(id="leader")]
+    return pl.concat(parts, how="diagonal_relaxed").drop("leader")
 
 
 def _tasks(table: Table, jobs: pl.DataFrame) -> pl.DataFrame:
@@ -182,7 +199,7 @@ def _tasks(table: Table, jobs: pl.DataFrame) -> pl.DataFrame:
                 raise ValueError
         except ValueError:
             table.refuse(
-                table.text("jobid") == name.partition("#")[0],
+                table.text("jobid") == name,
                 "jobid",
                 "is not an array, or is too large a one",
             )

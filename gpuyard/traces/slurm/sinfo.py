@@ -4,7 +4,7 @@ import csv
 import re
 
 from gpuyard.traces.nodes import Load, Node
-from gpuyard.traces.slurm.notation import MAX_HOSTS, expand_hosts, gigabytes, gpus_in
+from gpuyard.traces.slurm.notation import MAX_HOSTS, expand_hosts, gigabytes, gpus_in, gpus_of_node
 
 COMMAND = 'sinfo --Node --format "%N|%G|%c|%m|%P"'
 NAMES = ("nodelist", "hostnames")
@@ -26,7 +26,9 @@ def read_sinfo(text: str) -> list[Node]:
                 nodes += _nodes(_guess(re.split(r"[\s|;]+", line.strip())))
             elif "gpu" in line.lower():
                 if len(cells := _cells(line, separator)) < len(header):
-                    raise ValueError(f"fewer cells than the header's {len(header)}")
+                    raise ValueError(f"fewer cells than the header's {len(header)}; run: {COMMAND}")
+                if separator == "," and any(cells[len(header) :]):
+                    raise ValueError(f"a list's commas split its cell; run: {COMMAND}")
                 nodes += _nodes(dict(zip(header, cells, strict=False)))
         except (ValueError, csv.Error) as error:
             raise ValueError(f"line {number}: {error}") from None
@@ -47,9 +49,14 @@ def _guess(cells: list[str]) -> dict[str, str]:
 
 
 def _nodes(row: dict[str, str]) -> list[Node]:
-    gpus, types = gpus_in(row["gres"].lower())
+    gres = row["gres"].lower().rstrip("+")
+    # A narrow column cuts the list off without a mark. A whole one ends with a count.
+    if "gpu" in gres and not re.search(r"(?:^|,)\w+$|:[0-9]+[kmgt]?(?:\([^()]*\))?$", gres):
+        raise ValueError(f"GRES: {gres[:60]!r} is cut off by the column's width; run: {COMMAND}")
+    gpus, types = gpus_in(gres)
     cpus, memory = (row.get(key, "0").rstrip("+") for key in ("cpus", "memory"))
     size = Load(gpus, int(cpus), gigabytes(memory))
     names = expand_hosts(next(row[key] for key in NAMES if key in row))
     partitions = (row["partition"].rstrip("*"),) if "partition" in row else ()
-    return [Node(name, "+".join(types), size, partitions=partitions) for name in names]
+    model, each = "+".join(types), gpus_of_node(gres)
+    return [Node(name, model, size, partitions=partitions, gpus=each) for name in names]
