@@ -116,7 +116,7 @@ def fit_requests(jobs: pl.DataFrame, pools: Pools) -> tuple[pl.DataFrame, list[s
     cluster says nothing about."""
     asked = jobs.select("gpu_types", SLICE, part=pl.col("gpus").clip(upper_bound=1))
     kinds = asked.unique()
-    types = pl.Series("types", [_types(*kind, pools) for kind in kinds.rows()], pl.String)
+    types = pl.Series("types", [_types(pools, *kind) for kind in kinds.rows()], pl.String)
     fitted = asked.join(
         kinds.with_columns(types), asked.columns, "left", nulls_equal=True, maintain_order="left"
     )["types"]
@@ -131,7 +131,7 @@ def fit_requests(jobs: pl.DataFrame, pools: Pools) -> tuple[pl.DataFrame, list[s
     ), notes
 
 
-def _types(listed: str | None, slice: str | None, part: float, pools: Pools) -> str | None:
+def _types(pools: Pools, listed: str | None, slice: str | None, part: float) -> str | None:
     names = [type_name(name) for name in listed.split("|")] if listed else []
     if slice == SHARED:
         sliced = [pool["gpu"] for pool in pools if "time_slices" in pool]

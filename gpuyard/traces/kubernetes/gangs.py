@@ -67,7 +67,7 @@ def measure(run: Run) -> dict[str, Any]:
     held = {key: sum(getattr(pod, key) for pod in members) for key in ("gpus", "cpus", "memory_gb")}
     first = min(pod.start for pod in run)
     if len(members) == len(run) and run[-1].created <= first + TOGETHER:
-        start, duration = whole_at, max(pod.end for pod in run) - whole_at
+        start, duration = whole_at, float(max(pod.end for pod in run) - whole_at)
     else:  # pods came and went, so the job is as long as uses the same GPU time
         start, duration = first, sum(pod.gpus * (pod.end - pod.start) for pod in run) / held["gpus"]
     return held | {"start": start, "duration": duration, "hosts": len({p.host for p in members})}

@@ -152,10 +152,7 @@ def _ended_at(pod: Object, running: bool) -> int | None:
     """When its last container ended. The kubelet may lose that time when it evicts a pod or its
     node goes down, and then the pod's conditions say when it stopped."""
     status = pod.get("status") or {}
-    ends = [
-        ((each.get("state") or {}).get("terminated") or {}).get("finishedAt")
-        for each in status.get("containerStatuses") or ()
-    ]
+    ends = _finishes(status.get("containerStatuses"))
     restarts = running and pod["spec"].get("restartPolicy") in ("Always", "OnFailure")
     if ends and all(ends) and not restarts and (end := max(map(epoch, ends))) > 0:
         return end
@@ -167,11 +164,13 @@ def _ended_at(pod: Object, running: bool) -> int | None:
         for condition in status.get("conditions") or ()
         if (condition["type"], condition["status"]) in stops
     ]
-    ends += [
-        ((each.get("state") or {}).get("terminated") or {}).get("finishedAt")
-        for each in status.get("initContainerStatuses") or ()
-    ]
+    ends += _finishes(status.get("initContainerStatuses"))
     return max(map(epoch, filter(None, ends)), default=None)
+
+
+def _finishes(containers: list[Object] | None) -> list[Any]:
+    states = (each.get("state") or {} for each in containers or ())
+    return [(state.get("terminated") or {}).get("finishedAt") for state in states]
 
 
 def _row(name: str, runs: list[Run], submitted: dict[str, int]) -> dict[str, Any]:
