@@ -1,14 +1,14 @@
 """`gpuyard compare`."""
 
 import os
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from gpuyard.cli.arguments import TEST_SEEDS, Changes, Out, Seeds, Threads, flag
-from gpuyard.cli.display import runs_bar, say, show_table
+from gpuyard.cli.display import runs_bar, say, show_table, show_verdict
 
-MOST_TEAMS = 20
+MOST_TEAMS = 10
 SIDE = "SCENARIO:P, or a scenario alone for its own policy."
 
 
@@ -18,14 +18,16 @@ def command(
     out: Out,
     changes: Changes = None,
     set_a: Annotated[list[str] | None, flag("Change A alone.", metavar="KEY=VALUE")] = None,
-    set_b: Annotated[list[str] | None, flag("Change B alone.", metavar="KEY=VALUE")] = None,
+    set_b: Annotated[
+        list[str] | None,
+        flag("Change B alone, as in workload.load_scale=1.2.", metavar="KEY=VALUE"),
+    ] = None,
     seeds: Seeds = TEST_SEEDS,
     threads: Threads = None,
 ) -> None:
-    """Run the same jobs under two sets of rules, and say what changes for each team."""
-    from gpuyard.reports import wording
+    """Say what would change from A to B, for the cluster and for each team."""
     from gpuyard.scenarios import load_scenario, parse_changes
-    from gpuyard.what_if import compare, tables
+    from gpuyard.what_if import compare
 
     sides = [
         (load_scenario(scenario, parse_changes([*(changes or ()), *(own or ())])), policy)
@@ -33,16 +35,24 @@ def command(
     ]
     with runs_bar("Comparing") as count:
         result = compare(*sides, seeds=seeds, out=out, threads=threads, progress=count)
-    show_table(
-        "\n".join(tables.names(result)), ["", "A", "B", "Change"], tables.measure_rows(result)
-    )
-    if "recorded" in result:
-        rows = wording.wait_rows(result["recorded"], [result[side]["metrics"] for side in "ab"])
-        show_table("Against the log", ["", "recorded", "A", "B"], rows)
-    teams = tables.team_rows(result)
-    title = "Teams" if len(teams) <= MOST_TEAMS else f"The {MOST_TEAMS} largest teams"
-    show_table(f"{title}, A -> B", tables.TEAM_HEADINGS, teams[:MOST_TEAMS])
-    say("\n".join(["", *tables.verdicts(result), "", f"The report is {out / 'report.html'}"]))
+    _show(result)
+    say(f"\nThe report is {out / 'report.html'}")
+
+
+def _show(result: dict[str, Any]) -> None:
+    from gpuyard.what_if import compare_tables as tables
+    from gpuyard.what_if import teams
+    from gpuyard.what_if.compare_verdict import verdict_on
+
+    say("\n".join([*tables.sides(result), f"Played: {tables.played(result)}"]))
+    ordered = teams.worst_hit_first(result)
+    brief = [c for c in teams.columns_of(ordered) if c[0] == "wait_mean" or c[1] == "change"]
+    made = [tables.measures(result), tables.recorded(result), tables.money(result)]
+    made += [teams.team_table(ordered, brief, MOST_TEAMS, "")]
+    made += [tables.guesses(result), tables.resuming(result)]
+    for table in filter(None, made):
+        show_table(table.title, table.headings, table.rows, table.text_columns)
+    show_verdict(verdict_on(result))
 
 
 def _split(side: str) -> tuple[str, str | None]:

@@ -1,32 +1,75 @@
 """What the commands show. Users' text is never read as markup."""
 
 import contextlib
+import shutil
+import sys
+import textwrap
 import time
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+if TYPE_CHECKING:
+    from gpuyard.reports import tables
+    from gpuyard.reports.verdict import Verdict
+
 PLAIN: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
-SECONDS_BETWEEN_LINES = 10
+SECONDS_BETWEEN_LINES, MOST_COLUMNS = 10, 100
 
 
 def say(text: str = "") -> None:
     print(text, flush=True)
 
 
-def show_table(title: str, headings: list[str], rows: list[list[str]]) -> None:
+def show_table(
+    title: str,
+    headings: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    text_columns: Collection[int] = (0,),
+) -> None:
     table = Table(*headings, title_justify="left", box=None, pad_edge=False)
     for index, column in enumerate(table.columns):
-        column.justify, column.overflow = "right" if index else "left", "fold"
+        column.justify, column.overflow = "left" if index in text_columns else "right", "fold"
     for row in rows:
         table.add_row(*row)
     say(f"\n{title}")
     console = Console(**PLAIN)
     console.width = console.width if console.is_terminal else 400
     console.print(table)
+
+
+def show_tables(*made: "tables.Table | None") -> None:
+    """Tables that a page shows too."""
+    for table in filter(None, made):
+        title = f"{table.title} ({table.subtitle})" if table.subtitle else table.title
+        show_table(title, table.headings, table.rows, table.text_columns)
+
+
+def show_verdict(verdict: "Verdict") -> None:
+    """On a terminal, lines break between words. In a log, each sentence stays on one line."""
+    lines = [f"Warning: {warning}" for warning in verdict.warnings]
+    lines += [verdict.headline, *(f"- {point}" for point in verdict.points)]
+    if sys.stdout.isatty():
+        width = min(shutil.get_terminal_size().columns, MOST_COLUMNS)
+        lines = [textwrap.fill(line, width, subsequent_indent="  ") for line in lines]
+    say("\n".join(["", *lines]))
+
+
+def show_results(results: dict[str, Any]) -> None:
+    """What `eval` found. Each verdict comes after its tables, where a terminal shows it."""
+    from gpuyard.reports.eval_verdict import verdict_on
+    from gpuyard.reports.results import by_scenario, overview
+
+    for part in (parts := by_scenario(results)):
+        show_tables(part.costs(), part.measures(), part.recorded(), part.windows())
+        show_verdict(verdict_on(part))
+        if credit := part.reference["credit"]:
+            say(f"The log: {credit}")
+    if len(parts) > 1:
+        show_tables(overview(parts))
 
 
 @contextlib.contextmanager

@@ -1,46 +1,71 @@
 """`gpuyard sweep`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from gpuyard.cli.arguments import POLICY, SCENARIO, TEST_SEEDS, Changes, Out, Seeds, Threads, flag
-from gpuyard.cli.display import runs_bar, say, show_table
+from gpuyard.cli.display import runs_bar, say, show_tables, show_verdict
 from gpuyard.errors import InputError
+
+SETTING = "KEY=V1,V2,..."
 
 
 def command(
     scenario: Annotated[str, typer.Argument(help=SCENARIO)],
     over: Annotated[
-        str, typer.Argument(metavar="KEY=V1,V2,...", help="As in rules.max_min_runtime=1h,4h,8h.")
+        list[str],
+        typer.Argument(
+            metavar=f"{SETTING} [{SETTING}]",
+            help="As in rules.max_min_runtime=1h,4h,8h or policy=fifo,slurm. Two make a grid.",
+        ),
     ],
     out: Out,
     policy: Annotated[list[str] | None, flag(f"{POLICY} Repeat it for more.", metavar="P")] = None,
-    measure: Annotated[list[str] | None, flag("A key of metrics.json to plot.")] = None,
+    measure: Annotated[list[str] | None, flag("cost, or a key of metrics.json, to plot.")] = None,
     changes: Changes = None,
     seeds: Seeds = TEST_SEEDS,
     threads: Threads = None,
 ) -> None:
-    """Plot raw measures as one value of a scenario varies, with the jobs kept the same."""
-    from gpuyard.reports.wording import EXACT
+    """Try several values of one setting, or two, against today's, and recommend one."""
     from gpuyard.scenarios import load_scenario, parse_changes
-    from gpuyard.what_if import sweep, tables
+    from gpuyard.what_if import sweep
+    from gpuyard.what_if.sweep_tables import points_table
+    from gpuyard.what_if.sweep_verdict import verdict_on
 
-    key, _, listed = over.partition("=")
-    if not (key and listed):
-        raise InputError(f"{over!r}: write KEY=V1,V2,..., as in rules.max_min_runtime=1h,4h,8h")
-    values = [parse_changes([f"{key}={text}"])[key.strip()] for text in listed.split(",")]
+    first, *others = map(_parse_setting, over)
+    if len(others) > 1:
+        raise InputError(f"{over[2]!r}: a sweep takes one key, or two for a grid")
     with runs_bar("Sweeping") as count:
         result = sweep(
             load_scenario(scenario, parse_changes(changes)),
-            key.strip(),
-            values,
+            *first,
             list(dict.fromkeys(policy or ())),
+            second=others[0] if others else None,
             measures=measure or (),
             seeds=seeds,
             out=out,
             threads=threads,
             progress=count,
         )
-    show_table(scenario, *tables.sweep_rows(result))
-    say(f"\n{EXACT}" * (result["estimates"] == "exact") + f"\nThe plot is {out / 'sweep.svg'}")
+    show_tables(points_table(result))
+    show_verdict(verdict_on(result))
+    say(f"\nThe report is {out / 'report.html'}, and the plot {out / 'sweep.svg'}")
+
+
+def _parse_setting(text: str) -> tuple[str, list[Any]]:
+    """A comma inside brackets, or between a baseline's options, does not end a value."""
+    from gpuyard.scenarios import parse_changes
+
+    key, _, listed = map(str.strip, text.partition("="))
+    values: list[str] = []
+    for piece in map(str.strip, listed.split(",")):
+        last = values[-1] if values else ""
+        is_open = sum(map(last.count, "[{")) > sum(map(last.count, "]}"))
+        if is_open or ("=" in last and "=" in piece and ":" not in piece):
+            values[-1] += f",{piece}"
+        else:
+            values.append(piece)
+    if not (key and all(values)):
+        raise InputError(f"{text!r}: write {SETTING}, as in rules.max_min_runtime=1h,4h,8h")
+    return key, [parse_changes([f"{key}={value}"])[key] for value in dict.fromkeys(values)]

@@ -16,7 +16,7 @@ from gpuyard.policies.loader import is_baseline
 from gpuyard.policies.policy import Scorer
 from gpuyard.policies.storage import read_policy
 from gpuyard.scenarios.documents import Document
-from gpuyard.scenarios.scenario import load_document
+from gpuyard.scenarios.loading import load_document
 from gpuyard.scenarios.table_files import read_table
 from gpuyard.sim.run import Run
 from gpuyard.sim.tables.records import AS_LISTED, VERBS, VICTIM_RULES

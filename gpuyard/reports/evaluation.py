@@ -10,10 +10,11 @@ from gpuyard.eval.methods import load_methods
 from gpuyard.eval.workers import open_workers
 from gpuyard.files import as_json, prepare, write_all
 from gpuyard.policies import PolicyLike
+from gpuyard.reports.result_files import TABLE_FILES, result_files
 from gpuyard.scenarios import ScenarioLike
 from gpuyard.scenarios.seeds import TEST_SEEDS, parse_seeds
 
-FILES = ("results.json", "report.html")
+FILES = ("results.json", "report.html", *TABLE_FILES)
 
 
 def evaluate(
@@ -29,8 +30,8 @@ def evaluate(
     """Compare policies, and return what `results.json` holds.
 
     A dictionary of `policies` gives them names. A folder that `train --seeds` wrote counts as one
-    method. With `out`, writes `results.json` and `report.html` there. `progress` is told the runs
-    that are done, and their total.
+    method. With `out`, writes `results.json`, `report.html`, `results.csv` and `results.tex` there.
+    `progress` is told the runs that are done, and their total.
     """
     loaded, methods, seeds = load_scenarios(scenarios), load_methods(policies), parse_seeds(seeds)
     inputs = inputs_of(*loaded, *(policy for policies in methods.values() for policy in policies))
@@ -41,8 +42,9 @@ def evaluate(
             loaded, methods, seeds, workers, in_detail=out is not None, progress=progress
         )
     if out is not None:
-        from gpuyard.reports.page import render_report  # Matplotlib is slow to import
+        from gpuyard.reports.eval_page import render_report  # Matplotlib is slow to import
 
-        contents = (as_json(results), render_report(results, loaded, details))
-        write_all(Path(out), dict(zip(FILES, contents, strict=True)), inputs)
+        page = render_report(results, loaded, details)
+        contents = {"results.json": as_json(results), "report.html": page} | result_files(results)
+        write_all(Path(out), contents, inputs)
     return results

@@ -1,31 +1,33 @@
-"""Figures as SVG, each with its numbers as CSV. They are narrow, so that a phone can show them."""
+"""Kinds of figure, each drawn as SVG. They are narrow, so that a phone can show them."""
 
-import base64
 import io
 import itertools
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
-import polars as pl
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
+from matplotlib.lines import Line2D
+from matplotlib.markers import CARETRIGHTBASE
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-from gpuyard.reports.svg import with_title
+from gpuyard.reports.svg import printable, with_title
 from gpuyard.reports.tables import Table
 from gpuyard.scenarios.durations import DAY, HOUR, MINUTE, WEEK
-from gpuyard.scenarios.tables import to_csv
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. No series has only a colour.
 COLOURS = ("#444444", "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 MARKERS = "|osD^vP"
 DASHES = ("-", "--", "-.", ":")
 HATCHES = ("", "//", "..", "xx", "")
-WIDTH_INCHES = 4.6
+TODAY: Any = {"color": "#444444", "linestyle": ":", "linewidth": 1.2}
+RING: Any = {"marker": "o", "markersize": 14, "mfc": "none", "color": "#000000"}
+WIDTH_INCHES, MOST_TICKS, LOG_SCALE_FROM = 4.6, 12, 50
 TIME_TICKS = {1: "≤1 s", MINUTE: "1 min", HOUR: "1 h", DAY: "1 day", WEEK: "1 wk"}
 
 STYLE: Any = {
@@ -38,14 +40,6 @@ STYLE: Any = {
     "grid.color": "#e3e6ea",
 }
 Series = Mapping[str, Sequence[float | None]]
-
-
-@dataclass(frozen=True)
-class Figure:
-    """Data URIs, which serve both to show the figure and to download it."""
-
-    svg: str
-    csv: str
 
 
 @dataclass(frozen=True)
@@ -66,31 +60,56 @@ class Chart:
         return self.data.as_csv()
 
 
-def data_uri(kind: str, text: str) -> str:
-    return f"data:{kind};base64,{base64.b64encode(text.encode()).decode()}"
+class Mark(NamedTuple):
+    """A value with a bar for its noise. One that is `faulty` is hollow, and `chosen` has a ring."""
+
+    value: float
+    low: float
+    high: float
+    faulty: bool = False
+    chosen: bool = False
 
 
-def csv_uri(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
-    """Headings are the program's own words; users' text goes only in cells, which are escaped."""
-    table = pl.DataFrame(rows, schema=list(headings), orient="row", infer_schema_length=None)
-    return data_uri("text/csv", to_csv(table))
+class Panel(NamedTuple):
+    """One measure, with a mark in each series for each value swept. `today` is drawn as a line."""
+
+    label: str
+    series: Mapping[str, Sequence[Mark | None]]
+    today: float | None
 
 
 @matplotlib.rc_context(STYLE)
-def dots(rows: Sequence[str], series: Series, scale: str, label: str) -> str:
-    """A row for each name, and a mark for each policy. `scale` is ratio, time or percent."""
-    canvas = _canvas(0.75 + len(rows) * (0.2 + 0.06 * len(series)), len(series))
-    axes = canvas.subplots()
+def dots(
+    rows: Sequence[str],
+    series: Series,
+    scale: str,
+    label: str,
+    lower_bounds: Mapping[str, Sequence[bool]] | None = None,
+) -> str:
+    """A row for each name, and a mark for each policy. `scale` is ratio, time or percent.
+
+    A value that is only one of the `lower_bounds` is hollow, with an arrow to the right.
+    """
+    canvas = _canvas(0.75 + max(len(rows), 1) * (0.2 + 0.06 * len(series)))
+    axes, legend = canvas.subplots(), []
     floor = {"ratio": 0.01, "time": 1, "percent": 0}[scale]
-    for index, values in enumerate(series.values()):
+    for index, (name, values) in enumerate(series.items()):
         shown = np.maximum(np.array(values, float), floor)
         heights = np.arange(len(rows)) + 0.55 * ((index + 0.5) / len(series) - 0.5)
         marker = MARKERS[index % len(MARKERS)]
         size = {"markersize": 9, "markeredgewidth": 2} if marker == "|" else {"markersize": 5.5}
-        axes.plot(shown, heights, marker=marker, linestyle="", color=_colour(index), **size)
-    _legend(canvas, axes.lines[:], series)
+        style: Any = {"marker": marker, "linestyle": "", "color": _colour(index), **size}
+        bound = np.array(lower_bounds[name] if lower_bounds else [False] * len(rows), bool)
+        legend.append((*axes.plot(shown[~bound], heights[~bound], **style), name))
+        if bound.any():
+            arrows = {"xerr": 2 * shown[bound], "xlolims": True, "elinewidth": 1, "capsize": 2}
+            hollow = style | {"markerfacecolor": "white", "markeredgewidth": 1} | arrows
+            axes.errorbar(shown[bound], heights[bound], **hollow)
+    if lower_bounds and any(map(any, lower_bounds.values())):
+        legend.append((_key(marker=CARETRIGHTBASE, linestyle="-"), "gave up, never started"))
+    _legend(canvas, legend)
     axes.set_yticks(range(len(rows)), [_short(row, 30) for row in rows])
-    axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.set_ylim(max(len(rows), 1) - 0.5, -0.5)
     axes.grid(axis="x")
     for row in range(0, len(rows), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="#f3f5f7", zorder=0)
@@ -140,7 +159,7 @@ def spreads(panels: Mapping[str, Series]) -> str:
 @matplotlib.rc_context(STYLE)
 def stacked(rows: Sequence[str], parts: Series) -> str:
     """A bar for each name, whose parts add up to 100%."""
-    canvas = _canvas(0.5 + 0.4 * len(rows), len(parts))
+    canvas = _canvas(0.5 + 0.4 * len(rows))
     axes, left = canvas.subplots(), np.zeros(len(rows))
     colours = ("#0072b2", "#e69f00", "#56b4e9", "#d55e00", "#dddddd")
     for values, colour, hatch in zip(parts.values(), colours, HATCHES, strict=True):
@@ -149,7 +168,7 @@ def stacked(rows: Sequence[str], parts: Series) -> str:
             range(len(rows)), widths, 0.65, left, color=colour, hatch=hatch, edgecolor="white"
         )
         left += widths
-    _legend(canvas, axes.containers, parts)
+    _legend(canvas, zip(axes.containers, parts, strict=True))
     axes.set_yticks(range(len(rows)), [_short(row) for row in rows])
     axes.invert_yaxis()
     axes.set_xlim(0, 1)
@@ -164,7 +183,7 @@ def panels(
     """A small chart for each name: every policy's (days, values by name), over a grey level."""
     columns = min(2, len(levels))
     count = math.ceil(len(levels) / columns)
-    canvas = _canvas(0.5 + 1.15 * count, len(series) + 1)
+    canvas = _canvas(0.5 + 1.15 * count)
     grid = canvas.subplots(count, columns, sharex=True, squeeze=False).ravel()
     for axes, (name, level) in zip(grid, levels.items(), strict=False):
         axes.axhline(level, color="#cccccc", linewidth=4)
@@ -177,23 +196,68 @@ def panels(
         axes.yaxis.set_major_formatter(FuncFormatter(_percent))
     for axes in grid[len(levels) :]:
         axes.set_visible(False)
-    _legend(canvas, grid[0].lines, ["its share", *series])
+    _legend(canvas, zip(grid[0].lines, ["its share", *series], strict=True))
     canvas.supxlabel("day", fontsize=9.5)
     return _svg(canvas)
 
 
 @matplotlib.rc_context(STYLE)
-def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """A table as a picture, for slides."""
-    widths = [max(len(row[at]) for row in [headings, *rows]) + 4 for at in range(len(headings))]
-    canvas = Canvas((0.075 * sum(widths), 0.26 * (len(rows) + 1)))
-    edges = np.cumsum(widths) / sum(widths)
-    for line, row in enumerate([headings, *rows]):
-        height, weight = 1 - (line + 0.7) / (len(rows) + 1), "normal" if line else "bold"
-        canvas.text(0.01, height, _printable(row[0]), weight=weight)
-        for edge, cell in zip(edges[1:], row[1:], strict=True):
-            canvas.text(edge - 0.01, height, _printable(cell), weight=weight, ha="right")
-    return data_uri("image/svg+xml", _svg(canvas))
+def ranges(values: Sequence[str], label: str, measures: Sequence[Panel], joined: bool) -> str:
+    """A panel for each measure, over the `values` of a setting. Only numbers are `joined`."""
+    columns = min(len(measures), 3)
+    rows = math.ceil(len(measures) / columns)
+    canvas = _canvas(2.9 * rows)
+    canvas.set_figwidth(max(WIDTH_INCHES, 3.6 * columns))
+    every = math.ceil(len(values) / MOST_TICKS)
+    ticks = [_short(value, 30) for value in values[::every]]
+    slant: Any = {"rotation": 30, "ha": "right"} if sum(map(len, ticks)) > 36 else {}
+    for at, panel in enumerate(measures, 1):
+        axes = canvas.add_subplot(rows, columns, at)
+        legend = _draw_marks(axes, panel, joined)
+        axes.set_xticks(range(0, len(values), every), ticks, **slant)
+        axes.set_xlim(-0.5, len(values) - 0.5)
+        axes.set_xlabel(_short(label, 50))
+        axes.set_ylabel(panel.label)
+        axes.grid(axis="y")
+    marks = [mark for each in measures for own in each.series.values() for mark in own if mark]
+    keys = {
+        "today": any(each.today is not None for each in measures) and _key(**TODAY),
+        "fails a gate, or harms": any(m.faulty for m in marks) and _key(marker="o", mfc="white"),
+        "recommended": any(mark.chosen for mark in marks) and _key(**RING),
+    }
+    _legend(canvas, legend + [(key, name) for name, key in keys.items() if key], max(2, columns))
+    return _svg(canvas)
+
+
+def _draw_marks(axes: Axes, panel: Panel, joined: bool) -> list[tuple[Line2D, str]]:
+    legend, levels = [], []
+    if panel.today is not None:
+        axes.axhline(panel.today, **TODAY)
+        levels.append(panel.today)
+    for index, (name, marks) in enumerate(panel.series.items()):
+        places = np.arange(len(marks)) + 0.4 * ((index + 0.5) / len(panel.series) - 0.5)
+        drawn = [mark or Mark(np.nan, np.nan, np.nan) for mark in marks]
+        values, low, high, faulty, chosen = map(np.array, zip(*drawn, strict=True))
+        style: Any = {"color": _colour(index + 1), "marker": MARKERS[1:][index % len(MARKERS[1:])]}
+        axes.vlines(places, low, high, color=style["color"], alpha=0.4, linewidth=3)
+        dashes = DASHES[index % len(DASHES)] if joined else ""
+        legend.append((*axes.plot(places, values, linestyle=dashes, **style), name))
+        axes.plot(places[faulty], values[faulty], linestyle="", mfc="white", **style)
+        axes.plot(places[chosen], values[chosen], linestyle="", clip_on=False, **RING)
+        levels += [mark.value for mark in marks if mark]
+    if levels and 0 < LOG_SCALE_FROM * min(levels) < max(levels):
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
+        axes.yaxis.set_minor_locator(NullLocator())
+    else:
+        axes.ticklabel_format(axis="y", style="plain", useOffset=False)
+    return legend
+
+
+def _key(**style: Any) -> Line2D:
+    """A legend's entry that stands for no one series."""
+    plain: Any = {"color": COLOURS[0], "linestyle": ""}
+    return Line2D([], [], **(plain | style))
 
 
 def _percent(fraction: float, _: int) -> str:
@@ -204,25 +268,23 @@ def _colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def _printable(name: str) -> str:
-    """XML cannot hold control characters."""
-    return "".join(char if char.isprintable() else " " for char in name)
-
-
 def _short(name: str, limit: int = 24) -> str:
-    return _printable(name if len(name) <= limit else "…" + name[1 - limit :])
+    """Without its middle, since names may differ at either end."""
+    half = limit // 2
+    return printable(name if len(name) <= limit else f"{name[: half - 1]}…{name[-half:]}")
 
 
-def _canvas(height: float, legend_entries: int) -> Canvas:
-    return Canvas(
-        (WIDTH_INCHES, height + 0.22 * math.ceil(legend_entries / 2)), layout="constrained"
-    )
+def _canvas(height: float) -> Canvas:
+    return Canvas((WIDTH_INCHES, height), layout="constrained")
 
 
-def _legend(canvas: Canvas, handles: Any, names: Any) -> None:
+def _legend(canvas: Canvas, entries: Iterable[tuple[Any, str]], columns: int = 2) -> None:
+    handles, names = zip(*entries, strict=True)
     # A leading space keeps a name that starts with an underscore from being left out.
-    labels = [" " + _short(name) for name in names]
-    canvas.legend(list(handles), labels, loc="outside upper left", ncols=2, frameon=False)
+    labels = [" " + _short(name, 48) for name in names]
+    columns = 1 if max(map(len, labels)) > 26 and canvas.get_figwidth() == WIDTH_INCHES else columns
+    canvas.set_figheight(canvas.get_figheight() + 0.22 * math.ceil(len(labels) / columns))
+    canvas.legend(handles, labels, loc="outside upper left", ncols=columns, frameon=False)
 
 
 def _svg(canvas: Canvas) -> str:
@@ -230,36 +292,3 @@ def _svg(canvas: Canvas) -> str:
     with warnings.catch_warnings(action="ignore"):  # of glyphs: the browser's fonts draw the text
         canvas.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
     return text.getvalue()
-
-
-@matplotlib.rc_context(STYLE)
-def ranges(
-    values: Sequence[str],
-    label: str,
-    panels: Mapping[str, Mapping[str, Sequence[np.ndarray]]],
-    joined: bool = True,
-) -> str:
-    """A panel for each measure. In it, each series has some samples at each of `values`, shown
-    as their mean and their middle 80%."""
-    columns, names = min(len(panels), 3), next(iter(panels.values()))
-    rows = math.ceil(len(panels) / columns)
-    canvas = _canvas(2.5 * rows, len(names))
-    canvas.set_figwidth(max(WIDTH_INCHES, 3.2 * columns))
-    for at, (title, series) in enumerate(panels.items(), 1):
-        axes, handles = canvas.add_subplot(rows, columns, at), []
-        for index, samples in enumerate(series.values()):
-            with warnings.catch_warnings(action="ignore"):  # of a measure with nothing to measure
-                means = [np.nanmean(each) for each in samples]
-                low, high = np.array([np.nanpercentile(each, [10, 90]) for each in samples]).T
-            places = np.arange(len(values)) + 0.4 * ((index + 0.5) / len(series) - 0.5)
-            axes.vlines(places, low, high, color=_colour(index), alpha=0.4, linewidth=3)
-            dashes = DASHES[index % len(DASHES)] if joined else ""
-            marker = MARKERS[1:][index % (len(MARKERS) - 1)]
-            handles += axes.plot(places, means, marker=marker, ls=dashes, color=_colour(index))
-        slant: Any = {"rotation": 30, "ha": "right"} if sum(map(len, values)) > 28 else {}
-        axes.set_xticks(range(len(values)), [_short(value) for value in values], **slant)
-        axes.set_title(title, loc="left", fontsize=10)
-        axes.set_xlabel(label)
-        axes.grid(axis="y")
-    _legend(canvas, handles, names)
-    return _svg(canvas)

@@ -1,6 +1,7 @@
-"""Results in words: what each measure means, how it is shown, and the verdict on a policy."""
+"""The words for measures and inputs: what each means, and how its value is shown."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gpuyard.scenarios import Scenario
@@ -17,7 +18,33 @@ class Term(NamedTuple):
     ai2: str = ""
 
 
-percent, count, times = "{:.1%}".format, "{:,.0f}".format, "{:.2f}".format
+percent = "{:.1%}".format
+
+
+def count(value: float) -> str:
+    """A mean of counts may be a small fraction, which must not read as 0."""
+    return f"{round(value, 2):.2g}" if abs(value) < 10 else f"{value:,.0f}"
+
+
+def ratio(value: float) -> str:
+    return f"{value:,.{2 if value < 100 else 0}f}"
+
+
+def hours_and_minutes(seconds: float) -> str:
+    if (whole := round(seconds)) < 10 * MINUTE:
+        parts = zip(divmod(whole, MINUTE), ("min", "s"), strict=True)
+    else:
+        parts = zip(divmod(round(seconds / MINUTE), 60), ("h", "min"), strict=True)
+    return " ".join(f"{amount:,} {unit}" for amount, unit in parts if amount) or "0 s"
+
+
+def plural(amount: float, noun: str) -> str:
+    return f"{count(amount)} {noun}{'s' * (count(amount) != '1')}"
+
+
+def listed(items: Sequence[str], last_joint: str = "and") -> str:
+    return f" {last_joint} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
 
 USUAL = {
     "owed_delivered": Term(
@@ -30,8 +57,10 @@ USUAL = {
     "teams_at_95": Term(
         "Teams served", percent, "Teams that got at least 95% of what they were owed.", "13 of 15"
     ),
-    "worst_team": Term("Worst team", percent, "The least that any team got of its due.", "90%"),
-    "demand_ratio": Term("Demand", times, "GPUs asked for, running or queued, per GPU.", "2-3"),
+    "worst_team": Term(
+        "Worst team", percent, "The least that any team got of what it was owed.", "90%"
+    ),
+    "demand_ratio": Term("Demand", ratio, "GPUs asked for, running or queued, per GPU.", "2-3"),
     "occupancy": Term("Occupancy", percent, "GPU time with a job on it.", "98%"),
     "busy": Term(
         "Busy",
@@ -49,6 +78,7 @@ USUAL = {
     "debug_wait_p90": Term(
         "Debug wait, p90", spoken, "Nine in ten debug jobs started within this time.", "30 s"
     ),
+    "wait_mean": Term("Wait, mean", spoken, "From a funded job's submission to its first start."),
     "wait_p50": Term("Wait, median", spoken, "Half of funded jobs started within this.", "24 s"),
     "wait_p90": Term("Wait, p90", spoken, "Nine in ten funded jobs started within this.", "1.8 h"),
     "large_wait_p90": Term(
@@ -65,8 +95,12 @@ USUAL = {
     "lost_gpu_hours": Term("Lost GPU-hours", count, "Work done again after a job was stopped."),
 }
 TERMS = USUAL | {
-    "stopped_for_good": Term("Jobs lost", count, "Jobs that were stopped, and could not resume."),
+    "stopped_for_good": Term("Jobs lost", count, "Jobs that were stopped and could not resume."),
     "gave_up": Term("Gave up", count, "Funded jobs that left the queue without running."),
+    "gave_up_share_unallocated": Term(
+        "Unallocated, gave up", percent, "Unallocated jobs that left the queue without running."
+    ),
+    "rejected": Term("Rejected", count, "Jobs that fit in no pool, and so could never run."),
     "out_of_memory": Term("Out of memory", count, "Jobs that needed more than their GPU had."),
     "timed_out": Term("Timed out", count, "Jobs that were killed at their time limit."),
     "dependency_failed": Term("Never ran", count, "Jobs that depended on one that did not finish."),
@@ -78,10 +112,28 @@ TERMS = USUAL | {
     "sessions_lost": Term("Sessions lost", count, "Interactive jobs that lost their state."),
     "sessions_on_cpu": Term("Sessions on CPUs", count, "Interactive jobs on CPU-only hosts."),
     "unmet_demand": Term("Unmet demand", percent, "Inference demand with no replica ready for it."),
-    "idle_money": Term("Idle, in money", count, "Idle GPU-hours x their pool's price."),
-    "lost_money": Term("Lost, in money", count, "GPU-hours starting up or lost x their price."),
+    "idle_money": Term("Idle, in money", count, "Idle GPU-hours at their pool's price."),
+    "lost_money": Term("Lost, in money", count, "GPU-hours starting up or lost, at their price."),
 }
-RECORDED = {"wait_mean": "Wait, mean", "wait_p50": "Wait, median", "wait_p90": "Wait, p90"}
+# Measures that tables leave out, but that a sweep can plot and that results.csv has.
+OTHERS = {
+    "cost": Term("Cost", ratio, "Waste, waiting and unmet budgets in one number; lower is better."),
+    "fragmentation": Term("Idle while a funded job waits", percent, ""),
+    "unallocated_goodput": Term("Goodput of unallocated jobs", percent, ""),
+    "available_gpu_hours": Term("Available GPU-hours", count, ""),
+    "gave_up_share": Term("Funded, gave up", percent, ""),
+    "mean_jct": Term("Completion time, mean", spoken, ""),
+    "bounded_slowdown": Term("Bounded slowdown", ratio, ""),
+}
+# The endings of the keys of waits, and the jobs that each is about.
+KINDS = {
+    "_gpus_1": "1 GPU",
+    "_gpus_2_7": "2 to 7 GPUs",
+    "_gpus_8": "8 GPUs",
+    "_gpus_9_up": "9 or more GPUs",
+    "_unallocated": "unallocated",
+}
+RECORDED = {key: TERMS[key].label for key in ("wait_mean", "wait_p50", "wait_p90")}
 ABOUT_RECORDED = (
     "The log's own waits, beside the simulated ones for the same funded jobs. Recorded waits "
     "include whatever else held a job back: dependencies, limits, reservations, other work."
@@ -96,43 +148,63 @@ PARTS = {
 }
 
 
+def term(key: str) -> Term:
+    """For any key of `metrics.json`."""
+    if known := TERMS.get(key) or OTHERS.get(key):
+        return known
+    if loss := PARTS.get(key.removeprefix("loss_")):
+        return Term(f"{loss}, hours", count, "")
+    if match := re.fullmatch(r"(wait_p50|wait_p90|gave_up_share)(_.+)", key):
+        whole, jobs = term(match[1]), KINDS.get(match[2], match[2][1:].replace("_", " "))
+        return Term(f"{whole.label} ({jobs})", whole.show, "")
+    return Term(key.replace("_", " ").capitalize(), "{:,.4g}".format, "")
+
+
 def shown(key: str, value: float | None) -> str:
-    show = TERMS[key].show if key in TERMS else spoken if _is_time(key) else "{:,.4g}".format
-    return "-" if value is None else show(value)
+    return "-" if value is None else term(key).show(value)
 
 
-def label(key: str) -> str:
-    return TERMS[key].label if key in TERMS else key
+def is_time(key: str) -> bool:
+    return term(key).show is spoken
+
+
+def is_fraction(key: str) -> bool:
+    return term(key).show is percent
 
 
 def terms_for(*measures: Entry) -> dict[str, Term]:
     """The usual measures, and the others where one of these runs has something to show."""
-    return {k: term for k, term in TERMS.items() if k in USUAL or any(m.get(k) for m in measures)}
+    return {k: each for k, each in TERMS.items() if k in USUAL or any(m.get(k) for m in measures)}
 
 
-def unit_of(key: str, values: list[float | None]) -> tuple[str, float]:
-    """For a plot: the words for a unit that suits `values`, and what to multiply them by."""
-    if not _is_time(key):
-        return (", %", 100) if key in TERMS and TERMS[key].show is percent else ("", 1)
-    unit = spoken(max(value or 0 for value in values)).split()[1]
-    return f", {unit}", 1 / {"s": 1, "min": MINUTE, "h": HOUR}[unit]
+def unit(key: str) -> str:
+    return " (s)" * is_time(key) + " (%)" * is_fraction(key)
 
 
-def gate_names(keys: list[str]) -> str:
-    return ", ".join(TERMS[key].label.lower().replace(",", "") for key in keys)
+def heading(key: str) -> str:
+    """For a column of plain numbers, which `in_heading_unit` gives."""
+    return term(key).label + unit(key)
 
 
-def _is_time(key: str) -> bool:
-    return "wait" in key or key == "mean_jct"
+def in_heading_unit(key: str, value: float | None) -> float | None:
+    return None if value is None else round(value * (100 if is_fraction(key) else 1), 4)
+
+
+def plot_unit(key: str, largest: float) -> tuple[str, float]:
+    """The words for a unit that suits values up to `largest`, and what to multiply them by."""
+    if not is_time(key):
+        return (" (%)", 100) if is_fraction(key) else ("", 1)
+    name = spoken(largest).split()[1]
+    return f" ({name})", 1 / {"s": 1, "min": MINUTE, "h": HOUR}[name]
 
 
 def inputs(scenario: Scenario) -> str:
     spec, rules = scenario.spec, scenario.spec.rules
-    pools = ", ".join(f"{pool.gpus:,} {pool.gpu} at speed {pool.speed:g}" for pool in spec.cluster)
+    pools = ", ".join(f"{p.gpus:,} GPUs of type {p.gpu} at speed {p.speed:g}" for p in spec.cluster)
     teams = sum(branch.is_team for branch in scenario.branches)
     checkpoints = f"a checkpoint every {spoken(rules.checkpoint_every)}"
     return (
-        f"{pools}; teams: {teams}; {spoken(rules.dispatch_delay)} from a decision "
+        f"{pools}; {plural(teams, 'team')}; {spoken(rules.dispatch_delay)} from a decision "
         f"to a start, and {spoken(rules.eviction_delay)} more after an eviction, which every "
         f"wait includes; {spoken(rules.startup)} of start-up; "
         f"{checkpoints if rules.checkpoint_every else 'evictions lose no work'}; "
@@ -162,6 +234,8 @@ def _rarer_inputs(scenario: Scenario) -> Iterator[str]:
         "budgets per pool": is_per_pool(spec.budgets, spec.budget_changes),
         f"changes of budget: {changes}": changes,
         "caps on teams' GPUs": any(branch.max_gpus for branch in scenario.branches),
+        "limits on what users or teams may run at once": spec.limits,
+        f"{plural(len(spec.capacity), 'period')} with part of the cluster away": spec.capacity,
         "CPU-only hosts for sessions": spec.cpu_hosts,
         "restorable sessions": rules.restorable_state,
         "services: " + ", ".join(f"{s.name} ({s.scaling})" for s in spec.services): spec.services,
@@ -169,66 +243,3 @@ def _rarer_inputs(scenario: Scenario) -> Iterator[str]:
     yield from (text for text, is_used in used.items() if is_used)
     if faults:
         yield f"a fault on each host every {spoken(faults.fault_every)}, with {faults.drain} drains"
-
-
-def by_scenario(results: dict[str, Any]) -> Iterator[list[Entry]]:
-    """Each scenario's entries, fair share's first."""
-    for reference in results["reference"]:
-        yield [reference] + [
-            entry
-            for entry in results["results"]
-            if entry["scenario"] == reference["scenario"] and entry["policy"] != reference["policy"]
-        ]
-
-
-def cost_rows(entries: list[Entry]) -> list[list[str]]:
-    """A table of the cost, with a column for each entry."""
-
-    def number(value: float | None) -> str:
-        return "-" if value is None else f"{value:,.{2 if value < 100 else 0}f}"
-
-    return [
-        ["Cost (lower is better)", *(number(entry["cost"]) for entry in entries)],
-        ["95% interval", *("-".join(map(number, entry["cost_interval"])) for entry in entries)],
-        *(
-            [label, *(number(entry["cost_parts"][key]) for entry in entries)]
-            for key, label in PARTS.items()
-        ),
-        ["Gates", *("passed" if entry["passes_gates"] else "failed" for entry in entries)],
-    ]
-
-
-def caveats(reference: Entry) -> list[str]:
-    notes = []
-    if reference["estimates"] == "exact":
-        notes.append(EXACT)
-    if not reference["generated"]:
-        notes.append("The jobs are one fixed table, so no interval covers how workloads vary.")
-    elif reference["windows"]:
-        notes.append("Seeds are windows of one log; where they overlap, intervals are too narrow.")
-    elif (seeds := len(reference["per_seed"])) < 10:
-        notes.append(f"Intervals are too narrow with so few seeds ({seeds}); 20 is the default.")
-    return notes
-
-
-def wait_rows(recorded: Entry, simulated: list[Entry]) -> list[list[str]]:
-    """The log's own waits, and then those in each of the `simulated` measures."""
-    return [
-        [
-            label,
-            *("-" if each[key] is None else spoken(each[key]) for each in (recorded, *simulated)),
-        ]
-        for key, label in RECORDED.items()
-    ]
-
-
-def verdict(entry: Entry) -> str:
-    name, cost, (low, high) = entry["policy"], entry["cost"], entry["cost_interval"]
-    if failed := entry["failed_gates"]:
-        gates = gate_names(failed)
-        return f"{name} costs {cost:,.2f}, and is not ranked: it is too far behind on {gates}."
-    if high < 1:
-        return f"{name} beats fair share: it costs {1 - cost:.0%} less, and passes every gate."
-    if low > 1:
-        return f"{name} loses to fair share: it costs {cost - 1:.0%} more."
-    return f"{name} ties with fair share: its cost of {cost:.2f} cannot be told from 1."

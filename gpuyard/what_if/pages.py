@@ -1,51 +1,130 @@
-"""The pages of `compare` and `sweep`."""
+"""The pages of `compare` and `sweep`, and their charts."""
 
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from gpuyard.reports import figures, wording
-from gpuyard.reports.figures import Figure, csv_uri
+from gpuyard.reports.figures import Chart, Mark, Panel
 from gpuyard.reports.page import render
-from gpuyard.reports.sections import MOST_TEAMS
+from gpuyard.reports.svg import with_title
+from gpuyard.reports.tables import Table
 from gpuyard.scenarios import Scenario
-from gpuyard.what_if import tables
+from gpuyard.what_if import compare_tables, compare_verdict, sweep_tables, sweep_verdict, teams
+from gpuyard.what_if.axes import POLICY
+from gpuyard.what_if.differences import spelled
+from gpuyard.what_if.sweep_tables import Point
+
+Result = dict[str, Any]
+TEAMS_DRAWN, TEAMS_LISTED = 20, 500
 
 
-def render_comparison(result: dict[str, Any], scenarios: Sequence[Scenario]) -> str:
-    teams = [row[0] for row in tables.team_rows(result)][:MOST_TEAMS]
-    series = {
-        side.upper(): [result[side]["teams"].get(team, {}).get("wait_p90") for team in teams]
-        for side in "ab"
-    }
-    values = [
-        (side.upper(), team, *(each[key] for key in tables.TEAM_TERMS))
-        for side in "ab"
-        for team, each in result[side]["teams"].items()
-    ]
-    waits = Figure(
-        figures.dots(teams, series, "time", "from submission to first start"),
-        csv_uri(("side", "team", *tables.TEAM_TERMS), values),
+def render_comparison(result: Result, scenarios: Sequence[Scenario]) -> str:
+    ordered, subtitle = teams.worst_hit_first(result), compare_tables.subtitle(result)
+    return render(
+        "compare.html",
+        result=result,
+        scenarios=scenarios,
+        answer=compare_verdict.verdict_on(result),
+        tables=compare_tables,
+        teams=teams.team_table(ordered, teams.columns_of(ordered), TEAMS_LISTED, subtitle),
+        waits=_team_waits(ordered, subtitle),
     )
-    return render("compare.html", result=result, tables=tables, waits=waits, scenarios=scenarios)
 
 
-def render_sweep(result: dict[str, Any], scenario: Scenario) -> tuple[str, str]:
-    """The plot as SVG, and the page."""
-    policies = list(dict.fromkeys(point["policy"] for point in result["points"]))
-    values = [str(point["value"]) for point in result["points"] if point["policy"] == policies[0]]
-    panels = {}
-    for key in result["measures"]:
-        unit, scale = wording.unit_of(key, [p["metrics"].get(key) for p in result["points"]])
-        panels[f"{wording.label(key)}{unit}"] = {
-            policy: [
-                np.array([run["metrics"].get(key) for run in point["per_seed"]], float) * scale
-                for point in result["points"]
-                if point["policy"] == policy
-            ]
-            for policy in policies
-        }
-    plot = figures.ranges(values, result["key"], panels)
-    page = render("sweep.html", result=result, tables=tables, plot=plot, scenario=scenario)
-    return plot, page
+def render_sweep(result: Result, scenario: Scenario) -> tuple[str, str, str]:
+    """The contents of `sweep.csv`, `sweep.svg` and `report.html`."""
+    points, key, subtitle = result["points"], result["key"], sweep_tables.subtitle(result)
+    values = list(dict.fromkeys(spelled(point["value"]) for point in points))
+    today = spelled(result["today"]["value"])
+    ticks = [f"{value} (today)" if value == today else value for value in values]
+    joined = key != POLICY and all(value[:1].isdigit() for value in values)
+    panels = {measure: _panel(result, measure, values) for measure in result["measures"]}
+    varied = wording.listed([name for name in (key, result["second_key"]) if name])
+    charts = [
+        Chart(
+            f"{wording.term(measure).label}, by {varied}",
+            figures.ranges(ticks, key, [panel], joined),
+            _sweep_data(result, measure),
+            wording.term(measure).meaning,
+            subtitle,
+        )
+        for measure, panel in panels.items()
+    ]
+    page = render(
+        "sweep.html",
+        title=f"{result['scenario']}, by {varied}",
+        scenario=scenario,
+        answer=sweep_verdict.verdict_on(result),
+        points=sweep_tables.points_table(result),
+        gates=sweep_tables.gates_table(result),
+        noise=sweep_tables.about_noise(result),
+        charts=charts,
+    )
+    plot = figures.ranges(ticks, key, list(panels.values()), joined)
+    return _all_numbers(result).as_csv(), with_title(plot, f"A sweep of {varied}", subtitle), page
+
+
+def _team_waits(ordered: list[teams.Team], subtitle: str) -> Chart:
+    drawn = ordered[:TEAMS_DRAWN]
+    series = {side: [team.value("wait_mean", side) for team in drawn] for side in "AB"}
+    svg = figures.dots([team.name for team in drawn], series, "time", "mean wait of funded jobs")
+    columns = [(key, side) for key, side in teams.columns_of(ordered) if side != "change"]
+    headings = [f"{teams.MEASURES[key][0]}, {side}{wording.unit(key)}" for key, side in columns]
+    rows = [
+        [team.name, team.effect, team.jobs]
+        + [wording.in_heading_unit(key, team.value(key, side)) for key, side in columns]
+        for team in ordered
+    ]
+    title = teams.title_for("Mean waits of the teams hit worst", len(drawn), len(ordered))
+    data = Table(title, ["Team", "Effect", "Jobs", *headings], rows)
+    return Chart(title, svg, data, subtitle=subtitle)
+
+
+def _panel(result: Result, measure: str, values: list[str]) -> Panel:
+    points, chosen = result["points"], sweep_tables.chosen(result)
+    largest = max(point["metrics"].get(measure) or 0 for point in (result["today"], *points))
+    unit, scale = wording.plot_unit(measure, largest)
+    others = [key for key in sweep_tables.settings_of(result) if key != "value"]
+    series: dict[str, list[Mark | None]] = {}
+    for at, point in enumerate(points):
+        name = sweep_tables.name_of(result, point, others) if others else _only_series(result)
+        marks = series.setdefault(name, [None] * len(values))
+        if (value := point["metrics"].get(measure)) is not None:
+            low, high = point["noise"][measure]
+            flags = sweep_tables.is_faulty(point), at in chosen
+            mark = Mark(value * scale, low * scale, high * scale, *flags)
+            marks[values.index(spelled(point["value"]))] = mark
+    today = result["today"]["metrics"].get(measure)
+    label = wording.term(measure).label + (" (today = 1)" if measure == "cost" else unit)
+    return Panel(label, series, None if today is None else today * scale)
+
+
+def _only_series(result: Result) -> str:
+    return "each policy" if result["key"] == POLICY else result["today"]["policy"]
+
+
+def _sweep_data(result: Result, measure: str) -> Table:
+    def row(point: Point) -> list[Any]:
+        numbers = (point["metrics"].get(measure), *(point["noise"][measure] or (None, None)))
+        return [
+            *(spelled(point[key]) for key in settings),
+            *(wording.in_heading_unit(measure, number) for number in numbers),
+        ]
+
+    settings, unit = sweep_tables.settings_of(result), wording.unit(measure)
+    headings = [*settings.values(), wording.heading(measure), f"Bar from{unit}", f"Bar to{unit}"]
+    return Table("", headings, list(map(row, result["points"])))
+
+
+def _all_numbers(result: Result) -> Table:
+    """For programs, so with the keys of `sweep.json`."""
+    points, keys = (
+        result["points"],
+        ["policy", "value", *["second_value"] * bool(result["second_key"])],
+    )
+    measures = list(dict.fromkeys(key for point in points for key in point["metrics"]))
+    rows = [
+        [*(point[key] for key in keys), *map(point["metrics"].get, measures), point["verdict"]]
+        for point in points
+    ]
+    return Table("", [*keys, *measures, "verdict"], rows)

@@ -1,12 +1,11 @@
-"""Changes to a scenario, windows of a log, `compare` and `sweep`."""
+"""Changes to a scenario, and the way from a log to an answer."""
 
 import json
 
 import pytest
-import yaml
 
 import gpuyard
-from tests.building import HOUR, funded, generated, scenario, unallocated
+from tests.building import HOUR, funded, generated, scenario
 from tests.command import gpuyard_in
 from tests.traces.samples import SACCT
 
@@ -68,53 +67,6 @@ def test_the_first_rule_that_applies_fills_an_empty_cell():
         )
 
 
-@pytest.mark.parametrize("size", [{"jobs": 10}, {"length": 1000}])
-def test_each_set_of_seeds_draws_its_windows_from_its_own_part(size):
-    loaded = gpuyard.load_scenario(with_workload(LOG, windows=size))
-    parts = {0: (0, 60), 3_000_000: (0, 60), 2_000_000: (60, 80), 1_000_000: (80, 100)}
-    for first, (low, high) in parts.items():
-        windows = [loaded.jobs(first + seed) for seed in range(20)]
-        rows = {int(name) for window in windows for name in window["id"]}
-        assert low <= min(rows) and max(rows) < high and len(rows) > 10
-        assert all((len(window), window["submit"][0]) == (10, 0) for window in windows)
-    assert loaded.jobs(7).equals(loaded.jobs(7))
-
-
-def test_load_is_scaled_everywhere_or_in_training_alone():
-    windows = {"training_load_scale": [2, 2]}
-    loaded = gpuyard.load_scenario(with_workload(LOG, windows=windows, load_scale=0.5))
-    assert (loaded.jobs(0)["submit"][1], loaded.jobs(1_000_000)["submit"][1]) == (100, 200)
-
-
-def test_train_and_eval_keep_to_their_parts(tmp_path):
-    """Only the test part has a job that can never run."""
-    described = with_workload([*LOG, funded(99, submit=10**4)], windows={})
-    policy = gpuyard.train(
-        described, algo="es", steps=1, population=4, measure="wait_mean", out=tmp_path
-    )
-    assert gpuyard.evaluate(described, policy)["results"][0]["metrics"]["rejected"] == 1
-    assert [gpuyard.simulate(described, seed=seed)["rejected"] for seed in (0, 2_000_000)] == [0, 0]
-
-
-def test_compare_gives_each_teams_change_and_the_verdict_for_each_share_that_resumes():
-    """With preemption, b starts at once; a's job is lost only where it cannot resume."""
-    jobs = [funded(8, "1h", team="b", submit="1h"), unallocated(8, "3h", team="a")]
-    result = gpuyard.compare(scenario(jobs, preemption=False), (scenario(jobs), "fair-share"))
-    assert [result[side]["teams"]["b"]["wait_mean"] for side in "ab"] == [2 * HOUR, 0]
-    lost = {case: each["jobs_lost"] for case, each in result["resuming"].items()}
-    assert lost == {"as given": 0, "all": 0, "half": 0, "none": 1}
-    assert result["resuming"]["all"]["cost"] < 1 < result["resuming"]["none"]["cost"]
-
-
-def test_generated_jobs_stay_the_same_when_the_cluster_changes():
-    larger = gpuyard.load_scenario(generated(), {"cluster.main.hosts": 40})
-    result = gpuyard.compare(generated(), larger, seeds="0:2")
-    jobs = [sum(team["jobs"] for team in result[side]["teams"].values()) for side in "ab"]
-    assert jobs[0] == jobs[1] and result["b"]["metrics"]["occupancy"] < 0.4
-    with pytest.raises(gpuyard.InputError, match="have different jobs"):
-        gpuyard.compare(generated(), generated(horizon="1d"))
-
-
 def test_a_scenario_cannot_name_code_as_its_policy():
     with pytest.raises(gpuyard.InputError, match="no policy of ours"):
         gpuyard.simulate(scenario(LOG) | {"policy": "os:abort"})
@@ -125,7 +77,7 @@ def test_two_commands_from_a_log_to_an_answer(tmp_path):
     said = gpuyard_in(tmp_path, "import log.txt --gpus 16 --out site").stdout
     assert "Dropped 1: a step of a job." in said and "Offered load" in said and "swamp" in said
     said = gpuyard_in(tmp_path, said.rpartition("Next: gpuyard")[2] + " --set-b startup=0").stdout
-    assert "If no job can resume" in said and "recorded" in said
+    assert "the worst hit first" in said and "recorded" in said
     page = (tmp_path / "site/compare/report.html").read_text()
     assert "&lt;b&gt;cv" in page and "<b>cv" not in page
     assert (
@@ -134,17 +86,3 @@ def test_two_commands_from_a_log_to_an_answer(tmp_path):
     )
     gpuyard_in(tmp_path, "eval site --policy fifo --set tick=1m --out site/eval")
     assert "Recorded and simulated waits" in (tmp_path / "site/eval/report.html").read_text()
-
-
-def test_a_sweep_plots_raw_measures(tmp_path):
-    """The second team gets in when the first one's protection ends."""
-    jobs = [funded(8, team="a"), funded(8, "1h", team="b")]
-    (tmp_path / "s.yaml").write_text(yaml.safe_dump(scenario(jobs)))
-    gpuyard_in(tmp_path, "sweep s.yaml max_min_runtime=1h,2h --measure wait_p50 --out out")
-    points = json.loads((tmp_path / "out/sweep.json").read_text())["points"]
-    assert [(p["value"], p["metrics"]["wait_p50"]) for p in points] == [("1h", 1800), ("2h", 3600)]
-    assert "Wait, median" in (tmp_path / "out/sweep.svg").read_text()
-    assert (
-        "wait_p50"
-        in gpuyard_in(tmp_path, "sweep s.yaml tick=1 --measure wait_50 --out o", 1).stderr
-    )

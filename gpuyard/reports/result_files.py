@@ -1,0 +1,44 @@
+"""`eval`'s results for a spreadsheet and for a paper."""
+
+from typing import Any
+
+from gpuyard.eval.statistics import MIN_SAMPLES
+from gpuyard.reports import wording
+from gpuyard.reports.results import ScenarioResults, by_scenario, overview
+from gpuyard.reports.tables import Table
+
+TABLE_FILES = ("results.csv", "results.tex")
+
+
+def result_files(results: dict[str, Any]) -> dict[str, str]:
+    """Their contents: plain numbers in the CSV, and the page's tables in LaTeX."""
+    parts = by_scenario(results)
+    tables = [overview(parts), *(table for part in parts for table in part.tables())]
+    contents = (_numbers(parts).as_csv(), "\n".join(table.as_latex() for table in tables))
+    return dict(zip(TABLE_FILES, contents, strict=True))
+
+
+def _numbers(parts: list[ScenarioResults]) -> Table:
+    entries = [entry for part in parts for entry in part.entries]
+    keys = list(dict.fromkeys(key for entry in entries for key in entry["metrics"]))
+    headings = [
+        *("Scenario", "Policy", "Samples", "Verdict", "Passes gates", "Cost"),
+        *("Cost, 95% interval from", "Cost, 95% interval to"),
+        *(f"{label}, against fair share" for label in wording.PARTS.values()),
+        *map(wording.heading, keys),
+    ]
+    rows = []
+    for entry in entries:
+        interval = entry["cost_interval"] if entry["samples"] >= MIN_SAMPLES else (None, None)
+        costs = [entry["cost"], *interval, *(entry["cost_parts"][key] for key in wording.PARTS)]
+        is_reference = entry["policy"] == parts[0].reference["policy"]
+        rows.append(
+            [
+                *(entry["scenario"], entry["policy"], entry["samples"]),
+                "reference" if is_reference else entry["verdict"].replace("_", " "),
+                "yes" if entry["passes_gates"] else "no",
+                *(wording.in_heading_unit("cost", cost) for cost in costs),
+                *(wording.in_heading_unit(key, entry["metrics"].get(key)) for key in keys),
+            ]
+        )
+    return Table("Results", headings, rows)
