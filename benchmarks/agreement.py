@@ -27,7 +27,7 @@ from gpuyard.metrics.measures import measure, waits_of
 from gpuyard.sim.run import Run
 from tests.servers import logged, serve, until
 from tests.servers.kubernetes import local_kubernetes
-from tests.servers.slurm import local_slurm
+from tests.servers.slurm import local_slurm, resuming_sleep
 
 HOSTS, JOBS, ARRIVALS_S, SIMULATIONS = 8, 120, 420, 200
 TIMES = ("submit", "duration")
@@ -56,11 +56,7 @@ class OnSlurm:
         self.server, self.names = server, {}
 
     def submit(self, job: Job) -> None:
-        file = f"{job['id']}.left"  # milliseconds of work, written when the job is stopped
-        work = (
-            f"trap : TERM; left=$(cat {file} || echo {1000 * job['duration']}); at=$(date +%s%3N)"
-            f"; sleep ${{left}}e-3 & wait; echo $((left + at - $(date +%s%3N))) >{file}"
-        )
+        work = resuming_sleep(job["duration"])
         comment = f"min_runtime={job['min_runtime']} estimate={job['estimate']}"
         name = self.server.submit(job["gpus"], account=job["team"], comment=comment, work=work)
         self.names[name] = job["id"]

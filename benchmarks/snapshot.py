@@ -15,8 +15,8 @@ def busy_snapshot() -> dict:
     """Two days into ai2-1024, with later jobs added to the queue."""
     env, policy = gym.make("gpuyard/Cluster-v0", scenario="ai2-1024"), "fair-share"
     observation, _ = env.reset(seed=0)
-    view, player = env.unwrapped.view(), gpuyard.load_policy(policy)
-    while view.now < 2 * 86_400:
+    player = gpuyard.load_policy(policy)
+    while (view := env.unwrapped.view()).now < 2 * 86_400:
         observation, *_ = env.step(player(observation, view))
     snapshot = gpuyard.take_snapshot(view)
     later = (

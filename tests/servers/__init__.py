@@ -1,6 +1,7 @@
 """A real Slurm and a real Kubernetes API server on loopback, and daemons that talk to them."""
 
 import json
+import shutil
 import subprocess
 import time
 
@@ -23,12 +24,24 @@ def until(condition, each_time=lambda: None, seconds=90):
     return result
 
 
-def serve(folder, line):
+def serve(folder, line, environment=None):
     """Starts `gpuyard serve`, with its output in `folder`."""
     with (folder / "output.txt").open("w") as output:
         return subprocess.Popen(
-            [GPUYARD, "serve", *line.split()], cwd=folder, stdout=output, stderr=output
+            [GPUYARD, "serve", *line.split()],
+            cwd=folder,
+            stdout=output,
+            stderr=output,
+            env=environment,
         )
+
+
+def stand_in(folder, command, script):
+    """Writes a program that runs `script` and then the real `command`, which it has as `$real`."""
+    (folder / command).unlink(missing_ok=True)
+    real = shutil.which(command)
+    (folder / command).write_text(f'#!/bin/bash\nreal={real}\n{script}\nexec $real "$@"\n')
+    (folder / command).chmod(0o755)
 
 
 def logged(state, event):

@@ -32,6 +32,17 @@ def missing_programs():
     return [name for name in PROGRAMS if not shutil.which(name, path=f"{os.defpath}:/usr/sbin")]
 
 
+def resuming_sleep(seconds):
+    """A job's script. It keeps the milliseconds of work left in ID.left, so that it resumes after
+    a requeue, and the time of each warning in ID.warned."""
+    return f"""trap stopped=1 TERM; trap 'date +%s >>$SLURM_JOB_ID.warned' URG
+left=$(cat $SLURM_JOB_ID.left || echo {1000 * seconds}); end=$(($(date +%s%3N) + left))
+while [ $left -gt 0 ] && [ -z "$stopped" ]; do
+    sleep ${{left}}e-3 & wait; left=$((end - $(date +%s%3N)))
+done
+echo $left >$SLURM_JOB_ID.left"""
+
+
 @contextlib.contextmanager
 def local_slurm(hosts=4, *settings):
     """While it is up, SLURM_CONF points at it."""

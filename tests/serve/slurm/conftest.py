@@ -1,6 +1,6 @@
 import contextlib
+import functools
 import os
-import shutil
 
 import pytest
 
@@ -9,6 +9,7 @@ from gpuyard.serve.ledger import Ledger
 from gpuyard.serve.monitoring import LOG, Monitor
 from gpuyard.serve.slurm.scheduler import Slurm
 from gpuyard.serve.snapshots import Decider
+from tests import servers
 
 
 @pytest.fixture
@@ -39,14 +40,6 @@ def start_daemon(tmp_path):
 
 @pytest.fixture
 def stand_in(tmp_path, monkeypatch):
-    """Puts a shell script in the place of one of Slurm's commands, which it has as `$real`."""
-    folder, path = tmp_path / "bin", os.environ["PATH"]
-    folder.mkdir()
-    monkeypatch.setenv("PATH", f"{folder}:{path}")
-
-    def write(command, script):
-        real = shutil.which(command, path=path)
-        (folder / command).write_text(f'#!/bin/bash\nreal={real}\n{script}\nexec $real "$@"\n')
-        (folder / command).chmod(0o755)
-
-    return write
+    """Puts a shell script before one of Slurm's commands."""
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    return functools.partial(servers.stand_in, tmp_path)

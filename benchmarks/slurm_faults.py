@@ -1,0 +1,140 @@
+"""A seeded run on a real Slurm in which the daemon is killed, slurmctld restarts and requests fail.
+
+    python -m benchmarks.slurm_faults [SEED]
+
+It takes about ten minutes. It fails unless, by Slurm's accounting and the jobs' own records, every
+job finished once, and none was evicted while protected, without its consent or without a warning.
+The seed fixes the jobs, the times of the faults, and which requests fail by their number.
+"""
+
+import contextlib
+import os
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tests.command import gpuyard_in
+from tests.servers import logged, serve, stand_in, until
+from tests.servers.slurm import local_slurm, resuming_sleep
+
+HOSTS, JOBS, ARRIVALS_S, KILLS, RESTARTS, GRACE_S = 4, 60, 360, 5, 2, 3
+FLAGS = f"slurm --apply --interval 1 --lease 20 --grace {GRACE_S} --timeout 60 --state state"
+COMMENTS = {  # and for how long each protects a job
+    "min_runtime=0": 0,
+    "min_runtime=15": 15,
+    "": np.inf,
+    "min_runtime=0 resumable=false": np.inf,
+}
+# Of the commands that change something, and of those that read, these many in a hundred fail. Half
+# of the failures come after the command has had its effect, as when only the answer is lost.
+FAILING = """
+echo >>{folder}/calls; RANDOM=$(({seed} * 100000 + $(wc -l <{folder}/calls))); : $RANDOM
+case "$*" in *update*|*create*|*requeue*|*signal*) rate=10 ;; *) rate=1 ;; esac
+if ((RANDOM % 100 < rate)); then
+  ((RANDOM % 2)) && $real "$@" >/dev/null
+  errors=("Socket timed out on send/recv operation" "Unable to contact slurm controller")
+  echo "${{errors[RANDOM % 2]}}" | tee -a {folder}/errors >&2; exit 1
+fi"""
+
+
+def plan(seed: int) -> list[tuple[float, str, dict[str, Any]]]:
+    rng, events = np.random.default_rng(seed), []
+    for _ in range(JOBS):
+        job = {
+            "gpus": int(rng.choice([2, 4, 8, 16])),
+            "account": str(rng.choice(list("abc"), p=[0.6, 0.3, 0.1])),
+            "comment": str(rng.choice(list(COMMENTS), p=[0.4, 0.4, 0.1, 0.1])),
+            "seconds": int(rng.integers(10, 45)),
+        }
+        events.append((rng.uniform(0, ARRIVALS_S), "submit", job))
+    for number in range(KILLS):  # some outlast the lease, so that Slurm takes over
+        at = (number + rng.uniform(0.4, 0.6)) * ARRIVALS_S / KILLS
+        events += [(at, "kill", {}), (at + rng.uniform(0, 20), "revive", {})]
+    events += [(rng.uniform(0, ARRIVALS_S), "restart", {}) for _ in range(RESTARTS)]
+    return sorted(events, key=lambda event: event[0])
+
+
+def play(slurm: Any, seed: int, folder: Path) -> dict[str, str]:
+    """Returns each job's comment, once the queue is empty."""
+    for command in ("scontrol", "squeue", "scancel"):
+        stand_in(folder, command, FAILING.format(folder=folder, seed=seed))
+    environment = os.environ | {"PATH": f"{folder}:{os.environ['PATH']}"}
+    daemon, comments, killed = serve(folder, FLAGS, environment), {}, False
+
+    def supervise() -> None:
+        """As systemd would. The daemon gives up by itself only if its first pass fails."""
+        nonlocal daemon
+        if daemon.poll() is not None and not killed:
+            assert "Traceback" not in (said := (folder / "output.txt").read_text()), said
+            daemon = serve(folder, FLAGS, environment)
+        time.sleep(0.5)
+
+    try:
+        until(lambda: logged(folder / "state", "scontrol"), supervise, seconds=900)
+        began = time.monotonic()
+        for at, event, job in plan(seed):
+            while time.monotonic() < began + at:
+                supervise()
+            if event == "submit":
+                work = resuming_sleep(job.pop("seconds"))
+                comments[slurm.submit(**job, work=work)] = job["comment"]
+            elif event == "restart":
+                slurm.restart()
+            elif killed := event == "kill":
+                daemon.kill()
+        until(lambda: not slurm.jobs(), supervise, seconds=1200)
+    finally:
+        daemon.kill()
+        daemon.wait()
+    return comments
+
+
+def check(slurm: Any, comments: dict[str, str]) -> Counter[str]:
+    def stays() -> dict[str, list[tuple[str, str, str]]]:
+        found = defaultdict(list)
+        listed = slurm.run("sacct", "-aXDnP", "-S", "now-1day", "-o", "JobID,State,Start,End")
+        for job, state, start, end in (line.split("|") for line in listed.splitlines()):
+            found[job].append((state, start, end))
+        return found
+
+    with contextlib.suppress(AssertionError):  # the accounting lags; what is missing counts below
+        until(lambda: all(own[-1][0] == "COMPLETED" for own in stays().values()), seconds=60)
+    wrong: Counter[str] = Counter()
+    accounts = stays()
+    for job, comment in comments.items():
+        states = Counter(state for state, _, _ in accounts[job])
+        wrong["lost, or finished twice"] += states["COMPLETED"] != 1
+        wrong["finished with work left"] += int((slurm.folder / f"{job}.left").read_text()) > 0
+        file = slurm.folder / f"{job}.warned"
+        warnings = [*map(int, file.read_text().split())] if file.exists() else []
+        for start, end in (
+            (int(a), int(b)) for state, a, b in accounts[job] if state == "REQUEUED"
+        ):
+            wrong["evicted while protected, or without consent"] += end - start < COMMENTS[comment]
+            wrong["evicted without a warning"] += not any(start <= at <= end for at in warnings)
+    return wrong
+
+
+def main(seed: int = 0) -> None:
+    with local_slurm(HOSTS, "JobSubmitPlugins=lua") as slurm, tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        wrong = check(slurm, play(slurm, seed, folder))
+        gpuyard_in(folder, "serve slurm --state state --release")
+        wrong["left in force"] = slurm.run("scontrol", "show", "res").count("gpuyard")
+        events = {e: len(logged(folder / "state", e)) for e in ("start", "evict", "give_up")}
+        errors = len((folder / "errors").read_text().splitlines())
+    print(
+        f"Seed {seed}: {JOBS} jobs, {KILLS} kills, {RESTARTS} restarts, {errors} failed commands."
+    )
+    print(f"The daemon's events: {events}. Load average: {os.getloadavg()[2]:.1f}.")
+    print(*(f"{what}: {count}" for what, count in wrong.items()), sep="\n")
+    assert events["evict"] and not wrong.total()
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
