@@ -11,7 +11,7 @@ from collections import defaultdict
 import numpy as np
 
 from gpuyard.eval.simulation import play
-from gpuyard.eval.statistics import difference, estimate_cost, geometric_mean
+from gpuyard.eval.statistics import difference, estimate_cost, geometric_mean, ratio
 from gpuyard.eval.workers import open_workers
 from gpuyard.metrics import Outcome
 from gpuyard.metrics.cost import loss_tables, parts_of_sums
@@ -54,6 +54,8 @@ def estimates(pools: Pools, rng: np.random.Generator) -> dict[tuple[str, ...], t
             found[PEER, scenario, policy] = cost.value, bootstrap(runs, reference, rng)
             if policy != POLICIES[0]:
                 first = costs[scenario, POLICIES[0]]
+                against = ratio(first, cost)
+                found["a ratio of two costs", scenario, policy] = against.value, against.interval
                 gap = first.value - cost.value, difference(first, cost)
                 found["a difference of two costs", scenario, policy] = gap
         score = geometric_mean([costs[scenario, policy] for scenario in SCENARIOS])

@@ -77,13 +77,13 @@ def ratio(first: Estimate, second: Estimate) -> Estimate:
 
 
 def difference(first: Estimate, second: Estimate) -> list[float]:
-    """The interval of `first` less `second`: that of their ratio, at the better known one's size.
-
-    It therefore includes 0 exactly when the ratio's includes 1.
+    """The interval of `first` less `second`: that of their ratio less 1, times the better known
+    one's own. It therefore includes 0 exactly when the ratio's includes 1.
     """
     if first.margin < second.margin:
-        return [-end for end in reversed(difference(second, first))]
-    return [round(second.value * (end - 1), 9) for end in ratio(first, second).interval]
+        return [0 - end for end in reversed(difference(second, first))]
+    corners = np.outer(second.interval, np.subtract(ratio(first, second).interval, 1)).round(9)
+    return [float(corners.min()), float(corners.max())]
 
 
 def mean_interval(values: Sequence[float]) -> list[float] | None:
@@ -106,20 +106,3 @@ def _student(samples: int, quantile: float) -> float:
     from scipy.special import stdtrit  # slow to import, and a single run needs no interval
 
     return float(stdtrit(samples - 1, quantile))
-
-
-RESAMPLES = 4000
-
-
-def resampled_costs(
-    runs: Sequence[Outcome], reference: Sequence[Outcome], stratum: int = 0
-) -> np.ndarray:
-    """The cost on each resample. They are the same for every policy, so differences are paired."""
-    count = len(runs)
-    draws = np.random.default_rng(stratum).multinomial(count, np.full(count, 1 / count), RESAMPLES)
-    return np.nanmean(parts_of_sums(*(draws @ t for t in loss_tables(runs, reference))), axis=1)
-
-
-def interval(samples: np.ndarray) -> list[float]:
-    """The middle 95%."""
-    return np.percentile(samples, [2.5, 97.5]).round(12).tolist()
