@@ -7,6 +7,7 @@ import pytest
 
 import gpuyard
 from gpuyard.eval.samples import SHAKES
+from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scorer import Weights
 from gpuyard.policies.storage import save_policy
 from tests.building import funded, generated, pool, scenario
@@ -97,7 +98,7 @@ def test_a_folder_of_training_seeds_is_one_method_with_their_spread(tmp_path):
     for run, gang in zip(runs, (0, 1, -100), strict=True):
         weights = {"fair_share_pick": 10, "starts_funded": 1, "holds": -1, "gang": gang}
         linear = Weights.of_linear([weights.get(name, 0) for name in gpuyard.CANDIDATE_FEATURES])
-        save_policy(run / "policy.safetensors", linear, {})
+        save_policy(run / "policy.safetensors", Scorer("", linear))
     results = gpuyard.evaluate(generated(), [tmp_path / "mine", *runs], seeds="0:5", out=tmp_path)
     method, *alone = results["results"]
     costs = [entry["cost"] for entry in alone]

@@ -61,7 +61,7 @@ def test_no_trick_beats_fair_share_on_the_leaderboard(tmp_path, monkeypatch):
     entries = dict([run_suite("fair-share", "results")])
     for name, cheat in CHEATS.items():
         if isinstance(cheat, Scorer):
-            save_policy(tmp_path / "trick.safetensors", cheat.weights, {})
+            save_policy(tmp_path / "trick.safetensors", cheat)
             entries.update([run_suite("trick.safetensors", "results", name=name)])
     methods = ranking.standings(ranking.group_methods(entries), suite.current_suite(), "generated")
     ranks = ranking.ranks(methods)

@@ -197,7 +197,8 @@ def test_a_shipped_policys_name_is_not_for_another(suite):
 def test_the_command_enters_a_folder_of_training_seeds_as_one_method(suite, tmp_path, capsys):
     for seed in (3, 4):
         weights = Weights.of_linear([seed * (name == "gang") + 1 for name in CANDIDATE_FEATURES])
-        save_policy(tmp_path / f"mine/seed-{seed}/policy.safetensors", weights, {"method": "es"})
+        policy = Scorer("", weights, {"method": "es"})
+        save_policy(tmp_path / f"mine/seed-{seed}/policy.safetensors", policy)
     cli.run("mine", out=tmp_path / "results", track=["generated"])
     assert capsys.readouterr().out.count("The result file is") == 2
     markdown = site.build_site("results", "site")
