@@ -1,5 +1,5 @@
-# All that `gpuyard serve kubernetes` needs. For shadow mode, leave out the last binding. To keep a
-# trial to one namespace, make that one a RoleBinding in the namespace.
+# All that `gpuyard serve kubernetes` needs. Shadow mode needs only gpuyard-look. To keep a trial to
+# one namespace, bind gpuyard-act with a RoleBinding in that namespace instead.
 apiVersion: v1
 kind: Namespace
 metadata: {name: gpuyard}
@@ -12,14 +12,28 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: gpuyard-look}
 rules:
-  - {apiGroups: [""], resources: [nodes, pods], verbs: [list]}
-  - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [get]}
+  - apiGroups: [""]
+    resources: [nodes, pods, persistentvolumeclaims, persistentvolumes]
+    verbs: [list, watch]
+  - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch]}
+  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
+  - {apiGroups: [scheduling.x-k8s.io], resources: [podgroups], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: gpuyard-act}
 rules:
-  - {apiGroups: [""], resources: [pods/binding, pods/eviction], verbs: [create]}
+  - {apiGroups: [""], resources: [pods/binding, pods/eviction, events], verbs: [create]}
+  # For claims that wait for their first consumer. Without such claims, this rule can go.
+  - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: gpuyard-lead, namespace: gpuyard}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -31,4 +45,10 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: gpuyard-act}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: gpuyard-act}
+subjects: [{kind: ServiceAccount, name: gpuyard, namespace: gpuyard}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: gpuyard-lead, namespace: gpuyard}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: gpuyard-lead}
 subjects: [{kind: ServiceAccount, name: gpuyard, namespace: gpuyard}]

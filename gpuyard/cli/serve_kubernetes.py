@@ -38,6 +38,9 @@ def kubernetes(
     kubeconfig: Annotated[
         Path | None, typer.Option(help="By default, as kubectl finds it.")
     ] = None,
+    lease_namespace: Annotated[
+        str, typer.Option(help="Where replicas keep the Lease that says which of them acts.")
+    ] = "gpuyard",
     interval: Interval = 5,
     passes: Passes = None,
     evict: Evictable = Evict.OPTED_IN,
@@ -51,12 +54,16 @@ def kubernetes(
     """Be the scheduler of the GPU pods that name it."""
     with needs_extra("serve"):
         from gpuyard.serve.kubernetes.api import Api
+        from gpuyard.serve.kubernetes.lease import Lease
         from gpuyard.serve.kubernetes.scheduler import Kubernetes
     if apply and scheduler_name == "default-scheduler":
         raise InputError("--scheduler-name: those pods are another scheduler's, to shadow only")
     api = Api(kubeconfig)
     run_daemon(
         "kubernetes",
-        lambda ledger, monitor: Kubernetes(api, ledger, monitor, scheduler_name, namespace),
+        lambda ledger, monitor: Kubernetes(
+            api, ledger, monitor, scheduler_name, namespace, evict, grace
+        ),
         context.params,
+        Lease(api, lease_namespace, ".".join(filter(None, (scheduler_name, namespace)))).held,
     )

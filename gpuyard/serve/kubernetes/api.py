@@ -1,8 +1,14 @@
-"""The few calls that gpuyard makes to a Kubernetes API server, in plain JSON."""
+"""The calls that gpuyard makes to a Kubernetes API server, in plain JSON.
 
+The official client supplies the credentials, the connections and the watch. Its model classes are
+not used, since building them would take most of the daemon's time.
+"""
+
+import contextlib
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -10,83 +16,112 @@ import urllib3
 from kubernetes import client, config
 
 from gpuyard.errors import InputError
-from gpuyard.serve.cluster import RefusedError, UnreachableError
+from gpuyard.serve.cluster import RefusedError, TransientError, UnreachableError
 from gpuyard.traces.kubernetes.objects import Object
 
 TIMEOUT_S = 30
+PAGE = 500
+ATTEMPTS = 3
+CONNECTIONS = 16  # each watch keeps one
 
 
 class GoneError(RefusedError):
-    """No such object."""
+    """There is no such object."""
 
 
 class Api:
     def __init__(self, kubeconfig: Path | None) -> None:
-        settings = client.Configuration()
+        self.settings = client.Configuration()
         in_pod = "KUBERNETES_SERVICE_HOST" in os.environ and "KUBECONFIG" not in os.environ
         try:
             if in_pod and kubeconfig is None:
-                config.load_incluster_config(settings)
+                config.load_incluster_config(self.settings)
             else:
                 path = str(kubeconfig) if kubeconfig else None
-                config.load_kube_config(path, client_configuration=settings, persist_config=False)
+                config.load_kube_config(
+                    path, client_configuration=self.settings, persist_config=False
+                )
         except Exception as error:  # the loader lets through those of YAML, files and plugins
             cause = " ".join(str(error).split())[:200]
             raise InputError(f"{kubeconfig or 'kubeconfig'}: cannot be used: {cause}") from None
-        settings.retries = 0
-        self._core = client.CoreV1Api(client.ApiClient(settings))
+        self.settings.retries, self.settings.connection_pool_maxsize = False, CONNECTIONS
+        self._client = client.ApiClient(self.settings)
+        # Called before each change. It returns the seconds that the change may take, or raises.
+        self.permit: Callable[[], float] = lambda: TIMEOUT_S
 
-    def nodes(self) -> list[Object]:
-        return _call(self._core.list_node)["items"]
+    def pages(self, path: str, **query: Any) -> Iterator[Object]:
+        """A list in pages, all of which show the same instant."""
+        query["limit"] = PAGE
+        while True:
+            with as_unreachable():
+                page = json.loads(self.open("GET", path, query, TIMEOUT_S).data)
+            yield page
+            if not (token := page["metadata"].get("continue")):
+                return
+            query["continue"] = token
 
-    def pods(self) -> list[Object]:
-        """Of every namespace, since all of them take room. None that has ended does."""
-        unfinished = "status.phase!=Succeeded,status.phase!=Failed"
-        return _call(self._core.list_pod_for_all_namespaces, field_selector=unfinished)["items"]
+    def create(self, path: str, body: Object, rehearse: bool = False) -> None:
+        """With `rehearse`, the server runs its checks and its admission plugins, and stops."""
+        self._change("POST", path, body, {"dryRun": "All"} if rehearse else {})
 
-    def volume(self, namespace: str, claim: str) -> Object | None:
-        """The volume that a claim is bound to, if it is."""
-        try:
-            found = _call(self._core.read_namespaced_persistent_volume_claim, claim, namespace)
-            name = found["spec"].get("volumeName")
-            return _call(self._core.read_persistent_volume, name) if name else None
-        except GoneError:
-            return None
+    def patch(self, path: str, old: Object, changes: Object) -> None:
+        """The server refuses it if the object is no longer the same as `old`."""
+        metadata = changes["metadata"] | {"resourceVersion": old["metadata"]["resourceVersion"]}
+        self._change("PATCH", path, changes | {"metadata": metadata}, {})
 
-    def bind(self, pod: Object, node: str, rehearse: bool = False) -> None:
-        """The UID keeps a change from reaching a later pod of the same name."""
-        name, namespace, uid = (pod["metadata"][key] for key in ("name", "namespace", "uid"))
-        body = {"metadata": {"name": name, "uid": uid}, "target": {"kind": "Node", "name": node}}
-        _call(self._core.create_namespaced_pod_binding, name, namespace, body, **_dry(rehearse))
+    def open(
+        self, method: str, path: str, query: Object, seconds: float, body: Object | None = None
+    ) -> urllib3.BaseHTTPResponse:
+        """A successful answer, whose body is still to be read."""
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        with as_unreachable():
+            request = self._client.param_serialize(
+                method,
+                path,
+                query_params=list(query.items()),
+                header_params={"Content-Type": kind, "User-Agent": "gpuyard"},
+                body=body,
+                auth_settings=["BearerToken"],
+            )
+            answer = self._client.call_api(*request, _request_timeout=(seconds, seconds)).response
+            if answer.status >= HTTPStatus.MULTIPLE_CHOICES:
+                raise refusal(answer.status, answer.data)
+            return answer
 
-    def evict(self, pod: Object, rehearse: bool = False) -> None:
-        name, namespace, uid = (pod["metadata"][key] for key in ("name", "namespace", "uid"))
-        body = {
-            "apiVersion": "policy/v1",
-            "kind": "Eviction",
-            "metadata": {"name": name},
-            "deleteOptions": {"preconditions": {"uid": uid}},
-        }
-        _call(self._core.create_namespaced_pod_eviction, name, namespace, body, **_dry(rehearse))
+    def _change(self, method: str, path: str, body: Object, query: Object) -> None:
+        """After TransientError or UnreachableError, the change may still have been made."""
+        for attempt in range(1, ATTEMPTS + 1):
+            # The server is given the limit too, so that it drops a change that we gave up on.
+            seconds = self.permit()
+            query["timeout"] = f"{seconds:.1f}s"
+            try:
+                self.open(method, path, query, seconds + 1, body).drain_conn()
+                return
+            except TransientError:
+                if attempt == ATTEMPTS:
+                    raise
+            except RefusedError as error:
+                # A conflict with our own first attempt is no reason to give up.
+                raise (TransientError(str(error)) if attempt > 1 else error) from None
 
 
-def _dry(rehearse: bool) -> dict[str, str]:
-    return {"dry_run": "All"} if rehearse else {}
-
-
-def _call(method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+def refusal(status: int, body: bytes) -> Exception:
     try:
-        answer = method(*arguments, **options, _preload_content=False, _request_timeout=TIMEOUT_S)
-        return json.loads(answer.data)
-    except client.ApiException as error:
-        try:
-            said = json.loads(error.body)["message"]
-        except (TypeError, ValueError, KeyError):
-            said = error.reason
-        kind = {404: GoneError}.get(error.status, RefusedError)
-        raise (kind if 400 <= (error.status or 0) < 500 else UnreachableError)(
-            f"Kubernetes: {said}"
-        ) from None
-    except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
-        cause = type(getattr(error, "reason", error)).__name__
+        said = json.loads(body)["message"]
+    except (TypeError, ValueError, KeyError):  # a proxy's answer, perhaps
+        said = f"the answer has status {status}"
+    if status == HTTPStatus.NOT_FOUND:
+        return GoneError(f"Kubernetes: {said}")
+    if status == HTTPStatus.FORBIDDEN and " cannot " in said:
+        said += "; apply this version's deploy/rbac.yaml"
+    failed = status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS
+    return (TransientError if failed else RefusedError)(f"Kubernetes: {said}")
+
+
+@contextlib.contextmanager
+def as_unreachable() -> Iterator[None]:
+    try:
+        yield
+    except (urllib3.exceptions.HTTPError, client.ApiException, OSError, ValueError) as error:
+        cause = type(error).__name__
         raise UnreachableError(f"Kubernetes: the API server gives no answer ({cause})") from None

@@ -1,70 +1,120 @@
 """Which nodes Kubernetes lets a pod use: selectors, affinity and taints."""
 
+import functools
+import json
+from collections import Counter
 from collections.abc import Mapping
+from typing import NamedTuple
 
-from gpuyard.traces.kubernetes.objects import Object, labels_of
+from gpuyard.traces.kubernetes import objects
+from gpuyard.traces.kubernetes.gpus import gpu_fraction
+from gpuyard.traces.kubernetes.objects import Object
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+REMEMBERED = 4096  # answers
 
 
-def unsupported(pod: Object) -> str:
-    """A demand that gpuyard does not check, and so must not bind against."""
+class Node(NamedTuple):
+    name: str
+    labels: dict[str, str]
+    taints: list[Object]
+    allocatable: Counter[str]
+    is_up: bool
+    devices: dict[str, float]  # each resource that is GPUs, and the part of a GPU that one is
+
+
+def read_node(node: Object) -> Node:
+    conditions = node["status"].get("conditions", ())
+    is_ready = any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+    allocatable = objects.allocatable(node)
+    return Node(
+        name=node["metadata"]["name"],
+        labels=objects.labels_of(node),
+        taints=[t for t in node["spec"].get("taints", ()) if t["effect"] != "PreferNoSchedule"],
+        allocatable=allocatable,
+        is_up=is_ready and not node["spec"].get("unschedulable"),
+        devices={name: _fraction(name, node) for name in filter(gpu_fraction, +allocatable)},
+    )
+
+
+def _fraction(device: str, node: Object) -> float:
+    try:
+        return gpu_fraction(device, objects.labels_of(node))
+    except ValueError:  # one node's broken label must not stop the scheduler
+        return gpu_fraction(device)
+
+
+class NodeFilter:
+    """It remembers its answers, so it is kept for as long as the nodes stay the same."""
+
+    def __init__(self, nodes: dict[str, Node]) -> None:
+        self.nodes = nodes
+        self.admitting = functools.lru_cache(REMEMBERED)(self._admitting)
+        self._selected = functools.lru_cache(REMEMBERED)(self._select)
+
+    def selected(self, selector: Object | None) -> frozenset[str]:
+        """The nodes that a node selector matches. With none, that is all of them."""
+        return self._selected(json.dumps(selector))
+
+    def _select(self, text: str) -> frozenset[str]:
+        selector = json.loads(text)
+        return frozenset(
+            name for name, node in self.nodes.items() if not selector or _selects(selector, node)
+        )
+
+    def _admitting(self, text: str) -> frozenset[str]:
+        """The nodes that take new work and meet a pod's constraints."""
+        constraints = json.loads(text)
+        return frozenset(
+            name
+            for name in self.selected(constraints["affinity"])
+            if (node := self.nodes[name]).is_up
+            and constraints["labels"].items() <= node.labels.items()
+            and all(
+                any(_tolerates(t, taint) for t in constraints["tolerations"])
+                for taint in node.taints
+            )
+        )
+
+
+def obstacle(pod: Object) -> str:
+    """Why a pod must not be bound: a gate, or a demand that gpuyard does not check."""
     spec = pod["spec"]
-    affinity = spec.get("affinity") or {}
+    if gates := spec.get("schedulingGates"):
+        return f"it has the scheduling gate {gates[0]['name']}"
+    affinity, spreads = spec.get("affinity") or {}, spec.get("topologySpreadConstraints", ())
     if any((affinity.get(kind) or {}).get(REQUIRED) for kind in ("podAffinity", "podAntiAffinity")):
-        return "a required affinity to other pods"
-    if any(
-        c["whenUnsatisfiable"] == "DoNotSchedule" for c in spec.get("topologySpreadConstraints", ())
-    ):
-        return "a topology spread constraint"
-    if any(port.get("hostPort") for each in spec["containers"] for port in each.get("ports", ())):
-        return "a host port"
-    return "a resource claim" if spec.get("resourceClaims") else ""
+        demand = "a required affinity to other pods"
+    elif any(spread["whenUnsatisfiable"] == "DoNotSchedule" for spread in spreads):
+        demand = "a topology spread constraint"
+    else:
+        demand = "a resource claim" if spec.get("resourceClaims") else ""
+    return demand and f"it has {demand}, which gpuyard does not check"
 
 
-def claims_of(pod: Object) -> list[str]:
-    name = pod["metadata"]["name"]
-    return [
-        volume["persistentVolumeClaim"]["claimName"]
-        if "persistentVolumeClaim" in volume
-        else f"{name}-{volume['name']}"
-        for volume in pod["spec"].get("volumes", ())
-        if "persistentVolumeClaim" in volume or "ephemeral" in volume
-    ]
-
-
-def constraints_of(pod: Object, volumes: list[Object]) -> Object:
-    """All that decides where a pod may go, as plain data that equal pods share."""
+def constraints_of(pod: Object) -> Object:
+    """What in a pod's own spec decides where it may go, as plain data that equal pods share."""
     spec = pod["spec"]
-    selectors = [((spec.get("affinity") or {}).get("nodeAffinity") or {}).get(REQUIRED)]
-    selectors += [(volume["spec"].get("nodeAffinity") or {}).get("required") for volume in volumes]
     return {
         "labels": spec.get("nodeSelector") or {},
-        "selectors": [selector for selector in selectors if selector],
+        "affinity": ((spec.get("affinity") or {}).get("nodeAffinity") or {}).get(REQUIRED),
         "tolerations": spec.get("tolerations") or [],
     }
 
 
-def admits(node: Object, constraints: Object) -> bool:
-    labels = labels_of(node)
-    return (
-        constraints["labels"].items() <= labels.items()
-        and all(_selects(selector, node) for selector in constraints["selectors"])
-        and all(
-            any(_tolerates(toleration, taint) for toleration in constraints["tolerations"])
-            for taint in node["spec"].get("taints", ())
-            if taint["effect"] != "PreferNoSchedule"
-        )
+def matches(selector: Object, labels: Mapping[str, str]) -> bool:
+    """A label selector, as in a disruption budget or a volume claim. An empty one matches all."""
+    return selector.get("matchLabels", {}).items() <= labels.items() and all(
+        _holds(each, labels) for each in selector.get("matchExpressions", ())
     )
 
 
-def _selects(selector: Object, node: Object) -> bool:
+def _selects(selector: Object, node: Node) -> bool:
     """Any term will do, and a term needs all of its parts. An empty one selects nothing."""
-    fields = {"metadata.name": node["metadata"]["name"]}
     return any(
         (term.get("matchExpressions") or term.get("matchFields"))
-        and all(_holds(each, labels_of(node)) for each in term.get("matchExpressions", ()))
-        and all(_holds(each, fields) for each in term.get("matchFields", ()))
+        and matches(term, node.labels)
+        and all(_holds(each, {"metadata.name": node.name}) for each in term.get("matchFields", ()))
         for term in selector["nodeSelectorTerms"]
     )
 

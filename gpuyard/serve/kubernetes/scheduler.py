@@ -1,60 +1,87 @@
 """A second Kubernetes scheduler, for the pods that name it."""
 
 import contextlib
-import functools
-import json
-import operator
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from gpuyard.serve.cluster import ClusterState, Job, RefusedError, Stay
-from gpuyard.serve.kubernetes import node_filters
+from gpuyard.scenarios.durations import MINUTE
+from gpuyard.serve.cluster import ClusterState, Job, RefusedError, Stay, TransientError
+from gpuyard.serve.consent import Evict, objection
 from gpuyard.serve.kubernetes.api import Api, GoneError
+from gpuyard.serve.kubernetes.events import Events
+from gpuyard.serve.kubernetes.inventory import Inventory
+from gpuyard.serve.kubernetes.jobs import JobReader, UnderWay
+from gpuyard.serve.kubernetes.placement import Plan, node_name
+from gpuyard.serve.kubernetes.pods import Pod
+from gpuyard.serve.kubernetes.volumes import BlockedError
 from gpuyard.serve.ledger import Change, Ledger
 from gpuyard.serve.monitoring import Monitor
-from gpuyard.traces.kubernetes import objects
-from gpuyard.traces.kubernetes.objects import Object, labels_of, requests_of
 
-BINDING = "binding"
+# The journal has a row for each pod of a gang that is being bound or evicted, since that takes a
+# request for each. A row's value is the pod's UID, and `was` is how many pods the gang has.
+BINDING, EVICTING = "binding", "evicting"
+# A budget may let no more pods go until the evicted ones are replaced, so it is not tried for ever.
+EVICTING_S = 5 * MINUTE
+FAILED_REHEARSALS = 3  # passes in a row, after which a server error is taken for a refusal
+SETBACK_S = MINUTE  # for which a node that did not suit a job is avoided, or a refusal stands
 
 
 class Kubernetes:
-    warning_s = 0
+    warning_s = 0  # an eviction sends SIGTERM, and the kubelet waits out the grace period
 
     def __init__(
-        self, api: Api, ledger: Ledger, monitor: Monitor, name: str, namespace: str | None
+        self,
+        api: Api,
+        ledger: Ledger,
+        monitor: Monitor,
+        name: str,
+        namespace: str | None,
+        evict: Evict = Evict.OPTED_IN,
+        grace_s: int = 60,
     ) -> None:
         self.api, self.ledger, self.monitor = api, ledger, monitor
-        self.name, self.namespace = name, namespace
-        self._nodes: dict[str, Object] = {}
-        self._room: dict[str, Counter[str]] = {}
-        self._pods: dict[str, list[Object]] = {}  # by job
-        self._bound: dict[str, Object] = {}  # ours, by UID
-        self._admitted: dict[str, frozenset[str]] = {}
+        self.name, self.namespace, self.evictable, self.grace_s = name, namespace, evict, grace_s
+        self.inventory, self.events = Inventory(api, monitor), Events(api, name)
+        self._starts: dict[str, int] = ledger.load("gang_starts", {})
+        self._joined: dict[str, str] = {}
+        self._setbacks: dict[
+            tuple[str, str], tuple[str, int]
+        ] = {}  # by job and node: why, and when
+        self._failures: Counter[str] = Counter()
 
-    def read(self, starting: object) -> ClusterState:
-        self._nodes = {node["metadata"]["name"]: node for node in self.api.nodes()}
-        used: dict[str, Counter[str]] = defaultdict(Counter)
-        ours = []
-        for pod in self.api.pods():
-            if node := pod["spec"].get("nodeName"):
-                used[node] += requests_of(pod)
-            named = pod["spec"].get("schedulerName") == self.name
-            if named and self.namespace in (None, pod["metadata"]["namespace"]):
-                ours += [pod] * bool(node or not _is_leaving(pod))
-        self._room = {name: objects.allocatable(n) - used[name] for name, n in self._nodes.items()}
-        self._bound = {pod["metadata"]["uid"]: pod for pod in ours if _node_of(pod)}
-        self._admitted = {}
-        now, jobs = int(time.time()), {}
-        for name, (pods, size) in self._group(ours).items():
-            self._pods[name] = pods
-            jobs[name] = self._job(name, pods, size, now)
-            for pod in () if jobs[name].on else filter(_node_of, pods):  # it counts as waiting
-                used[_node_of(pod)] -= requests_of(pod)
-        self._pods = {name: self._pods[name] for name in jobs}
-        nodes = {n: objects.node_of(o, objects.load_of(used[n])) for n, o in self._nodes.items()}
-        return ClusterState(now, nodes, {n: j for n, j in jobs.items() if j.load.gpus or not j.on})
+    def close(self) -> None:
+        self.inventory.close()
+
+    def read(self, starting: Mapping[str, list[str]]) -> ClusterState:
+        self.api.permit()  # a replica that has lost the Lease stops here, even with nothing to do
+        objects, now = self.inventory.read(), int(time.time())
+        self._pods, self._budgets = objects.pods, objects.budgets
+        self._setbacks = {k: v for k, v in self._setbacks.items() if v[1] > now - SETBACK_S}
+        avoid = defaultdict(list)
+        for name, node in self._setbacks:
+            avoid[name].append(node)
+        binding = {change.value for change in self.ledger.changes(BINDING)}
+        evicting = {pod.uid for pods in self._half_evicted().values() for pod in pods}
+        under_way = UnderWay(starting, binding, evicting, self._joined, self._starts, avoid)
+        ours = [
+            pod
+            for pod in objects.pods.values()
+            if pod.scheduler == self.name and self.namespace in (None, pod.namespace)
+        ]
+        self._pass = JobReader(objects, ours, under_way, self.evictable, now)
+        self._joined, jobs = {}, self._pass.jobs
+        self.events.forget_all_but({pod.uid for pod in ours if not pod.node})
+        for name, job in jobs.items():
+            if not job.on:
+                job.shown_reason = self.events.why_waiting(self._unbound(name))
+                job.blocked = job.blocked or self._setbacks.get((name, ""), ("",))[0]
+        self._failures = Counter({n: count for n, count in self._failures.items() if n in starting})
+        starts = {name: job.start for name, job in jobs.items() if job.on and ":" in name}
+        if starts != self._starts:
+            self._starts = starts
+            self.ledger.save(gang_starts=starts)
+        return self._pass.state()
 
     def history(self, since: int) -> Iterable[Stay]:
         return ()
@@ -62,168 +89,184 @@ class Kubernetes:
     def budgets(self) -> None:
         return None
 
-    def keep_waiting(self, sight: ClusterState, sent: Collection[str]) -> None:
-        """No other scheduler takes these pods. A binding that was cut short is taken back."""
-        for job in {change.job for change in self.ledger.changes(BINDING)} - set(sent):
-            self.cancel_start(job)
+    def cancel_start(self, job: str) -> None:
+        """A pod cannot be unbound. The bound part of a half-placed gang is evicted if it allows
+        that, and otherwise stays, as a running job whose other pods are still to come."""
+        changes = [change for change in self.ledger.changes(BINDING) if change.job == job]
+        pods = (self._pods.get(uid) for uid in {change.value for change in changes})
+        bound = [pod for pod in pods if pod and pod.node]
+        whole = self._pass.jobs.get(job)
+        if bound and len(bound) < changes[0].was and whole and not objection(whole, self.evictable):
+            self._evict(bound, "the other pods of its gang could not be bound")
+        self.ledger.strike(BINDING, [job])
+
+    def keep_waiting(self, state: ClusterState, exempt: Collection[str]) -> None:
+        """No other scheduler takes these pods, so this only does what needs no decision."""
+        self._finish(exempt)
+        promised = {node_name(h) for hosts in self._pass.under_way.starting.values() for h in hosts}
+        for name, job in self._pass.jobs.items():
+            if not (job.on or job.load.gpus or job.blocked):
+                try:
+                    plan = self._pass.placement.plan(self._pass.pods[name], (), [], promised)
+                    self._carry_out(name, plan, ())
+                except BlockedError:
+                    continue  # another has just taken the room; the next pass says so
+                except (RefusedError, TransientError) as error:
+                    self._setbacks[name, ""] = str(error), state.now
 
     def start(self, job: Job, hosts: list[str], victims: Sequence[Job]) -> bool:
-        pods = self._pods[job.id]
-        waiting = [pod for pod in pods if not _node_of(pod)]
-        free = [host for host in hosts if host not in map(_node_of, pods)]
-        if len(waiting) != len(free):
-            raise RefusedError("its pods have changed")
-        pairs = [(pod, host, requests_of(pod)) for pod, host in zip(waiting, free, strict=True)]
-        # The margin is for rounding in sums of fractions of a CPU.
-        if any(n > self._room[h][k] + 1e-6 for _, h, asked in pairs for k, n in asked.items()):
-            for victim in victims:
-                try:
-                    self._evict(self._pods[victim.id], rehearse=True)
-                except RefusedError as error:
-                    raise RefusedError(str(error), victim.id) from None
-            return True
-        for pod, host, _ in pairs:
-            self.api.bind(pod, host, rehearse=True)
-        self.ledger.journal(
-            Change(job.id, BINDING, pod["metadata"]["uid"], len(pods), None) for pod in waiting
-        )
-        for pod, host, asked in pairs:
-            self.monitor.log("bind", quiet=True, pod=_name(pod), node=host)
-            self.api.bind(pod, host)
-            pod["spec"]["nodeName"] = host
-            self._bound[pod["metadata"]["uid"]] = pod
-            self._room[host] -= asked
-        self.ledger.strike(BINDING, [job.id])
-        return False  # it has started, so nobody need leave
-
-    def cancel_start(self, job: str) -> None:
-        """A pod cannot be unbound, so the bound part of a half-placed gang is evicted."""
-        changes = [change for change in self.ledger.changes(BINDING) if change.job == job]
-        bound = [self._bound[uid] for uid in {c.value for c in changes} if uid in self._bound]
+        placement = self._pass.placement
+        leaving = [pod for victim in victims for pod in self._pass.pods[victim.id]]
         try:
-            if changes and len(bound) < changes[0].was:
-                self._evict(bound)
-            self.ledger.strike(BINDING, [job])
-        except RefusedError as error:
-            self.monitor.log("half_placed", quiet=True, job=job, reason=str(error))
+            plan = placement.plan(self._pass.pods[job.id], hosts, leaving)
+        except BlockedError as error:
+            if error.node:
+                self._setbacks[job.id, error.node] = str(error), self._pass.now
+            raise RefusedError(str(error)) from None
+        may_go = False
+        try:
+            may_go = self._carry_out(job.id, plan, [v for v in victims if not v.leaving])
+        finally:
+            if not may_go:
+                placement.abandon([(p, n) for p, n in plan if not self._pods[p.uid].node], leaving)
+        return may_go
+
+    def warn(self, victim: Job, evict_at: int, reason: str) -> None:
+        """It is never called, since `warning_s` is 0."""
 
     def evict(self, victim: Job, reason: str) -> None:
-        self._evict(self._pods[victim.id])
+        pods = [pod for pod in self._pass.pods[victim.id] if not pod.leaves_by]
+        if len(pods) > 1:
+            until = self._pass.now + EVICTING_S
+            self.ledger.journal(Change(victim.id, EVICTING, p.uid, len(pods), until) for p in pods)
+        self._evict(pods, reason)
+        self.ledger.strike(EVICTING, [victim.id])
 
-    def warn(self, victim: Job, evict_at: int, reason: str) -> None: ...
-
-    def show_reason(self, job: Job, reason: str) -> None: ...
-
-    def close(self) -> None: ...
+    def show_reason(self, job: Job, reason: str) -> None:
+        """One pod is told in each pass, so that a large gang keeps to the daemon's rate too."""
+        for pod in self._unbound(job.id):
+            if self.events.why_waiting([pod]) != reason:
+                self.events.waiting(pod, reason)
+                return
 
     def release(self) -> list[str]:
-        for job in {change.job for change in self.ledger.changes(BINDING)}:
-            self.cancel_start(job)
-        return sorted({change.job for change in self.ledger.changes(BINDING)})
+        self._finish(())
+        return sorted({c.job for field in (BINDING, EVICTING) for c in self.ledger.changes(field)})
 
-    def _evict(self, pods: list[Object], rehearse: bool = False) -> None:
-        for pod in pods:
-            if not _is_leaving(pod):
-                if not rehearse:
-                    self.monitor.log("eviction", quiet=True, pod=_name(pod))
-                with contextlib.suppress(GoneError):
-                    self.api.evict(pod, rehearse)
+    def _carry_out(self, job: str, plan: Plan, victims: Sequence[Job]) -> bool:
+        """Bind the pods if they fit now. If not, returns whether the victims may go."""
+        placement = self._pass.placement
+        fits, needs_volumes = placement.fits_now(plan), not placement.volumes.are_bound(plan)
+        if fits or victims or needs_volumes:
+            self._rehearse(job, plan, () if fits else victims)
+        if needs_volumes:
+            placement.volumes.bind(self.api, plan)
+        elif fits:
+            self._bind(job, plan)
+        return not (fits or needs_volumes)
 
-    def _group(self, pods: list[Object]) -> dict[str, tuple[list[Object], int]]:
-        """Each job's pods, and how many it should have.
+    def _rehearse(self, job: str, plan: Plan, victims: Sequence[Job]) -> None:
+        """Have the server check every change before the first is made."""
+        pods: list[Pod] = []
+        for victim in victims:
+            pods += self._pass.pods[victim.id]
+            if why := self._budgets.objection(pods):
+                raise RefusedError(why, victim.id)
+            with self._blaming(job, victim.id):
+                for pod in self._pass.pods[victim.id]:
+                    self._post_eviction(pod, rehearse=True)
+        with self._blaming(job, None):
+            for pod, node in plan:
+                self._post_binding(pod, node, rehearse=True)
+        del self._failures[job]
 
-        A gang that we are binding is one waiting job. Otherwise the pods that wait while others
-        of their gang run are a job of their own, which makes up the number.
-        """
-        half_bound = {change.value for change in self.ledger.changes(BINDING)}
-        gangs: dict[str, list[Object]] = defaultdict(list)
-        for pod in pods:
-            gangs[objects.job_id(pod)].append(pod)
-        jobs = {}
-        for name, members in gangs.items():
-            text = labels_of(members[0]).get(objects.GANG_SIZE, "")
-            size = (int(text) if text.isdecimal() else 0) if ":" in name else 1
-            waiting = [pod for pod in members if not _node_of(pod)]
-            if waiting:
-                waiting += [
-                    p for p in members if _node_of(p) and p["metadata"]["uid"] in half_bound
-                ]
-            placed = [pod for pod in members if not any(pod is other for other in waiting)]
-            staying = sum(not _is_leaving(pod) for pod in placed)
-            if placed:
-                jobs[name] = placed, len(placed)
-            # The successors of a gang that is leaving wait to be that gang again.
-            if waiting and (staying or not placed):
-                jobs[name + "+" * bool(placed)] = waiting, size and max(1, size - staying)
-        return jobs
-
-    def _job(self, name: str, pods: list[Object], size: int, now: int) -> Job:
-        first, asked = pods[0], functools.reduce(operator.or_, map(requests_of, pods))
-        job = Job(
-            id=name,
-            team=objects.team_of(first),
-            submit=min(objects.epoch(pod["metadata"]["creationTimestamp"]) for pod in pods),
-            width=len(pods),
-            load=objects.load_of(asked),
-            terms={
-                "priority": first["spec"].get("priority", 0),
-                "estimate": first["spec"].get("activeDeadlineSeconds"),
-                "resumable": objects.has_controller(first),
-            },
-        )
+    @contextlib.contextmanager
+    def _blaming(self, job: str, victim: str | None) -> Iterator[None]:
         try:
-            job.declare(objects.annotations_of(first))
-        except ValueError as error:
-            job.blocked = f"an annotation cannot be read: {error}"
-        if all(map(_node_of, pods)):
-            job.on, job.leaving = tuple(map(_node_of, pods)), all(map(_is_leaving, pods))
-            job.start = max(objects.scheduled_at(pod) or now for pod in pods)
-        elif not job.blocked:
-            job.blocked = _blocked(pods, size, job)
-            if not job.blocked:
-                self._constrain(job, pods, asked)
-        return job
+            yield
+        except (RefusedError, TransientError) as error:
+            self._failures[job] += 1
+            if isinstance(error, TransientError) and self._failures[job] < FAILED_REHEARSALS:
+                raise
+            raise RefusedError(str(error), victim) from None
 
-    def _constrain(self, job: Job, pods: list[Object], asked: Counter[str]) -> None:
+    def _bind(self, job: str, plan: Plan) -> None:
+        size, journalled = len(self._pass.pods[job]), self._pass.under_way.binding
+        if size > 1:
+            new = [pod for pod, _ in plan if pod.uid not in journalled]
+            self.ledger.journal(Change(job, BINDING, pod.uid, size, None) for pod in new)
+        for pod, node in plan:
+            self._pass.placement.now.put(pod, node)  # even a request that fails may have bound it
+        for pod, node in plan:
+            self.monitor.log("bind", quiet=True, pod=str(pod), node=node)
+            self._post_binding(pod, node)
+            self._pods[pod.uid] = self.inventory.assume(pod, node=node, bound_at=int(time.time()))
+        self.ledger.strike(BINDING, [job])
+        if job.endswith("+") and self._pass.jobs[job].load.gpus:
+            self._joined |= {pod.uid: job for pod in self._pass.pods[job]}
+        for pod, node in plan:
+            self._tell(pod, "Scheduled", f"The pod is bound to {node}.")
+
+    def _evict(self, pods: list[Pod], reason: str) -> None:
+        for pod in (pod for pod in pods if not pod.leaves_by):
+            self.monitor.log("eviction", quiet=True, pod=str(pod))
+            self._post_eviction(pod)
+            self._budgets.spend(pod)
+            leaves_by = int(time.time()) + self._grace_s(pod)
+            self._pods[pod.uid] = self.inventory.assume(pod, leaves_by=leaves_by)
         for pod in pods:
-            claims = node_filters.claims_of(pod)
-            volumes = [self.api.volume(pod["metadata"]["namespace"], claim) for claim in claims]
-            if not all(volumes):
-                job.blocked = "one of its volume claims is not bound"
-                return
-            constraints = node_filters.constraints_of(pod, [each for each in volumes if each])
-            key = json.dumps([constraints, asked], sort_keys=True)
-            if key not in self._admitted:
-                self._admitted[key] = frozenset(
-                    name
-                    for name, node in self._nodes.items()
-                    if asked <= objects.allocatable(node) and node_filters.admits(node, constraints)
-                )
-            admitted = self._admitted[key]
-            job.allowed = admitted if job.allowed is None else job.allowed & admitted
+            seconds = self._grace_s(pod)
+            self._tell(pod, "Preempted", f"The pod has {seconds} s to save its work: {reason}.")
 
+    def _finish(self, under_way: Collection[str]) -> None:
+        """Leave no gang half bound or half evicted, after a refusal, an error or a crash."""
+        for job in {change.job for change in self.ledger.changes(BINDING)}.difference(under_way):
+            with self._retrying(job):
+                self.cancel_start(job)
+        unfinished = self._half_evicted()
+        self.ledger.strike(EVICTING, {c.job for c in self.ledger.changes(EVICTING)} - {*unfinished})
+        for job, pods in unfinished.items():
+            with self._retrying(job):
+                self._evict(pods, "the other pods of its gang have been evicted")
+                self.ledger.strike(EVICTING, [job])
 
-def _blocked(pods: list[Object], size: int, job: Job) -> str:
-    if any(pod["spec"].get("schedulingGates") for pod in pods):
-        return "it has a scheduling gate"
-    if not size:
-        return f"its label {objects.GANG_SIZE} is not a number of pods"
-    if len(pods) < size:
-        return f"only {len(pods)} of its {size} pods exist"
-    if not job.load.gpus:
-        return f"it asks for no {objects.GPU}, so it should not name this scheduler"
-    if demand := next(filter(None, map(node_filters.unsupported, pods)), None):
-        return f"it has {demand}, which gpuyard does not check"
-    return ""
+    @contextlib.contextmanager
+    def _retrying(self, job: str) -> Iterator[None]:
+        try:
+            yield
+        except (RefusedError, TransientError) as error:
+            self.monitor.log("retry", job=job, reason=str(error))
 
+    def _half_evicted(self) -> dict[str, list[Pod]]:
+        """The pods that are left of each gang that has lost some to an eviction."""
+        staying: dict[str, dict[str, Pod]] = defaultdict(dict)
+        changes = self.ledger.changes(EVICTING)
+        for change in changes:
+            if (pod := self._pods.get(change.value)) and not pod.leaves_by:
+                staying[change.job][pod.uid] = pod
+        return {
+            c.job: [*staying[c.job].values()] for c in changes if 0 < len(staying[c.job]) < c.was
+        }
 
-def _node_of(pod: Object) -> str:
-    return pod["spec"].get("nodeName", "")
+    def _post_binding(self, pod: Pod, node: str, rehearse: bool = False) -> None:
+        """The UID keeps a change from reaching a later pod of the same name."""
+        metadata = {"name": pod.name, "uid": pod.uid}
+        body = {"metadata": metadata, "target": {"kind": "Node", "name": node}}
+        self.api.create(f"{pod.path}/binding", body, rehearse)
 
+    def _post_eviction(self, pod: Pod, rehearse: bool = False) -> None:
+        options = {"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": self._grace_s(pod)}
+        body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}}
+        with contextlib.suppress(GoneError):
+            self.api.create(f"{pod.path}/eviction", body | {"deleteOptions": options}, rehearse)
 
-def _is_leaving(pod: Object) -> bool:
-    return "deletionTimestamp" in pod["metadata"]
+    def _grace_s(self, pod: Pod) -> int:
+        return max(pod.grace_s, self.grace_s)
 
+    def _tell(self, pod: Pod, reason: str, message: str) -> None:
+        """An Event that cannot be posted is no reason to stop."""
+        with contextlib.suppress(RefusedError, TransientError):
+            self.events.post(pod, "Normal", reason, message)
 
-def _name(pod: Object) -> str:
-    return f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
+    def _unbound(self, job: str) -> list[Pod]:
+        return [pod for pod in self._pass.pods[job] if not self._pods[pod.uid].node]
