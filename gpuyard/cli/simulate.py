@@ -14,7 +14,9 @@ def command(
     policy: Annotated[
         str | None, typer.Option(metavar="P", help=f"{POLICY} By default the scenario's.")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, max=10**15, help="Chooses generated jobs.")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, max=10**15, help="Chooses generated jobs, or a window of a log.")
+    ] = 0,
     changes: Changes = None,
 ) -> None:
     """Play one policy on one scenario, and write what happened to every job."""
@@ -30,6 +32,13 @@ def command(
         f"{policy or loaded.spec.policy} on {scenario}, seed {seed}", ["Measure", "Value"], rows
     )
     say()
+    if (window := loaded.window(seed)) is not None:
+        count = len(loaded.windows(window.part))
+        say(f"Measured: {window}, in the log's {window.part} part. Windows in that part: {count}.")
+    for sentence in loaded.spec.assumed:
+        say(sentence)
+    if loaded.credit:
+        say(f"The jobs are from {loaded.credit}.")
     if loaded.spec.rules.estimates == "exact":
         say(EXACT)
     if measures["rejected"]:

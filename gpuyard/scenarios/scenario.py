@@ -179,12 +179,3 @@ class Scenario:
         budgets = {name: Budget(share=float(name not in teams)) for name in names}
         spec = self.spec.model_copy(update={"budgets": budgets})
         return replace(self, spec=spec, branches=flatten(budgets))
-
-
-def __getattr__(name: str) -> Any:
-    import importlib
-
-    moved = {"load_document": "loading", "BUILTIN": "catalog"}
-    if name not in moved:
-        raise AttributeError(name)
-    return getattr(importlib.import_module(f"gpuyard.scenarios.{moved[name]}"), name)
