@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gpuyard.cli.display import announce_compiling, say, show_table
+from gpuyard.cli.display import announce_compiling, say, show_tables
 from gpuyard.cli.serve_daemon import (
     Apply,
     Evictable,
@@ -97,5 +97,4 @@ def report(
 
     shadow = ShadowReport(state)
     say(shadow.summary())
-    for table in shadow.tables():
-        show_table(table.title, list(table.headings), [list(row) for row in table.rows])
+    show_tables(*shadow.tables())

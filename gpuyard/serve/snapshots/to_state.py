@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -28,6 +29,7 @@ from gpuyard.sim.tables.records import NONE
 AMPLE = 1e9  # of whatever a host does not state
 RACKS_AND_PRICE = ("hosts_per_rack", "cross_rack_speed", "price")
 SHARED_BY_POOL = ("gpu", "gpus", "speed", "gpu_memory_gb", "taints", *RACKS_AND_PRICE)
+LONE_SURROGATE = re.compile(r"[\ud800-\udfff]")  # JSON can spell one
 MAX_BARS = 100_000_000
 JOB_COLUMNS: dict[str, Any] = {
     **{name: kind for name, kind in COLUMNS.items() if name in Job.__annotations__},
@@ -139,6 +141,8 @@ class _Restorer:
         if is_per_pool(snapshot.budgets, ()):
             raise self.error(("budgets",), "a snapshot cannot have budgets per pool")
         known = [branch.name for branch in branches if branch.is_team]
+        if broken := next(filter(LONE_SURROGATE.search, known), None):
+            raise self.error(("budgets",), f"the name {broken!a} is not valid Unicode")
         if len(known) > MAX_TEAMS:
             raise self.error(("budgets",), f"more than the limit of {MAX_TEAMS:,} teams")
         if strangers := sorted(set(equal) - set(known)) if len(teams) or snapshot.usage else []:

@@ -33,12 +33,14 @@ def test_it_answers_as_the_python_call_does_and_refuses_what_is_wrong(tmp_path):
     with server(tmp_path, "--max-mb 1") as ask:
         status, answer = ask("POST", "/decide", json.dumps(REHEARSAL))
         assert (status, json.loads(answer)) == (200, gpuyard.decide(REHEARSAL))
-        for body, cause in (("{", "not valid JSON"), ("[" * 10**5, "JSON"), ("{}", "required")):
+        surrogate = json.dumps(REHEARSAL).replace("spare", r"\udc00")
+        wrong = {"{": "not valid JSON", "[" * 10**5: "JSON", "{}": "required", surrogate: "[0].id"}
+        for body, cause in wrong.items():
             status, answer = ask("POST", "/decide", body)
             assert status == 400 and cause in json.loads(answer)["error"]
         assert ask("POST", "/decide", Content_Length=str(2**21))[0] == 413
         assert ask("GET", "/health", Host="example.com")[0] == 400
-        assert "gpuyard_pass_seconds_count 2.0" in ask("GET", "/metrics")[1]
+        assert "gpuyard_pass_seconds_count 3.0" in ask("GET", "/metrics")[1]
 
 
 def test_a_token_is_needed_beyond_loopback_and_then_on_every_request(tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 import threading
 
 import numpy as np
@@ -183,9 +184,31 @@ def test_a_policy_that_hangs_gives_way_until_it_returns():
         (snapshot([{"gpus": 1, "on": ["n0"]}]), r"jobs\[0\].start"),
         (snapshot([{"gpus": 1, "team": "vison"}], budgets={"vision": 1}), "mean 'vision'"),
         (snapshot([{"gpus": 1, "host_set": "x"}]), "no such host set"),
+        (snapshot([running(1, "n0", submit=99_001)]), r"\[0\].start: it is before the job was"),
+        (snapshot([running(1, "n0", start=100_001)]), r"jobs\[0\].start: it is after now"),
         (snapshot([], since=10**6), "since: it is after now"),
     ],
 )
 def test_a_wrong_snapshot_names_the_place(wrong, message):
     with pytest.raises(gpuyard.InputError, match=message):
         gpuyard.decide(wrong, "fifo")
+
+
+def test_a_lone_surrogate_is_refused_wherever_it_stands():
+    """JSON can spell one, and it is not text. Each name in turn gets one, at all of its uses."""
+    job = dict.fromkeys(("team", "workload", "gpu_types", "tolerations", "host_set"))
+    jobs = [running(8, "@host"), {"id": "@id", "gpus": 8}]
+    whole = snapshot(
+        [each | {key: f"@{key}" for key in job} for each in jobs],
+        budgets={"@team": 1, "@idle": {"share": 1, "children": {"@child": 1}}},
+        usage={"@team": {"used": 1}},
+        speeds={"@workload": {"@gpu_types": 1}},
+        host_sets={"@host_set": ["@host"]},
+        holds=[{"job": "@holder", "hosts": ["@host"]}],
+    )
+    host = {"name": "@host", "gpu": "@gpu_types", "pool": "@pool", "taints": ["@tolerations"]}
+    text = json.dumps(whole | {"hosts": [host | {"gpus": 8}]})
+    assert gpuyard.decide(json.loads(text), "fair-share")["holds"]
+    for name in {*re.findall(r'"(@\w+)"', text), "gpus", "used", "now"}:
+        with pytest.raises(gpuyard.InputError):
+            gpuyard.decide(json.loads(text.replace(f'"{name}"', r'"x\ud800"')), "fair-share")
