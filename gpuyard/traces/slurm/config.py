@@ -142,7 +142,7 @@ def _add_preemption(
     modes, kind = values.get("preemptmode", "off").split(","), values.get("preempttype", "")
     if not {"requeue", "cancel", "suspend"}.intersection(modes) or kind.endswith("/none"):
         return False
-    today.rules["preemption"] = True
+    today.rules |= {"preemption": True, "evictable": "priority"}  # never by budgets
     known = list((qos or {}).values())
     if exempt := max([_span(values, "PreemptExemptTime"), *(each.exempt_time for each in known)]):
         today.rules["max_min_runtime"] = exempt
@@ -160,7 +160,7 @@ def _add_preemption(
         )
         return False
     if preempts:
-        today.rules |= {"evictable": "any", "max_min_runtime": exempt or 1}
+        today.rules["max_min_runtime"] = exempt or 1
     return preempts
 
 

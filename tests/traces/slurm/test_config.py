@@ -64,7 +64,7 @@ def test_a_higher_tier_outweighs_any_priority(tmp_path):
 def test_preemption_by_qos(tmp_path):
     config = CONFIG + "PreemptType=preempt/qos\nPreemptMode=REQUEUE\n"
     _, _, spec = today(tmp_path, config=config, qos=QOS)
-    assert (spec.rules.evictable, spec.rules.max_min_runtime) == ("any", 3600)
+    assert (spec.rules.evictable, spec.rules.max_min_runtime) == ("priority", 3600)
     assert spec.policy.endswith("preempt=true")
     assert warned(today(tmp_path, config=config)[0], "who preempts whom")
 
