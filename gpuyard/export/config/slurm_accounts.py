@@ -79,7 +79,11 @@ def _whole_shares(branches: Sequence[Branch]) -> list[int]:
     for weights in families.values():
         largest = max(weights) or 1
         scales = [10.0**power for power in range(10) if largest * 10**power <= MAX_SHARE]
-        exact = (s for s in scales if all(math.isclose(w * s, round(w * s), rel_tol=1e-12) for w in weights))
+        exact = (
+            s
+            for s in scales
+            if all(math.isclose(w * s, round(w * s), rel_tol=1e-12) for w in weights)
+        )
         scale = next(exact, MAX_SHARE / 1000 / largest)
         shares += [max(round(weight * scale), int(weight > 0)) for weight in weights]
     return shares

@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from gpuyard.traces.nodes import Load, Node
-
 Object = dict[str, Any]
 
 GPU, PRODUCT, PREFIX = "nvidia.com/gpu", "nvidia.com/gpu.product", "gpuyard/"
@@ -48,10 +46,6 @@ def requests_of(pod: Object) -> Counter[str]:
     return (running | starting | pod_level) + quantities(spec.get("overhead")) + Counter(pods=1)
 
 
-def load_of(amounts: Counter[str]) -> Load:
-    return Load(int(amounts[GPU]), amounts["cpu"], amounts["memory"] / 2**30)
-
-
 def labels_of(thing: Object) -> dict[str, str]:
     return thing["metadata"].get("labels") or {}
 
@@ -62,20 +56,10 @@ def annotations_of(pod: Object) -> dict[str, str]:
     return {k.removeprefix(PREFIX): v for k, v in annotations.items() if k.startswith(PREFIX)}
 
 
-def job_id(pod: Object) -> str:
-    """A gang's pods are one job. No pod's own name can have a colon."""
-    metadata, gang = pod["metadata"], labels_of(pod).get(GANG)
-    return f"{metadata.get('namespace', 'default')}/{f'gang:{gang}' if gang else metadata['name']}"
-
-
 def team_of(pod: Object) -> str:
     """Its namespace, so that no pod can charge another's team, and then a team within that."""
     team = labels_of(pod).get(TEAM)
     return pod["metadata"].get("namespace", "default") + (f"/{team}" if team else "")
-
-
-def has_controller(pod: Object) -> bool:
-    return any(owner.get("controller") for owner in pod["metadata"].get("ownerReferences") or ())
 
 
 def epoch(timestamp: str) -> int:
@@ -95,15 +79,3 @@ def scheduled_at(pod: Object) -> int | None:
 def allocatable(node: Object) -> Counter[str]:
     status = node.get("status") or {}
     return quantities(status.get("allocatable") or status.get("capacity"))
-
-
-def node_of(node: Object, used: Load) -> Node:
-    conditions = (node.get("status") or {}).get("conditions") or ()
-    ready = any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
-    return Node(
-        name=node["metadata"]["name"],
-        gpu=labels_of(node).get(PRODUCT, ""),
-        size=load_of(allocatable(node)),
-        used=used,
-        is_up=ready and not (node.get("spec") or {}).get("unschedulable"),
-    )
