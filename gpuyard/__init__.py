@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from gpuyard.reports.evaluation import evaluate
     from gpuyard.scenarios import load_scenario
     from gpuyard.serve.snapshots import decide, take_snapshot
-    from gpuyard.sim.observation.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
+    from gpuyard.sim.observation.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
     from gpuyard.traces.importer import import_log
     from gpuyard.training.loop import train
     from gpuyard.what_if import compare, sweep
@@ -47,8 +47,8 @@ __all__ = [
     "train",
 ]
 _HOMES = {
-    "CANDIDATE_FEATURES": "sim.observation.feature_names",
-    "CLUSTER_FEATURES": "sim.observation.feature_names",
+    "CANDIDATE_FEATURES": "sim.observation.features",
+    "CLUSTER_FEATURES": "sim.observation.features",
     "Candidate": "envs",
     "View": "envs",
     "batched": "policies",
@@ -77,5 +77,5 @@ def __getattr__(name: str) -> Any:
 gymnasium.register(
     "gpuyard/Cluster-v0",
     entry_point="gpuyard.envs.cluster:ClusterEnv",
-    vector_entry_point="gpuyard.envs.vector:make_vector",
+    vector_entry_point="gpuyard.envs.vector:ClusterVectorEnv",
 )

@@ -17,19 +17,19 @@ class Buffers:
     refers to any longer, not even a view or a tensor, is as good as fresh."""
 
     def __init__(self, shape: tuple[int, int, int]) -> None:
-        self._shape = shape
+        self.shape = shape
         self._unused = 0  # the count of references to an array that only we have
         self._kept: list[tuple[np.ndarray, np.ndarray]] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Buffers, (self._shape,)
+        return Buffers, (self.shape,)
 
     def take(self) -> tuple[np.ndarray, np.ndarray]:
         """An array, and for each environment how many of its rows are not zeros."""
         for pair in self._kept:
             if sys.getrefcount(pair[0]) == self._unused:
                 return pair
-        pair = np.zeros(self._shape, np.float32), np.zeros(self._shape[0], np.int64)
+        pair = np.zeros(self.shape, np.float32), np.zeros(self.shape[0], np.int64)
         self._kept, self._unused = [*self._kept[1 - KEPT :], pair], sys.getrefcount(pair[0])
         return pair
 

@@ -1,24 +1,27 @@
 """`gpuyard/Cluster-v0`."""
 
-import operator
+import copy
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Self
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from gpuyard.envs import rendering, transitions
+import gpuyard
+from gpuyard.envs import observations, rendering, rewards
 from gpuyard.envs.episode import Episode, Proposer
-from gpuyard.envs.rewards import prices
 from gpuyard.envs.spaces import default_space, space_of
+from gpuyard.envs.transitions import DONE, HAS_HORIZON, MASKED, MAX_CANDIDATES, TIME
 from gpuyard.envs.view import View
 from gpuyard.errors import InputError
 from gpuyard.metrics import measure
-from gpuyard.scenarios import ScenarioLike, load_scenario
+from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
 from gpuyard.scenarios.seeds import TRAINING_SEEDS
 from gpuyard.sim.run import Run
-from gpuyard.sim.tables.records import LOSSES
+from gpuyard.sim.tables.records import LOSSES, NEVER
+
+Step = tuple[Any, float, bool, bool, dict[str, Any]]
 
 
 class ClusterEnv(gymnasium.Env[Any, Any]):
@@ -31,8 +34,10 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
 
     **Observation.** `candidates` has a row of `CANDIDATE_FEATURES` for each, then rows of zeros;
     `cluster` is `CLUSTER_FEATURES`; `action_mask` is also in `info` and `action_masks()`.
+    `observation="packed"` leaves out the rows of zeros, and `"graph"` gives the cluster as a graph.
 
-    **Reward.** Minus the growth of the cost; 0 during the warm-up. `weights` reweighs the losses.
+    **Reward.** Minus the growth of the cost. `weights` reweighs the losses. It is 0 during the
+    warm-up, unless `warm_up_with` names a policy that plays the warm-up inside `reset`.
 
     **Info.** `dt`, the seconds that the step took, and `losses`, how much each grew in it. The
     last step's has `metrics`. The horizon truncates; without one, the last job's end terminates.
@@ -43,6 +48,8 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
     `observation`, `reward` and `candidates` each take a function of the `View`. The space of a
     custom observation is read off the first one, unless `observation_space` is given. Proposed
     candidates that break a rule are left out.
+
+    `scenario`, `weights` and `warm_up_with` may be set at any time, and count from the next reset.
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 10}
@@ -51,10 +58,11 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
         self,
         scenario: ScenarioLike = "ai2-256",
         *,
-        max_candidates: int = transitions.MAX_CANDIDATES,
+        max_candidates: int = MAX_CANDIDATES,
         weights: Mapping[str, float] | None = None,
         strict: bool = False,
-        observation: Callable[[View], Any] | None = None,
+        warm_up_with: Any = None,
+        observation: Callable[[View], Any] | str | None = None,
         observation_space: spaces.Space | None = None,
         reward: Callable[[View], float] | None = None,
         candidates: Proposer | None = None,
@@ -62,47 +70,66 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
     ) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise InputError(f"render_mode is 'ansi' or 'rgb_array', not {render_mode!r}")
-        self.scenario = load_scenario(scenario)
-        self.render_mode = render_mode
-        self._max_candidates, self._strict = max_candidates, strict
-        self._observe, self._reward, self._propose = observation, reward, candidates
+        rewards.weight_of_each_loss(weights)
+        default_space(max_candidates)
+        self.scenario: Scenario = load_scenario(scenario)
+        self.weights, self.strict, self.render_mode = weights, strict, render_mode
+        self.warm_up_with = None if warm_up_with is None else _policy(warm_up_with)
+        self._max_candidates, self._reward, self._propose = max_candidates, reward, candidates
+        self._observation = "padded" if observation is None else observation
         self._episode: Episode | None = None
-        self.observation_space = default_space(max_candidates)
+        self._is_redrawn = False
         self.action_space = spaces.Discrete(1 + max_candidates)
-        if observation is not None:
-            self.observation_space = observation_space or space_of(observation(self._begin(0).view))
-        if reward is None:
-            self._gains = (-prices(self.scenario, weights)).tolist()
+        if not callable(self._observation):
+            observations.check_kind(self._observation)
+            self.observation_space = observations.space_for(self._observation, max_candidates)
+        elif observation_space is not None:
+            self.observation_space = observation_space
+        else:
+            first = self._new_episode(0)
+            self.observation_space = space_of(self._observation(first.view))
+
+    @property
+    def prices(self) -> dict[str, float]:
+        """What a unit of each of `info["losses"]` takes from this episode's default reward."""
+        return dict(zip(LOSSES, self._playing().progress["prices"][0].tolist(), strict=True))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        super().reset(seed=seed)
-        if seed is None:
-            seed = int(self.np_random.integers(TRAINING_SEEDS))
-        self._episode = self._begin(seed)
-        return self._report(self._episode)
+        self._begin(seed, options)
+        return self._observe(), self._info()
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> Step:
         episode, action = self._playing(), int(action)
-        if self._strict and not (
-            0 <= action <= self._max_candidates and self.action_masks()[action]
-        ):
+        if self.strict and episode.legal(action) != action:
             raise ValueError(f"action {action} is masked")
-        episode.step(action if 0 <= action <= self._max_candidates else -1)
-        if self._reward is None:
-            reward = sum(map(operator.mul, self._gains, episode.growth))
-        else:
-            reward = float(self._reward(episode.view))
-        observation, info = self._report(episode)
-        if not episode.status & transitions.DONE:
-            return observation, reward, False, False, info
-        info["metrics"] = measure(episode.run)
-        truncated = self.scenario.spec.horizon is not None
-        return observation, reward, not truncated, truncated, info
+        episode.step(action)
+        return self._outcome(episode)
+
+    def play(self, policy: Any, seconds: float | None = None) -> Step:
+        """Let a policy play on for `seconds` of simulated time, or to the end, as one long step.
+
+        It stops at the first decision from then on; `info["dt"]` says when that was. Baselines
+        and policy files play in compiled code, and exactly as they do in `gpuyard.simulate`.
+        """
+        episode = self._playing()
+        if not (seconds is None or seconds >= 0):
+            raise InputError(f"seconds: give 0 or more, not {seconds}")
+        now = int(episode.run.state.world["now"])
+        episode.play(_policy(policy), NEVER if seconds is None else int(min(now + seconds, NEVER)))
+        return self._outcome(episode)
+
+    def fork(self) -> Self:
+        """An exact copy, with the same future. For one that a policy may use, see `View.fork`."""
+        fork = copy.copy(self)
+        fork._episode = self._playing().fork()
+        if self._np_random is not None:
+            fork._np_random = np.random.Generator(copy.copy(self._np_random.bit_generator))
+        return fork
 
     def action_masks(self) -> np.ndarray:
-        return self._playing().observation["action_mask"].astype(bool)
+        return self._playing().mask().view(bool)
 
     def view(self) -> View:
         return self._playing().view
@@ -110,11 +137,33 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
     def render(self) -> Any:
         if self.render_mode is None:
             return None
-        return (rendering.text if self.render_mode == "ansi" else rendering.picture)(self.view())
+        return (rendering.ansi if self.render_mode == "ansi" else rendering.rgb_array)(self.view())
 
-    def _begin(self, seed: int) -> Episode:
+    def _begin(self, seed: int | None, options: Mapping[str, Any] | None = None) -> Episode:
+        if options:
+            raise InputError(f"reset: there is no option {next(iter(options))!r}")
+        if self._is_redrawn:
+            raise InputError("a fork of a view cannot be reset; fork the view again")
+        super().reset(seed=seed)
+        self.scenario = load_scenario(self.scenario)
+        drawn = int(self.np_random.integers(TRAINING_SEEDS)) if seed is None else seed
+        if self._episode is not None:
+            self._episode.move_on()
+        self._episode = self._new_episode(drawn)
+        if self._reward is None:
+            self._episode.progress["prices"] = rewards.prices(self.scenario, self.weights)
+        return self._episode
+
+    def _new_episode(self, seed: int) -> Episode:
+        blank = copy.copy(self)
+        blank._episode = None
         return Episode(
-            Run.start(self.scenario, seed, recorded=False), self._max_candidates, self._propose
+            Run.start(self.scenario, seed, recorded=False),
+            self._max_candidates,
+            self._propose,
+            warm_up=None if self.warm_up_with is None else _policy(self.warm_up_with),
+            features=not callable(self._observation),
+            blank_env=blank,
         )
 
     def _playing(self) -> Episode:
@@ -122,11 +171,42 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
             raise gymnasium.error.ResetNeeded("call reset() first")
         return self._episode
 
-    def _report(self, episode: Episode) -> tuple[Any, dict[str, Any]]:
+    def _observe(self) -> Any:
+        episode = self._playing()
+        if callable(self._observation):
+            return self._observation(episode.view)
+        return observations.of_one_env(self._observation, episode.run.state, episode.observation)
+
+    def _info(self) -> dict[str, Any]:
+        episode = self._playing()
+        steps, status, *_, growth = episode.progress.item()
         info = {
-            "action_mask": episode.observation["action_mask"].copy(),
-            "dt": int(episode.growth[transitions.TIME]),
-            "losses": dict(zip(LOSSES, episode.growth, strict=False)),
-            "invalid_action": bool(episode.status & transitions.MASKED),
+            "action_mask": episode.mask(),
+            "dt": int(growth[TIME]),
+            "losses": dict(zip(LOSSES, growth.tolist(), strict=False)),
+            "invalid_action": bool(status & MASKED),
         }
-        return episode.observation if self._observe is None else self._observe(episode.view), info
+        if steps and status & DONE:
+            world = episode.run.state.world
+            # A log's redrawn future may have no job, and so end before the warm-up does.
+            is_empty = self._is_redrawn and world["now"] <= world["warmup"]
+            info["metrics"] = {} if is_empty else measure(episode.run)
+        return info
+
+    def _outcome(self, episode: Episode) -> Step:
+        _, status, reward, *_ = episode.progress.item()
+        if self._reward is not None:
+            reward = float(self._reward(episode.view))
+        ended, has_horizon = bool(status & DONE), bool(status & HAS_HORIZON)
+        return (
+            self._observe(),
+            reward,
+            ended and not has_horizon,
+            ended and has_horizon,
+            self._info(),
+        )
+
+
+def _policy(source: Any) -> Any:
+    """Policies are built on this package, so the way to them is through the public API."""
+    return gpuyard.load_policy(source)

@@ -1,74 +1,179 @@
 """One run, played a decision at a time from Python."""
 
-import operator
+import weakref
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from gpuyard.envs import transitions
+from gpuyard.envs.runs import with_state
 from gpuyard.envs.spaces import Observation
-from gpuyard.envs.view import View
+from gpuyard.envs.transitions import FULL_LOG, LOOK, TIME
+from gpuyard.envs.view import Candidate, View
 from gpuyard.errors import InputError
 from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CLUSTER_COLUMNS
 from gpuyard.sim.run import Run
 from gpuyard.sim.tables.records import AS_LISTED, VERBS, VICTIM_RULES
 
 Proposer = Callable[[View], Iterable[Any]]
-OPEN_RULES = VICTIM_RULES[:AS_LISTED]
+VERB_CODES = {verb: code for code, verb in enumerate(VERBS) if verb != "wait"}
+VICTIM_CODES = {rule: code for code, rule in enumerate(VICTIM_RULES[:AS_LISTED])}
+NO_ROWS = np.zeros((0, CANDIDATE_COLUMNS), np.float32)
 
 
 class Episode:
-    """After each `step`: the `observation`, the `status` bits, and the `growth` of the totals."""
+    """A run at a decision. `progress` is its account, which may be a row of a batch's table.
 
-    def __init__(self, run: Run, max_candidates: int, propose: Proposer | None = None) -> None:
+    `warm_up` is a policy that plays the run's warm-up first. Without `features`, a step leaves
+    them to be worked out if the observation is read. `blank_env` is the env of the episode,
+    without the episode: forks of the view are copies of it.
+    """
+
+    def __init__(
+        self,
+        run: Run,
+        max_candidates: int,
+        propose: Proposer | None = None,
+        *,
+        warm_up: Any = None,
+        features: bool = True,
+        blank_env: Any = None,
+    ) -> None:
         self.run, self.max_candidates, self.propose = run, max_candidates, propose
-        self.view = View(run)
-        self.totals = self.growth = [0.0] * (transitions.TIME + 1)
-        self.step(transitions.BEGIN)
-        # What is lost before the first decision counts in the first step.
-        self.totals = self.growth = self.view._since = [0.0] * (transitions.TIME + 1)
+        self.features, self.blank_env = features, blank_env
+        self._view: View | None = None
+        self._observation: Observation | None = None
+        self.progress = np.zeros(1, transitions.PROGRESS)
+        self.progress["before"] = *run.losses(), run.state.world["now"]
+        if warm_up is not None:
+            self.progress["before"][0, TIME] = run.scenario.spec.warmup
+            self._let_play(warm_up, run.scenario.spec.warmup)
+        self._step(transitions.BEGIN)
 
-    def step(self, action: int) -> None:
-        before = self.totals
-        self.observation, self.totals, self.status = observe(self.run, action, self.max_candidates)
-        if self.propose is not None:
-            self._ask(self.propose)
-        self.view._since = self.growth = list(map(operator.sub, self.totals, before))
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_view": None, "_observation": None}
+
+    @property
+    def status(self) -> int:
+        return int(self.progress["status"][0])
+
+    @property
+    def growth(self) -> list[float]:
+        """How much each loss, and then the time, grew in the last step."""
+        return self.progress["growth"][0].tolist()
+
+    @property
+    def observation(self) -> Observation:
+        if self._observation is None:
+            self._observation = observe(self.run, LOOK, self.max_candidates)[0]
+        return self._observation
+
+    @property
+    def view(self) -> View:
+        if self._view is None:
+            self._view = View(self.run, self, self.growth)
+        return self._view
+
+    def mask(self) -> np.ndarray:
+        world, mask = self.run.state.world, np.zeros(1 + self.max_candidates, np.int8)
+        mask[1 - int(world["can_wait"]) : 1 + world["candidate_count"]] = 1
+        return mask
+
+    def goes_on(self, until: int) -> bool:
+        world = self.run.state.world
+        return not world["done"] and world["now"] < until
 
     def legal(self, action: int) -> int:
         """The action that `step` would take for this one: itself, or the fallback if masked."""
-        mask = self.observation["action_mask"]
+        mask = self.mask()
         return action if 0 <= action < len(mask) and mask[action] else int(mask.argmax())
 
-    def _ask(self, propose: Proposer) -> None:
+    def step(self, action: int) -> None:
+        self._step(action if 0 <= action <= self.max_candidates else -1)
+
+    def play(self, policy: Any, until: int) -> None:
+        """Let a policy play on, as one step."""
+        self.move_on()
+        self._let_play(policy, until)
+        self._step(transitions.RESUME)
+
+    def fork(self, run: Run | None = None) -> Self:
+        """The same episode on a copy of its run, or on a run in the same visible state."""
+        fork = object.__new__(type(self))
+        vars(fork).update(self.__getstate__())
+        fork.run = run or with_state(self.run, self.run.state.fork())
+        fork.progress = self.progress.copy()
+        return fork
+
+    def move_on(self) -> None:
+        """Call this before the state changes. A view that someone still has is read in full."""
+        self._observation = None
+        if self._view is not None:
+            view, self._view = weakref.ref(self._view), None
+            if (kept := view()) is not None:
+                kept._freeze()
+
+    def ask_for_candidates(self) -> None:
         """Replace the offers, and let time pass while none of the proposed moves is legal."""
-        masked, offered = self.status & transitions.MASKED, 0
-        while not (offered or self.status & transitions.DONE):
-            moves = np.array([_code(move) for move in propose(self.view)], np.int64)
-            offered = transitions.replace_candidates(
-                self.run.state, moves.reshape(-1, 4), self.max_candidates
-            )
-            action = transitions.LOOK if offered else 0
-            self.observation, self.totals, self.status = observe(
-                self.run, action, self.max_candidates
-            )
-        self.status |= masked
+        while self.propose is not None and not self.run.state.world["done"]:
+            moves = _codes(self.propose(self.view))
+            self.move_on()
+            if transitions.replace_candidates(self.run.state, moves, self.max_candidates):
+                return
+            self._call(transitions.SKIP, features=False)
+
+    def _step(self, action: int) -> None:
+        self.move_on()
+        self._call(action, self.features and self.propose is None)
+        self.ask_for_candidates()
+
+    def _call(self, action: int, features: bool) -> None:
+        rows, cluster, mask = _blank(self.max_candidates, features)
+        state = self.run.state
+        if transitions.step_episode(state, action, rows, cluster, mask, self.progress) & FULL_LOG:
+            self.run.make_room()
+        if features:
+            self._observation = {"candidates": rows, "cluster": cluster, "action_mask": mask}
+
+    def _let_play(self, policy: Any, until: int) -> None:
+        """A baseline may place jobs in a way of its own, which ends with its turn."""
+        state = self.run.state
+        placement = state.world["placement"]
+        policy.play(self.run, until)
+        if state.world["placement"] != placement:
+            state.world["placement"] = placement
+            state.pools["changes"] += 1
+        self.run.make_room()
 
 
 def observe(run: Run, action: int, max_candidates: int) -> tuple[Observation, list[float], int]:
     """Take an action. Returns a fresh observation, the totals so far, and the status bits."""
-    rows = np.zeros((max_candidates, CANDIDATE_COLUMNS), np.float32)
-    cluster = np.empty(CLUSTER_COLUMNS, np.float32)
-    mask = np.zeros(1 + max_candidates, np.int8)
-    totals = np.empty(transitions.TIME + 1)
+    (rows, cluster, mask), totals = _blank(max_candidates, True), np.empty(TIME + 1)
     status = transitions.step(run.state, action, rows, cluster, mask, totals)
-    if status & transitions.FULL_LOG:
+    if status & FULL_LOG:
         run.make_room()
     return {"candidates": rows, "cluster": cluster, "action_mask": mask}, totals.tolist(), status
 
 
-def _code(move: Any) -> tuple[int, int, int, int]:
-    if move.verb not in VERBS[1:] or move.victims not in OPEN_RULES:
-        raise InputError(f"candidates: {move}: verb is one of {VERBS[1:]}, victims {OPEN_RULES}")
-    return VERBS.index(move.verb), move.job, move.pool, VICTIM_RULES.index(move.victims)
+def _blank(max_candidates: int, features: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    rows = np.zeros((max_candidates, CANDIDATE_COLUMNS), np.float32) if features else NO_ROWS
+    return rows, np.empty(CLUSTER_COLUMNS, np.float32), np.zeros(1 + max_candidates, np.int8)
+
+
+def _codes(proposed: Iterable[Any]) -> np.ndarray:
+    """A row of the engine's numbers for each move."""
+    moves: list[Any]
+    if isinstance(proposed, np.ndarray) and proposed.dtype.names:  # its rows are slow to read
+        table = np.asarray(proposed)
+        moves = list(zip(*(table[key].tolist() for key in Candidate._fields), strict=True))
+    else:
+        moves = [(move.job, move.pool, move.verb, move.victims) for move in proposed]
+    try:
+        codes = [(VERB_CODES[verb], j, p, VICTIM_CODES[rule]) for j, p, verb, rule in moves]
+    except KeyError as error:
+        raise InputError(
+            f"candidates: {error} is unknown; a verb is one of {tuple(VERB_CODES)}, "
+            f"and victims are by one of {tuple(VICTIM_CODES)}"
+        ) from None
+    return np.array(codes, np.int64).reshape(-1, 4)

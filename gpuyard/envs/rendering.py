@@ -20,7 +20,7 @@ HOLD_COLOUR = "#cc79a7"
 WIDEST, WIDTH_PX, CELL_PX, LINE_PX = 64, 800, 10, 16
 
 
-def text(view: View) -> str:
+def ansi(view: View) -> str:
     lines = [_heading(view), "  ".join(f"{mark} {name}" for mark, (name, _) in KINDS.items())]
     hosts = view.hosts
     width = max(map(len, hosts.name))
@@ -30,7 +30,7 @@ def text(view: View) -> str:
     return "\n".join(lines) + "\n"
 
 
-def picture(view: View) -> np.ndarray:
+def rgb_array(view: View) -> np.ndarray:
     """A block for each host, a square for each GPU, and a frame around held hosts."""
     cells, hosts = _cells(view), view.hosts
     block = CELL_PX * max(map(len, cells)) + 16

@@ -1,7 +1,7 @@
 """The default reward: minus the growth of the cost."""
 
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -26,20 +26,29 @@ def divisors(scenario: Scenario) -> np.ndarray:
     """Fair share's mean loss plus its floor, on the reserved seeds. NaN for an empty class."""
     if scenario not in _known:
         seeds = DIVISOR_SEEDS if scenario.is_seeded else DIVISOR_SEEDS[:1]
-        runs = [fair_share_outcome(scenario, seed) for seed in seeds]
-        floors = np.mean([run.floors for run in runs], axis=0)
-        losses = np.mean([run.losses for run in runs], axis=0)
-        _known[scenario] = np.where(floors > 0, losses + floors, np.nan)
+        _known[scenario] = divisors_from([fair_share_outcome(scenario, seed) for seed in seeds])
     return _known[scenario]
+
+
+def divisors_from(runs: Sequence[Outcome]) -> np.ndarray:
+    floors = np.mean([run.floors for run in runs], axis=0)
+    return np.where(floors > 0, np.mean([run.losses for run in runs], axis=0) + floors, np.nan)
 
 
 def prices(scenario: Scenario, weights: Mapping[str, float] | None = None) -> np.ndarray:
     """What one hour or GPU-hour of each loss adds to the cost. Weights default to 1 each."""
+    return prices_from(divisors(scenario), weights)
+
+
+def prices_from(scale: np.ndarray, weights: Mapping[str, float] | None) -> np.ndarray:
+    given = weight_of_each_loss(weights) * ~np.isnan(scale)
+    return np.nan_to_num(given / scale) / (given.sum() or 1)
+
+
+def weight_of_each_loss(weights: Mapping[str, float] | None) -> np.ndarray:
     for name, weight in (weights or {}).items():
         if name not in LOSSES:
             raise InputError(f"weights: no loss is called {name!r}; {suggest(name, LOSSES)}")
         if not 0 <= weight < np.inf:
             raise InputError(f"weights: {name} must be a number of 0 or more, not {weight}")
-    scale = divisors(scenario)
-    given = np.array([(weights or {}).get(name, 1.0) for name in LOSSES]) * ~np.isnan(scale)
-    return np.nan_to_num(given / scale) / (given.sum() or 1)
+    return np.array([(weights or {}).get(name, 1.0) for name in LOSSES])

@@ -1,27 +1,20 @@
 """The environment as Stable-Baselines3 wants it: flat boxes, and its own kind of batch.
 
 Plain PPO and DQN ignore the mask; use sb3-contrib's MaskablePPO, which finds `action_masks`.
+Pass `warm_up_with="fair-share"`, or the first thousands of steps of an episode earn no reward.
 """
 
-from collections.abc import Sequence
+import functools
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
-from stable_baselines3.common.vec_env import VecEnv
+from gymnasium.vector import AutoresetMode
+from stable_baselines3.common.vec_env import DummyVecEnv
 
-from gpuyard.envs.spaces import Observation
 from gpuyard.envs.vector import ClusterVectorEnv
-
-
-def _flat_space(space: Any) -> spaces.Dict:
-    return spaces.Dict(dict(space) | {"candidates": spaces.flatten_space(space["candidates"])})
-
-
-def _flat(observation: Observation) -> Observation:
-    rows = observation["candidates"]
-    return observation | {"candidates": rows.reshape(*rows.shape[:-2], -1)}
+from gpuyard.errors import InputError
 
 
 class SB3Env(gymnasium.ObservationWrapper):
@@ -29,60 +22,54 @@ class SB3Env(gymnasium.ObservationWrapper):
 
     def __init__(self, env: gymnasium.Env) -> None:
         super().__init__(env)
-        self.observation_space = _flat_space(env.observation_space)
+        space: Any = env.observation_space
+        if not space.is_np_flattenable:
+            raise InputError("observation: Stable-Baselines3 needs one of a fixed size")
+        self._flattens = isinstance(space, spaces.Dict) and "candidates" in space.spaces
+        if self._flattens:
+            flat = spaces.flatten_space(space["candidates"])
+            self.observation_space = spaces.Dict(dict(space) | {"candidates": flat})
 
-    def observation(self, observation: Observation) -> Observation:
-        return _flat(observation)
+    def observation(self, observation: Any, *batch_size: int) -> Any:
+        if not self._flattens:
+            return observation
+        return observation | {"candidates": observation["candidates"].reshape(*batch_size, -1)}
 
     def action_masks(self) -> np.ndarray:
         return self.env.get_wrapper_attr("action_masks")()
 
 
-class SB3VecEnv(VecEnv):
-    """The native batch as a `VecEnv`, which resets in the step that ends an episode."""
+class SB3VecEnv(DummyVecEnv):
+    """What `DummyVecEnv` gives for `num_envs` of `SB3Env`, at the speed of the native batch.
 
-    render_mode = None
+    It takes the options of `gym.make_vec`.
+    """
 
     def __init__(self, num_envs: int, scenario: Any = "ai2-256", **options: Any) -> None:
-        self.batch = ClusterVectorEnv(num_envs, scenario, **options)
-        space = _flat_space(self.batch.single_observation_space)
-        super().__init__(num_envs, space, self.batch.single_action_space)
+        mode = AutoresetMode.DISABLED  # SB3 has its own way to report an episode's end
+        self.batch = ClusterVectorEnv(num_envs, scenario, autoreset_mode=mode, **options)
+        super().__init__([functools.partial(SB3Env, env) for env in self.batch.envs])
 
-    def reset(self) -> Observation:
-        observation, _ = self.batch.reset(seed=self._seeds)
-        self._reset_seeds()
-        return _flat(observation)
-
-    def step_async(self, actions: np.ndarray) -> None:
-        self._actions = actions
-
-    def step_wait(self) -> tuple[Observation, np.ndarray, np.ndarray, list[dict[str, Any]]]:
-        observation, rewards, terminated, truncated, info = self.batch.step(self._actions)
-        ended = terminated | truncated
-        infos: list[dict[str, Any]] = [{"dt": dt} for dt in info["dt"].tolist()]
-        for index in np.flatnonzero(ended).tolist():
-            infos[index] |= {
-                "terminal_observation": {k: v[index] for k, v in _flat(observation).items()},
-                "TimeLimit.truncated": bool(truncated[index]),
-                "metrics": {k: v[index] for k, v in info["metrics"].items() if k[0] != "_"},
-            }
-        if ended.any():
+    def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
+        observation, rewards, terminated, truncated, _ = self.batch.step(self.actions)
+        ended, envs = terminated | truncated, self.batch.envs
+        flatten = self.envs[0].observation  # type: ignore[attr-defined]
+        infos = [
+            env._info() | {"TimeLimit.truncated": is_cut_short}
+            for env, is_cut_short in zip(envs, (truncated & ~terminated).tolist(), strict=True)
+        ]
+        if indices := np.flatnonzero(ended).tolist():
+            for index in indices:
+                infos[index]["terminal_observation"] = flatten(envs[index]._observe())
             observation, _ = self.batch.reset(options={"reset_mask": ended})
-        return _flat(observation), rewards.astype(np.float32), ended, infos
+            for index in indices:
+                self.reset_infos[index] = envs[index]._info()
+        return flatten(observation, self.num_envs), rewards.astype(np.float32), ended, infos
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        """Unlike `DummyVecEnv`'s, this reaches the environment inside the wrapper."""
+        for env in self._get_target_envs(indices):
+            env.set_wrapper_attr(attr_name, value)
 
     def close(self) -> None:
         self.batch.close()
-
-    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
-        return [getattr(self.batch, attr_name) for _ in self._get_indices(indices)]
-
-    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        setattr(self.batch, attr_name, value)
-
-    def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> list:
-        """For methods of the batch that give a row for each environment, as `action_masks` does."""
-        rows: Sequence[Any] = getattr(self.batch, method_name)(*args, **kwargs)
-        return [rows[index] for index in self._get_indices(indices)]
-
-    def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]

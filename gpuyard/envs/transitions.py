@@ -20,16 +20,22 @@ from gpuyard.sim.rules.feasibility import refresh
 from gpuyard.sim.rules.moves import NO_MOVE
 from gpuyard.sim.step import make_move
 from gpuyard.sim.tables.event_log import log_is_full
-from gpuyard.sim.tables.records import LOSSES, NEVER, WAIT
+from gpuyard.sim.tables.records import INT, LOSSES, NEVER, REAL, WAIT
 from gpuyard.sim.tables.state import State, state_at
 
 MAX_CANDIDATES = 128  # candidates in an observation, unless the user asks for another number
-# An action that only observes: for a run's first decision, or after the offers were replaced.
-BEGIN, LOOK = -(2**62), -(2**62) + 1
+# Actions that are not an agent's. BEGIN goes on to a run's first decision, and RESUME to its next
+# one after a policy has played it. LOOK only observes. SKIP waits, as a part of the last step.
+BEGIN, LOOK, SKIP, RESUME = range(-(2**62), -(2**62) + 4)
 # The bits of what `step` returns.
-DONE, FULL_LOG, MASKED = 1, 2, 4
+DONE, FULL_LOG, MASKED, HAS_HORIZON = 1, 2, 4, 8
 # A row of totals is the five losses and then the time.
 TIME = len(LOSSES)
+# An episode's account: its totals before and after the last step, and their difference.
+PROGRESS = np.dtype(
+    [("steps", INT), ("status", INT), ("reward", REAL), ("prices", REAL, TIME)]
+    + [(name, REAL, TIME + 1) for name in ("before", "totals", "growth")]
+)
 
 
 @entry
@@ -76,21 +82,51 @@ def step(
     mask: np.ndarray,
     totals: np.ndarray,
 ) -> int:
-    """Act, and write the next observation into zeroed arrays. A masked action waits if it can."""
-    world, status = s.world, 0
+    """Act, and write the next observation into zeroed arrays. A masked action waits if it can.
+
+    Given no `rows`, it skips the features.
+    """
+    world, status = s.world, HAS_HORIZON * (s.world.horizon < NEVER)
     if action == BEGIN:
-        reach_decision(s, len(rows))
+        reach_decision(s, len(mask) - 1)
     elif action != LOOK:
         if not (0 < action <= world.candidate_count or (action == 0 and world.can_wait)):
-            action, status = 0 if world.can_wait else 1, MASKED
-        act(s, action, len(rows))
-    describe(s, rows, cluster)
+            action, status = 0 if world.can_wait else 1, status | MASKED
+        act(s, action, len(mask) - 1)
+    if len(rows):
+        describe(s, rows, cluster)
     mask[0] = world.can_wait
     for at in range(world.candidate_count):
         mask[1 + at] = 1
     read_losses(s, totals)
     totals[TIME] = world.now
     return status | DONE * world.done | FULL_LOG * log_is_full(s)
+
+
+@entry
+def step_episode(
+    s: State,
+    action: int,
+    rows: np.ndarray,
+    cluster: np.ndarray,
+    mask: np.ndarray,
+    progress: np.ndarray,
+) -> int:
+    """`step`, keeping the episode's account in the first row of `progress`."""
+    own = progress[0]
+    if action not in (BEGIN, LOOK, SKIP):
+        # What is lost before the first decision counts in the first step.
+        for at in range(TIME + 1 if own.steps else 0):
+            own.before[at] = own.totals[at]
+        own.steps, own.status = own.steps + 1, 0
+    action = BEGIN if action == RESUME else 0 if action == SKIP else action
+    own.status = own.status & MASKED | step(s, action, rows, cluster, mask, own.totals)
+    own.reward = 0.0
+    for at in range(TIME + 1 if own.steps else 0):
+        own.growth[at] = own.totals[at] - own.before[at]
+    for at in range(TIME):
+        own.reward -= own.prices[at] * own.growth[at]
+    return own.status
 
 
 @entry
@@ -101,20 +137,20 @@ def step_batch(
     used: np.ndarray,
     cluster: np.ndarray,
     mask: np.ndarray,
-    totals: np.ndarray,
-    status: np.ndarray,
+    progress: np.ndarray,
 ) -> None:
     """`used` has how many of each environment's `rows` are left over from an earlier step."""
+    places = rows.shape[1]
     for at in range(len(addresses)):
         s = state_at(addresses[at])
-        for column in range(CANDIDATE_COLUMNS):
-            if rows[at, len(rows[at]) - 1, column] != 0:  # the caller has written in the padding
-                used[at] = len(rows[at])
-        status[at] = step(s, actions[at], rows[at], cluster[at], mask[at], totals[at])
+        for column in range(CANDIDATE_COLUMNS if places else 0):
+            if rows[at, places - 1, column] != 0:  # the caller has written in the padding
+                used[at] = places
+        step_episode(s, actions[at], rows[at], cluster[at], mask[at], progress[at:])
         for row in range(s.world.candidate_count, used[at]):
             for column in range(CANDIDATE_COLUMNS):
                 rows[at, row, column] = 0
-        used[at] = s.world.candidate_count
+        used[at] = min(places, s.world.candidate_count)
 
 
 @entry
@@ -130,3 +166,9 @@ def replace_candidates(s: State, moves: np.ndarray, max_candidates: int) -> int:
         s.world.candidate_count = before
     flag_picks(s, fair_share(s), fifo(s, True))
     return s.world.candidate_count
+
+
+@entry
+def update_can_wait(s: State) -> None:
+    """For a fork, whose future may hold no event where the original's did."""
+    s.world.can_wait = s.world.done or next_event(s) != NEVER

@@ -1,174 +1,182 @@
 """A batch of environments, stepped in one compiled call."""
 
-import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import gymnasium
 import numpy as np
-from gymnasium import spaces
-from gymnasium.utils import seeding
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
-from gymnasium.vector.utils import batch_space
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.vector.utils import concatenate, create_empty_array
 
-from gpuyard.envs import transitions
-from gpuyard.envs.buffers import Buffers, Threads
-from gpuyard.envs.cluster import TRAINING_SEEDS, ClusterEnv
-from gpuyard.envs.rewards import prices
-from gpuyard.envs.spaces import Observation, default_space
-from gpuyard.metrics import measure
-from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
-from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CLUSTER_COLUMNS
-from gpuyard.sim.run import Run
-from gpuyard.sim.tables.records import LOSSES
+from gpuyard.envs.batch import Batch
+from gpuyard.envs.cluster import ClusterEnv
+from gpuyard.envs.episode import Episode
+from gpuyard.envs.observations import space_for
+from gpuyard.envs.runs import with_lazy_jobs
+from gpuyard.envs.transitions import DONE, HAS_HORIZON, LOOK, MASKED, TIME
+from gpuyard.errors import InputError
+from gpuyard.scenarios import ScenarioLike, load_scenario
+from gpuyard.sim.tables.records import LOSSES, NEVER
 
-PER_ENV_OPTIONS = ("observation", "reward", "candidates", "render_mode")
+HAS_LOSS = [f"_{name}" for name in LOSSES]
 
 
-def make_vector(num_envs: int = 1, scenario: ScenarioLike = "ai2-256", **options: Any) -> VectorEnv:
-    """The native batch, unless an option needs Python to run for each environment."""
-    options = {name: value for name, value in options.items() if value is not None}
-    if any(name in options for name in PER_ENV_OPTIONS):
-        scenarios, _ = _in_turn(scenario, num_envs), options.pop("threads", None)
-        return SyncVectorEnv([functools.partial(ClusterEnv, each, **options) for each in scenarios])
-    return ClusterVectorEnv(num_envs, scenario, **options)
+class ClusterVectorEnv(SyncVectorEnv):
+    """What `SyncVectorEnv` gives for `num_envs` of `ClusterEnv`, whose options it takes too.
 
-
-def _in_turn(given: Any, count: int) -> list[Scenario]:
-    loaded = [load_scenario(each) for each in (given if isinstance(given, list) else [given])]
-    return [loaded[index % len(loaded)] for index in range(count)]
-
-
-class ClusterVectorEnv(VectorEnv):
-    """`num_envs` copies of `ClusterEnv`, step for step, as `SyncVectorEnv` would give them.
-
-    An environment that has ended resets on the next step. `reset` takes the option `reset_mask`.
     Given a list of scenarios, the environments take them in turn. With `threads`, each steps a part
-    of the batch.
+    of the batch. A packed or graph observation holds the rows of all environments in one array.
     """
 
-    metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}
+    envs: list[ClusterEnv]  # type: ignore[assignment]
 
     def __init__(
         self,
         num_envs: int = 1,
         scenario: ScenarioLike | list[ScenarioLike] = "ai2-256",
         *,
-        max_candidates: int = transitions.MAX_CANDIDATES,
-        weights: Mapping[str, float] | None = None,
-        strict: bool = False,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
         threads: int = 1,
+        **options: Any,
     ) -> None:
-        self.num_envs, self._max_candidates, self._strict = num_envs, max_candidates, strict
-        self.scenarios = _in_turn(scenario, num_envs)
-        self._has_horizon = np.array([each.spec.horizon is not None for each in self.scenarios])
-        self.single_observation_space = default_space(max_candidates)
-        self.single_action_space = spaces.Discrete(1 + max_candidates)
-        self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self.action_space = batch_space(self.single_action_space, num_envs)
-        self._gains = -np.array([[*prices(each, weights), 0] for each in self.scenarios])
-        self._generators = [seeding.np_random()[0] for _ in range(num_envs)]
-        self._runs: dict[int, Run] = {}
-        self._addresses = np.zeros(num_envs, np.int64)
-        self._totals = np.zeros((num_envs, transitions.TIME + 1))
-        self._ended: list[int] = []
-        self._buffers = Buffers((num_envs, max_candidates, CANDIDATE_COLUMNS))
-        self._threads = Threads(threads)
+        given = scenario if isinstance(scenario, list) else [scenario]
+        if num_envs < 1 or not given:
+            raise InputError("a batch needs at least one environment and one scenario")
+        # As for `gym.make`, -1 is no limit.
+        self._step_limit = NEVER if max_episode_steps in (None, -1) else max_episode_steps or 0
+        if self._step_limit < 1:
+            raise InputError(f"max_episode_steps: give 1 or more, not {max_episode_steps}")
+        loaded = [load_scenario(each) for each in given]
+        scenarios = [loaded[index % len(loaded)] for index in range(num_envs)]
+        makers = [functools.partial(ClusterEnv, each, **options) for each in scenarios]
+        super().__init__(makers, autoreset_mode=autoreset_mode)
+        del self._observations  # each step makes its own
+        first = self.envs[0]
+        kind = None if callable(first._observation) else first._observation
+        self._batch = Batch(first._max_candidates, kind, threads)
+        if kind is not None:
+            self.observation_space = space_for(kind, first._max_candidates, num_envs)
+        self._reads_views = bool(kind is None or first._reward or first._propose)
 
-    def close_extras(self, **options: Any) -> None:
-        self._threads.close()
+    @property
+    def scenarios(self) -> list[Any]:
+        return [env.scenario for env in self.envs]
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        self._addresses = np.array([run.state.address for _, run in sorted(self._runs.items())])
+    def action_masks(self) -> np.ndarray:
+        return np.array([env.action_masks() for env in self.envs])
 
     def reset(
         self,
         *,
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
-    ) -> tuple[Observation, dict[str, Any]]:
-        if not isinstance(seed, Sequence):
-            super().reset(seed=seed)
-            seed = [None if seed is None else seed + index for index in range(self.num_envs)]
-        chosen = (options or {}).get("reset_mask", np.ones(self.num_envs, bool))
+    ) -> tuple[Any, dict[str, Any]]:
+        """The option `reset_mask` chooses the environments to reset."""
+        if seed is None or isinstance(seed, int | np.integer):
+            seed = [None if seed is None else int(seed) + at for at in range(self.num_envs)]
+        if len(seed) != self.num_envs:
+            raise InputError(f"reset: expected {self.num_envs} seeds, not {len(seed)}")
+        others = dict(options or {})
+        chosen = np.array(others.pop("reset_mask", [True] * self.num_envs), bool)
+        if chosen.shape != (self.num_envs,):
+            raise InputError(f"reset_mask: expected {self.num_envs} flags, not {chosen.shape}")
         for index in np.flatnonzero(chosen).tolist():
-            self._begin(index, seed[index])
-        self._ended = [index for index in self._ended if not chosen[index]]
-        observation, _, status = self._call(np.where(chosen, transitions.BEGIN, transitions.LOOK))
-        self._totals[chosen] = 0
-        return observation, self._info(np.zeros_like(self._totals), status)
+            self._begin(index, seed[index], others)
+        observation = self._batch.look(self._episodes())
+        return self._observe(observation), self._info(chosen)
 
-    def step(self, actions: Any) -> tuple[Observation, Any, Any, Any, dict[str, Any]]:
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         actions = np.maximum(actions, -1, dtype=np.int64)
         if actions.shape != (self.num_envs,):
             raise ValueError(f"expected {self.num_envs} actions, not the shape {actions.shape}")
-        if self._strict:
-            self._refuse_masked(actions)
-        fresh, self._ended = self._ended, []
+        self._batch.adopt(episodes := self._episodes())
+        fresh = self._ended()
+        if fresh and self.autoreset_mode == AutoresetMode.DISABLED:
+            raise InputError(f"environment {fresh[0]} has ended; reset it with `reset_mask`")
+        self._refuse_masked(actions, fresh)
         for index in fresh:
-            self._begin(index, None)
-            actions[index] = transitions.BEGIN
-        observation, totals, status = self._call(actions)
-        for index in fresh:
-            totals[index] = self._totals[index] = 0
-        growth, self._totals = totals - self._totals, totals
-        info = self._info(growth, status)
-        ended = np.zeros(self.num_envs, bool)
-        for index in np.flatnonzero(status & transitions.DONE).tolist() if status.any() else ():
-            if index not in fresh:
-                ended[index] = True
-                self._ended.append(index)
-                measures = measure(self._runs[index]).items()
-                metrics = {
-                    key: np.nan if value is None else float(value) for key, value in measures
-                }
-                info = self._add_info(info, {"metrics": metrics}, index)
-        rewards, truncated = np.vecdot(growth, self._gains), ended & self._has_horizon
-        return observation, rewards, ended ^ truncated, truncated, info
+            episodes[index], actions[index] = self._begin(index), LOOK
+        observation = self._batch.step(episodes, actions)
+        rewards, ended = self._last_rewards(fresh), self._ended()
+        terminated, truncated = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, bool)
+        last: dict[int, dict[str, Any]] = {}
+        for index in ended:
+            steps, status, *_ = episodes[index].progress.item()
+            terminated[index] = status & DONE and not status & HAS_HORIZON
+            truncated[index] = (status & DONE and status & HAS_HORIZON) or steps >= self._step_limit
+            last[index] = self._end(index)
+        if ended and self.autoreset_mode == AutoresetMode.SAME_STEP:
+            observation = self._batch.look(self._episodes())
+        info = self._info(np.ones(self.num_envs, bool))
+        for index, more in last.items():
+            info = self._add_info(info, more, index)
+        return self._observe(observation), rewards, terminated, truncated, info
 
-    def action_masks(self) -> np.ndarray:
-        return self._mask.astype(bool)
+    def close_extras(self, **options: Any) -> None:
+        super().close_extras(**options)
+        if hasattr(self, "_batch"):
+            self._batch.close()
 
-    def _begin(self, index: int, seed: int | None) -> None:
-        if seed is None:
-            seed = int(self._generators[index].integers(TRAINING_SEEDS))
-        else:
-            self._generators[index] = seeding.np_random(seed)[0]
-        run = Run.start(self.scenarios[index], seed, recorded=False)
-        # A batch has no view, which alone would need the job table.
-        self._runs[index] = dataclasses.replace(run, jobs=run.jobs.clear())
-        self._addresses[index] = self._runs[index].state.address
+    def _episodes(self) -> list[Episode]:
+        return [env._episode or env._playing() for env in self.envs]
 
-    def _call(self, actions: np.ndarray) -> tuple[Observation, np.ndarray, np.ndarray]:
-        count = self.num_envs
-        if len(self._runs) < count:
-            raise gymnasium.error.ResetNeeded("call reset() on every environment first")
-        rows, used = self._buffers.take()
-        cluster = np.empty((count, CLUSTER_COLUMNS), np.float32)
-        self._mask = np.zeros((count, 1 + self._max_candidates), np.int8)
-        totals, status = np.empty_like(self._totals), np.empty(count, np.int64)
-        arrays = (self._addresses, actions, rows, used, cluster, self._mask, totals, status)
-        self._threads.run(transitions.step_batch, arrays)
-        for index in np.flatnonzero(status & transitions.FULL_LOG).tolist():
-            self._runs[index].make_room()
-        return {"candidates": rows, "cluster": cluster, "action_mask": self._mask}, totals, status
+    def _begin(self, index: int, seed: int | None = None, options: Any = None) -> Episode:
+        episode = self.envs[index]._begin(seed, options)
+        if not self._reads_views:  # the job table takes as much memory as the state
+            draw = functools.partial(episode.run.scenario.jobs, episode.run.seed)
+            episode.run = with_lazy_jobs(episode.run, draw)
+        return episode
 
-    def _refuse_masked(self, actions: np.ndarray) -> None:
-        for index, action in enumerate(actions.tolist()):
-            legal = 0 <= action <= self._max_candidates and self._mask[index, action]
-            if not legal and index not in self._ended:
-                raise ValueError(f"action {action} is masked in environment {index}")
+    def _ended(self) -> list[int]:
+        """A run with nothing to decide is over as it begins, and still takes one step."""
+        steps, status = self._batch.progress["steps"], self._batch.progress["status"]
+        over = (
+            status & DONE
+            if self._step_limit == NEVER
+            else status & DONE | (steps >= self._step_limit)
+        )
+        return [index for index in over.nonzero()[0].tolist() if steps[index]]
 
-    def _info(self, growth: np.ndarray, status: np.ndarray) -> dict[str, Any]:
-        everywhere = np.ones(self.num_envs, bool)
-        losses = dict(zip(LOSSES, growth.T, strict=False))
-        losses |= {f"_{name}": everywhere for name in LOSSES}
-        info = {
-            "action_mask": self._mask.copy(),
-            "dt": growth[:, transitions.TIME].astype(np.int64),
-            "losses": losses,
-            "invalid_action": status & transitions.MASKED > 0,
+    def _end(self, index: int) -> dict[str, Any]:
+        """What the last step of an episode adds to the info. This is where SAME_STEP resets."""
+        env = self.envs[index]
+        info = env._info()
+        metrics = {
+            key: np.nan if v is None else float(v) for key, v in info.pop("metrics", {}).items()
         }
-        return info | {f"_{key}": everywhere for key in info}
+        added = {"metrics": metrics} if metrics else {}
+        if self.autoreset_mode != AutoresetMode.SAME_STEP:
+            return added
+        final = {"final_obs": env._observe(), "final_info": info | added}
+        self._begin(index)
+        return final
+
+    def _refuse_masked(self, actions: np.ndarray, fresh: list[int]) -> None:
+        for index, env in enumerate(self.envs):
+            if env.strict and index not in fresh:
+                action = int(actions[index])
+                if env._playing().legal(action) != action:
+                    raise ValueError(f"action {action} is masked in environment {index}")
+
+    def _last_rewards(self, fresh: list[int]) -> np.ndarray:
+        if (reward := self.envs[0]._reward) is None:
+            return self._batch.progress["reward"].copy()
+        envs = enumerate(self.envs)
+        return np.array([0.0 if at in fresh else float(reward(env.view())) for at, env in envs])
+
+    def _observe(self, compiled: Any) -> Any:
+        if compiled is not None:
+            return compiled
+        space, own = self.single_observation_space, [env._observe() for env in self.envs]
+        return concatenate(space, own, create_empty_array(space, self.num_envs, np.empty))
+
+    def _info(self, present: np.ndarray) -> dict[str, Any]:
+        growth = self._batch.progress["growth"].T.copy()
+        losses = dict(zip(LOSSES, growth, strict=False)) | dict.fromkeys(HAS_LOSS, present)
+        return {
+            "action_mask": self._batch.mask.copy(),
+            "dt": growth[TIME].astype(np.int64),
+            "losses": losses,
+            "invalid_action": (self._batch.progress["status"] & MASKED).astype(bool),
+        } | dict.fromkeys(("_action_mask", "_dt", "_losses", "_invalid_action"), present)

@@ -1,19 +1,23 @@
-"""A learned policy as an ONNX graph, built from its weights, so that it needs no torch."""
+"""A learned policy as an ONNX graph. Our own network is built from its weights, without torch."""
 
+import dataclasses
 import json
 import os
+import sys
 from pathlib import Path
+from typing import Any
 
 from gpuyard import __version__
 from gpuyard.errors import InputError, needs_extra
 from gpuyard.files import write_all
 from gpuyard.policies import PolicyLike, load_policy
-from gpuyard.policies.policy import is_learned
+from gpuyard.policies.policy import Scorer, is_learned
+from gpuyard.policies.scorer import Weights
 from gpuyard.policies.storage import KEY, policy_header
 from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CLUSTER_COLUMNS
 
 OPSET, IR_VERSION = 17, 8
-# (operator, inputs, output), as `policies.scoring.score` computes them.
+# (operator, inputs, output), as `policies.scorer.score` computes them.
 LINEAR = [("MatMul", ["candidates", "linear"], "scores")]
 NETWORK = [
     ("MatMul", ["cluster", "cluster_weights"], "from_cluster"),
@@ -28,17 +32,56 @@ NETWORK = [
 ]
 
 
-def export_onnx(policy: PolicyLike, out: str | os.PathLike[str]) -> Path:
-    """Write a learned policy as an ONNX file, which every command accepts as a policy."""
+def export_onnx(
+    policy: PolicyLike, out: str | os.PathLike[str], *, sample: bool | None = None
+) -> Path:
+    """Write a learned policy as an ONNX file, which every command accepts as a policy.
+
+    `policy` may be any `torch.nn.Module` whose `forward(candidates)` or `forward(candidates,
+    cluster)` takes one decision's live rows, and gives a score for each. Waiting scores 0, unless
+    it gives one more score, first, for that. With `sample`, the file's policy draws its actions
+    from the softmax of the scores. By default a module's takes the highest, and one of ours does
+    as it did before.
+    """
     with needs_extra("onnx"):
-        from onnx import TensorProto, helper, numpy_helper
+        from onnx import helper
     loaded, out = load_policy(policy), Path(out)
-    if not is_learned(loaded):
-        raise InputError(f"{loaded.name} is not a learned policy; `train --algo imitate` makes one")
     if out.suffix.lower() != ".onnx":
         raise InputError(f"{out}: the name must end in .onnx")
-    steps = NETWORK if len(loaded.weights.output) else LINEAR
-    arrays = loaded.weights._asdict()
+    if is_learned(loaded):
+        model, described = _network_graph(loaded.weights), loaded
+    elif _is_module(module := getattr(loaded, "function", None)):
+        with needs_extra("onnx"):
+            from gpuyard.export.onnx_module import module_graph
+
+            model = module_graph(module, loaded.name)
+        described = Scorer(loaded.name, Weights.zeros())
+    else:
+        raise InputError(
+            f"{loaded.name} is not a learned policy or a torch.nn.Module; "
+            "`train --algo imitate` makes one"
+        )
+    if sample is not None:
+        seed = (described.sampling_seed or 0) if sample else None
+        described = dataclasses.replace(described, sampling_seed=seed)
+    header = policy_header(described)
+    if not is_learned(loaded):
+        header["architecture"] = {"name": type(module).__name__}
+    helper.set_model_props(model, {KEY: json.dumps(header)})
+    write_all(out.parent, {out.name: model.SerializeToString()}, loaded.inputs)
+    return out
+
+
+def _is_module(value: Any) -> bool:
+    """Whoever made one has imported torch already."""
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].nn.Module)
+
+
+def _network_graph(weights: Weights) -> Any:
+    from onnx import TensorProto, helper, numpy_helper
+
+    steps = NETWORK if len(weights.output) else LINEAR
+    arrays = weights._asdict()
     arrays["cluster_weights"] = arrays.pop("cluster")
     used = {name for _, inputs, _ in steps for name in inputs}
     graph = helper.make_graph(
@@ -53,13 +96,10 @@ def export_onnx(policy: PolicyLike, out: str | os.PathLike[str]) -> Path:
         [helper.make_tensor_value_info("scores", TensorProto.FLOAT, ["count"])],
         [numpy_helper.from_array(array, name) for name, array in arrays.items() if name in used],
     )
-    model = helper.make_model(
+    return helper.make_model(
         graph,
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="gpuyard",
         producer_version=__version__,
     )
-    helper.set_model_props(model, {KEY: json.dumps(policy_header(loaded))})
-    write_all(out.parent, {out.name: model.SerializeToString()}, loaded.inputs)
-    return out

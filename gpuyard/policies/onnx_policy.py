@@ -24,7 +24,7 @@ from gpuyard.policies.storage import (
     feature_positions,
     read_sampling_seed,
 )
-from gpuyard.sim.observation.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
+from gpuyard.sim.observation.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
 
 MAX_MB = 64
 

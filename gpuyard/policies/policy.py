@@ -1,6 +1,7 @@
 """The kinds of policy. Each can play a whole run, or give one action as `policy(obs, view)`."""
 
 import operator
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +20,9 @@ from gpuyard.policies.sampling import GREEDY, choose_action
 from gpuyard.policies.scorer import DECISIONS_PER_CALL, Scratch, Weights
 from gpuyard.policies.user_code import use_folder
 from gpuyard.sim.run import Run
+from gpuyard.sim.tables.records import NEVER
+
+ALWAYS_ON_OFFER = ("fifo", "fair-share")  # the baselines whose every move is a candidate
 
 
 @dataclass(eq=False)
@@ -36,7 +40,12 @@ class Policy:
     def __call__(self, observation: Observation, view: View) -> int:
         raise NotImplementedError
 
-    def play(self, run: Run) -> None:
+    def action(self, observation: Observation, view: View) -> int:
+        """As a call, for a caller to whom the nearest move on offer is good enough."""
+        return self(observation, view)
+
+    def play(self, run: Run, until: int = NEVER) -> None:
+        """Play to the end of the run, or until its clock has reached `until`."""
         raise NotImplementedError
 
     def play_together(self, runs: Sequence[Run]) -> None:
@@ -48,10 +57,20 @@ class Policy:
 @dataclass(eq=False)
 class Baseline(Policy):
     def __call__(self, observation: Observation, view: View) -> int:
+        if self.name not in ALWAYS_ON_OFFER:
+            warnings.warn(
+                f"{self.name} is only approximated through `step`, since not all of its moves are "
+                "among the candidates. For its true schedule, use gpuyard.simulate, "
+                "gpuyard.evaluate or env.unwrapped.play.",
+                stacklevel=2,
+            )
+        return self.action(observation, view)
+
+    def action(self, observation: Observation, view: View) -> int:
         return baseline_action(view._state, self.name)
 
-    def play(self, run: Run) -> None:
-        play_baseline(run, self.name)
+    def play(self, run: Run, until: int = NEVER) -> None:
+        play_baseline(run, self.name, until)
 
 
 @dataclass(eq=False)
@@ -74,14 +93,14 @@ class Scorer(Policy):
         scorer.score(self.weights, rows, observation["cluster"], bool(mask[0]), scratch)
         return scratch.scores
 
-    def play(self, run: Run) -> None:
+    def play(self, run: Run, until: int = NEVER) -> None:
         scratch = Scratch.make(self.weights, transitions.MAX_CANDIDATES)
         seed = GREEDY if self.sampling_seed is None else self.sampling_seed
-        rng = np.random.default_rng([run.seed, 1])
-        while not run.state.world["done"]:
+        rng = np.random.default_rng([run.seed, 1, int(run.state.world["changes"])])
+        while not run.state.world["done"] and run.state.world["now"] < until:
             run.make_room()
             chances = rng.random(0 if self.repeatable else DECISIONS_PER_CALL)
-            scorer.play(run.state, self.weights, scratch, seed, chances)
+            scorer.play(run.state, self.weights, scratch, seed, chances, until)
 
 
 @dataclass(eq=False)
@@ -113,53 +132,15 @@ class Function(Policy):
         except TypeError:
             raise InputError(f"{self.name} returned {action!r:.60}, not an action") from None
 
-    def play(self, run: Run) -> None:
+    def play(self, run: Run, until: int = NEVER) -> None:
         episode = Episode(run, transitions.MAX_CANDIDATES)
-        while not episode.status & transitions.DONE:
-            action = self(episode.observation, episode.view)
-            episode.step(action if 0 <= action <= transitions.MAX_CANDIDATES else -1)
+        while episode.goes_on(until):
+            episode.step(self(episode.observation, episode.view))
 
     def _call(self, *arguments: Any) -> Any:
         if self.folder is not None:
             use_folder(self.folder)
         return self.function(*arguments)
-
-
-@dataclass(eq=False)
-class BatchFunction(Function):
-    """A user's `policy(obs, views) -> actions`, for all the runs that have not yet ended."""
-
-    takes_batch = True
-
-    def __call__(self, observation: Observation, view: View) -> int:
-        batch = {key: value[None] for key, value in observation.items()}
-        return int(self._actions(batch, [view])[0])
-
-    def play(self, run: Run) -> None:
-        self.play_together([run])
-
-    def play_together(self, runs: Sequence[Run]) -> None:
-        episodes = [Episode(run, transitions.MAX_CANDIDATES) for run in runs]
-        while episodes := [each for each in episodes if not each.status & transitions.DONE]:
-            seen = [each.observation for each in episodes]
-            batch = {key: np.stack([each[key] for each in seen]) for key in seen[0]}
-            actions = self._actions(batch, [each.view for each in episodes])
-            for episode, action in zip(episodes, actions.clip(-1).tolist(), strict=True):
-                episode.step(action)
-
-    def _actions(self, observation: Observation, views: Sequence[View]) -> np.ndarray:
-        given = self._call(observation, views)
-        actions = np.asarray(given)
-        if actions.shape != (len(views),) or actions.dtype.kind not in "iu":
-            raise InputError(
-                f"{self.name} returned {given!r:.60}, not one action for each of {len(views)} runs"
-            )
-        return actions.astype(np.int64)
-
-
-def batched(function: Callable[..., Any]) -> BatchFunction:
-    """Mark `policy(obs, views) -> actions` as a policy that decides for several runs at once."""
-    return BatchFunction(getattr(function, "__name__", type(function).__name__), function)
 
 
 def choose(scores: np.ndarray, view: View | None, sampling_seed: int | None) -> int:

@@ -118,12 +118,17 @@ def score(
 
 
 @entry
-def play(s: State, weights: Weights, scratch: Scratch, seed: int, chances: np.ndarray) -> None:
-    """Play up to `DECISIONS_PER_CALL` decisions. Any `chances` take the place of `seed`'s draws."""
+def play(
+    s: State, weights: Weights, scratch: Scratch, seed: int, chances: np.ndarray, until: int
+) -> None:
+    """Play up to `DECISIONS_PER_CALL` decisions, and none from the time `until`.
+
+    Any `chances` take the place of `seed`'s draws.
+    """
     world, max_candidates = s.world, len(scratch.rows)
     reach_decision(s, max_candidates)
     for decision in range(DECISIONS_PER_CALL):
-        if world.done or log_is_full(s):
+        if world.done or world.now >= until or log_is_full(s):
             return
         describe(s, scratch.rows, scratch.cluster)
         count = world.candidate_count

@@ -10,10 +10,11 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from hypothesis import given
 
 import gpuyard
-from gpuyard.baselines import play_baseline
+from gpuyard.baselines import BASELINES, play_baseline
 from gpuyard.envs.rewards import divisors
 from gpuyard.sim.run import Run
-from tests.building import funded, generated, scenario, unallocated
+from gpuyard.sim.tables.records import BEST_FIT
+from tests.building import HOUR, funded, generated, scenario, unallocated
 from tests.strategies import scenarios, seeds
 
 ID = "gpuyard:gpuyard/Cluster-v0"
@@ -181,3 +182,34 @@ def test_an_env_forgets_its_old_log_without_changing_the_run():
     play_baseline(recorded, "fair-share")
     assert len(env.unwrapped.view()._state.log) < recorded.state.world["log_count"] / 2
     assert info["metrics"] == gpuyard.simulate(described)
+
+
+@pytest.mark.parametrize("policy", ["fair-share", "tiresias", "tuned-linear", lambda obs, view: 1])
+def test_a_policy_plays_the_warm_up_and_the_rest_exactly_as_simulate_does(policy):
+    env = gym.make(ID, scenario=SMALL, warm_up_with=policy).unwrapped
+    env.reset(seed=2)
+    assert 6 * HOUR <= env.view().now < 7 * HOUR
+    steps = [env.play(policy, 5 * HOUR), env.play(policy)]
+    assert [step[3] for step in steps] == [False, True]
+    assert sum(step[4]["dt"] for step in steps) == 42 * HOUR
+    metrics = steps[-1][4]["metrics"]
+    paid = sum(price * metrics[f"loss_{name}"] for name, price in env.prices.items())
+    assert sum(step[1] for step in steps) == pytest.approx(-paid)
+    if policy != "tiresias":  # the env skips instants at which only another baseline would act
+        assert metrics == gpuyard.simulate(SMALL, policy, seed=2)
+
+
+def test_after_the_warm_up_the_first_steps_are_rewarded_and_placed_as_usual():
+    env = gym.make(ID, scenario=SMALL, warm_up_with="fifo:placement=spread")
+    env.reset(seed=0)
+    assert sum(env.step(1)[1] for _ in range(20)) < 0
+    assert env.unwrapped.view()._state.world["placement"] == BEST_FIT
+
+
+@pytest.mark.parametrize("name", [*BASELINES, "fifo:placement=spread"])
+def test_a_baseline_called_through_step_is_always_on_offer_or_warns(name, recwarn):
+    env = gym.make(ID, scenario=SMALL)
+    obs, _ = env.reset(seed=0)
+    gpuyard.load_policy(name)(obs, env.unwrapped.view())
+    warned = [each for each in recwarn if "only approximated through `step`" in str(each.message)]
+    assert [each.filename for each in warned] == [__file__] * (name not in ("fifo", "fair-share"))

@@ -2,8 +2,10 @@
 
 import json
 
+import gymnasium as gym
 import onnx
 import pytest
+import torch
 
 import gpuyard
 from tests.building import generated, play
@@ -36,3 +38,58 @@ def test_a_model_cannot_read_weights_from_another_file(tmp_path, monkeypatch):
     onnx.save(model, "p.onnx", save_as_external_data=True, location="weights.bin", size_threshold=0)
     with pytest.raises(gpuyard.InputError, match="not an ONNX model"):
         gpuyard.load_policy("p.onnx")
+
+
+FEATURES = len(gpuyard.CANDIDATE_FEATURES)
+
+
+class Attention(torch.nn.Module):
+    """The cluster is a token too, whose score is that of waiting."""
+
+    def __init__(self):
+        super().__init__()
+        self.rows = torch.nn.Linear(FEATURES, 8)
+        self.cluster = torch.nn.Linear(len(gpuyard.CLUSTER_FEATURES), 8)
+        self.attention = torch.nn.MultiheadAttention(8, 2, dropout=0.5)
+        self.out = torch.nn.Linear(8, 1)
+
+    def forward(self, candidates, cluster):
+        tokens = torch.cat([self.cluster(cluster)[None], self.rows(candidates)])
+        return self.out(tokens + self.attention(tokens, tokens, tokens)[0])
+
+
+def test_a_torch_module_with_attention_decides_the_same_as_a_file(tmp_path):
+    torch.manual_seed(0)
+    module = Attention()
+    path = gpuyard.export_onnx(module, tmp_path / "p.onnx")
+    assert module.training and __file__.encode() not in path.read_bytes()
+    policy, actions = gpuyard.load_policy(path), set()
+    env = gym.make("gpuyard/Cluster-v0", scenario=generated(), observation="packed")
+    obs, _ = env.reset(seed=0)
+    for _ in range(300):
+        scores = module.eval()(torch.tensor(obs["candidates"]), torch.tensor(obs["cluster"]))
+        actions.add(action := policy(obs, env.unwrapped.view()))
+        assert action == scores.argmax()
+        obs, *_ = env.step(1)
+    assert len(actions) > 2
+
+
+def test_the_command_exports_a_module_that_takes_only_candidates_and_samples(tmp_path):
+    (tmp_path / "net.py").write_text(f"import torch\nactor = torch.nn.Linear({FEATURES}, 1)")
+    gpuyard_in(tmp_path, "export net.py:actor --sample --out p.onnx")
+    header = json.loads(onnx.load(tmp_path / "p.onnx").metadata_props[0].value)
+    assert (header["sampling_seed"], header["architecture"]) == (0, {"name": "Linear"})
+    assert play(generated(horizon="6h"), tmp_path / "p.onnx").metrics["occupancy"] > 0
+
+
+@pytest.mark.parametrize(
+    ("module", "message"),
+    [
+        (torch.nn.Linear(FEATURES, 3), "gives 15 numbers for 5 candidates"),
+        (torch.nn.Linear(7, 1), f"fails on `candidates` of 5 x {FEATURES}"),
+    ],
+)
+def test_a_module_of_the_wrong_shape_is_refused(tmp_path, module, message):
+    with pytest.raises(gpuyard.InputError, match=message):
+        gpuyard.export_onnx(module, tmp_path / "p.onnx")
+    assert not list(tmp_path.iterdir())
