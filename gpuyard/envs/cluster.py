@@ -104,7 +104,7 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
         episode, action = self._playing(), int(action)
         if self.strict and episode.legal(action) != action:
             raise ValueError(f"action {action} is masked")
-        episode.step(action)
+        episode.act(action)
         return self._outcome(episode)
 
     def play(self, policy: Any, seconds: float | None = None) -> Step:

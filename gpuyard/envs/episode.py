@@ -49,7 +49,7 @@ class Episode:
         if warm_up is not None:
             self.progress["before"][0, TIME] = run.scenario.spec.warmup
             self._let_play(warm_up, run.scenario.spec.warmup)
-        self._step(transitions.BEGIN)
+        self.step(transitions.BEGIN)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_view": None, "_observation": None}
@@ -89,14 +89,20 @@ class Episode:
         mask = self.mask()
         return action if 0 <= action < len(mask) and mask[action] else int(mask.argmax())
 
+    def act(self, action: int) -> None:
+        """`step` for a user's action, which may be any number."""
+        self.step(action if 0 <= action <= self.max_candidates else -1)
+
     def step(self, action: int) -> None:
-        self._step(action if 0 <= action <= self.max_candidates else -1)
+        self.move_on()
+        self._call(action, self.features and self.propose is None)
+        self.ask_for_candidates()
 
     def play(self, policy: Any, until: int) -> None:
         """Let a policy play on, as one step."""
         self.move_on()
         self._let_play(policy, until)
-        self._step(transitions.RESUME)
+        self.step(transitions.RESUME)
 
     def fork(self, run: Run | None = None) -> Self:
         """The same episode on a copy of its run, or on a run in the same visible state."""
@@ -122,11 +128,6 @@ class Episode:
             if transitions.replace_candidates(self.run.state, moves, self.max_candidates):
                 return
             self._call(transitions.SKIP, features=False)
-
-    def _step(self, action: int) -> None:
-        self.move_on()
-        self._call(action, self.features and self.propose is None)
-        self.ask_for_candidates()
 
     def _call(self, action: int, features: bool) -> None:
         rows, cluster, mask = _blank(self.max_candidates, features)

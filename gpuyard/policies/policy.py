@@ -135,7 +135,7 @@ class Function(Policy):
     def play(self, run: Run, until: int = NEVER) -> None:
         episode = Episode(run, transitions.MAX_CANDIDATES)
         while episode.goes_on(until):
-            episode.step(self(episode.observation, episode.view))
+            episode.act(self(episode.observation, episode.view))
 
     def _call(self, *arguments: Any) -> Any:
         if self.folder is not None:
