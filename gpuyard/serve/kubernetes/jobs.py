@@ -9,13 +9,13 @@ from gpuyard.scenarios.durations import MINUTE
 from gpuyard.scenarios.jobs import TRUTH
 from gpuyard.serve.cluster import ClusterState, Job
 from gpuyard.serve.consent import Evict
+from gpuyard.serve.kubernetes.bundles import envelope
 from gpuyard.serve.kubernetes.disruptions import counts_eviction_as_failure
 from gpuyard.serve.kubernetes.gangs import Gang, job_name
 from gpuyard.serve.kubernetes.inventory import Objects
-from gpuyard.serve.kubernetes.placement import Placement, device_of, envelope, host_name
+from gpuyard.serve.kubernetes.placement import Placement, device_of, host_name
 from gpuyard.serve.kubernetes.pods import Pod
 from gpuyard.serve.kubernetes.volumes import BlockedError
-from gpuyard.traces.kubernetes.gpus import gpu_fraction
 from gpuyard.traces.kubernetes.objects import epoch
 from gpuyard.traces.nodes import Load
 
@@ -54,7 +54,7 @@ class JobReader:
         self._hosts = self.placement.hosts()
         gangs: dict[str, tuple[Gang, list[Pod]]] = {}
         for pod in sorted(self.ours, key=lambda pod: (pod.created, pod.name)):
-            if not pod.leaves_by or (pod.node and self.now < pod.leaves_by + OVERDUE_S):
+            if not self._only_takes_room(pod):
                 gang = self.objects.gangs.of(pod)
                 name = self.under_way.joined.get(pod.uid) or f"{pod.namespace}/{gang.name}"
                 gangs.setdefault(name, (gang, []))[1].append(pod)
@@ -65,6 +65,12 @@ class JobReader:
         """A job with no GPU is none of the policy's business, unless there is something to tell."""
         jobs = {name: job for name, job in self.jobs.items() if job.load.gpus or job.blocked}
         return ClusterState(self.now, self._hosts, jobs)
+
+    def _only_takes_room(self, pod: Pod) -> bool:
+        """A running pod whose Job has been deleted is about to go, and its gang is not known."""
+        if pod.leaves_by and (not pod.node or self.now > pod.leaves_by + OVERDUE_S):
+            return True
+        return bool(pod.node and job_name(pod) and not self.objects.gangs.job_of(pod))
 
     def _add_gang(self, name: str, gang: Gang, members: list[Pod]) -> None:
         """A gang that is being bound is one waiting job. Otherwise, pods that wait while others of
@@ -111,7 +117,7 @@ class JobReader:
                 sent_to = self.under_way.starting.get(name, ())
                 shape = self.placement.shape(pods, sent_to, self.under_way.avoid.get(name, ()))
                 job.width, job.load, job.allowed = shape
-                job.gpu_fraction = gpu_fraction(device)
+                job.gpu_fraction = self.pods[name][0].gpu_fraction
             elif not job.blocked:
                 self.placement.check_room(pods, self.placement.now)
         except BlockedError as error:
@@ -127,7 +133,9 @@ class JobReader:
         job.blocked = ""
         job.leaving = all(pod.leaves_by or pod.uid in self.under_way.evicting for pod in pods)
         job.leaves_by = max(pod.leaves_by for pod in pods)
-        if not job.leaving:
+        if f"{name}+" in self.under_way.joined.values():
+            job.spared = "a pod has just joined it"
+        elif not job.leaving:
             job.spared = job.spared or self.objects.budgets.objection(pods)
         bundles: dict[str, list[Pod]] = defaultdict(list)
         for pod in pods:

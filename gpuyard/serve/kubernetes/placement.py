@@ -1,34 +1,26 @@
 """Pods on nodes, in the engine's terms of jobs on hosts.
 
 A host is one kind of GPU on one node, so a node that is cut into MIG instances of two sizes is two
-hosts. A job takes the same load on each of its hosts, so a gang's pods are packed into bundles, one
-for each host, and the load is that of the largest. Pods with no GPU go wherever there is room.
+hosts. A gang's pods with GPUs take a host for each bundle, and its others go where there is room.
 """
 
 import functools
-import operator
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from gpuyard.serve.kubernetes.bundles import Bundle, envelope, packings
 from gpuyard.serve.kubernetes.pods import Demand, Pod
 from gpuyard.serve.kubernetes.room import Room
 from gpuyard.serve.kubernetes.volumes import BlockedError, Volumes
 from gpuyard.traces import nodes as hosts
-from gpuyard.traces.kubernetes.objects import GPU, PRODUCT
+from gpuyard.traces.kubernetes.gpus import MODEL_LABELS
+from gpuyard.traces.kubernetes.objects import GPU
 from gpuyard.traces.nodes import Load
 
-# Enough for a gang to fill any real node, while a pod that asks for a billion GPUs costs nothing.
-MOST_GPUS_IN_A_BUNDLE = 128
-
 Plan = list[tuple[Pod, str]]  # pods, and the nodes that they are to be bound to
-
-
-class Bundle(NamedTuple):
-    pods: list[Pod]
-    nodes: frozenset[str]  # those that admit all of them
 
 
 class Shape(NamedTuple):
@@ -50,9 +42,11 @@ class Placement:
         )
         self._pools: dict[str, dict[str, tuple[str, float]]] = defaultdict(dict)
         for name, node in self.nodes.items():
+            model = next(filter(None, map(node.labels.get, MODEL_LABELS)), "")
             for device in node.devices:
-                product = f"{node.labels.get(PRODUCT, '')} {_suffix(device)}".strip()
+                product = f"{model} {_suffix(device)}".strip()
                 self._pools[device][name] = product, node.allocatable[device]
+        self._most_gpus = {d: max(n for _, n in each.values()) for d, each in self._pools.items()}
         self._suiting = functools.cache(self._suiting_nodes)
         self._shape = functools.cache(self._shape_of)
         self._free_for = functools.cache(self._has_free_nodes)
@@ -151,19 +145,9 @@ class Placement:
         return not any(self.now.lack(envelope([pods]), node) for node, pods in nodes.items())
 
     def _packings(self, pods: list[Pod]) -> list[list[Bundle]]:
-        """One for each width. Those that take the fewest GPUs come first, then the narrowest."""
         workers = sorted((p for p in pods if p.gpus), key=lambda pod: (-pod.gpus, pod.name))
         admitted = [self.volumes.nodes_for(pod) for pod in workers]
-        if len(workers) == 1:
-            return [[Bundle(workers, admitted[0])]]
-        largest = max((gpus for _, gpus in self._pools[workers[0].device].values()), default=0)
-        packings: dict[int, tuple[int, list[Bundle]]] = {}
-        for limit in range(workers[0].gpus, int(min(largest, MOST_GPUS_IN_A_BUNDLE)) + 1):
-            bundles = _first_fit(workers, admitted, limit)
-            packings.setdefault(len(bundles), (limit * len(bundles), bundles))
-            if len(bundles) == 1:
-                break
-        return [packings[w][1] for w in sorted(packings, key=lambda w: (packings[w][0], w))]
+        return packings(workers, admitted, self._most_gpus.get(workers[0].device, 0))
 
     def _packing(self, pods: list[Pod], width: int) -> list[Bundle]:
         return next((bundles for bundles in self._packings(pods) if len(bundles) == width), [])
@@ -186,6 +170,8 @@ class Placement:
         suiting, width = self._suiting(demand, device), len(admitted)
         nodes = suiting.intersection(*set(admitted))
         if self._most_in_a_pool(nodes, device) < width:
+            if len(set(admitted)) == 1:
+                return None
             nodes = self._one_for_each([suiting & each for each in admitted], device)
         allowed = frozenset(host_name(node, device) for node in nodes)
         return Shape(width, demand.load(device), allowed) if nodes else None
@@ -193,7 +179,7 @@ class Placement:
     def _one_for_each(self, admitted: list[frozenset[str]], device: str) -> frozenset[str]:
         """For bundles that need different nodes, as when each has a local volume. The engine
         knows one set of hosts for a job, so it is given just enough, and the emptiest."""
-        for pool in self._by_pool(frozenset().union(*admitted), device) * (len(set(admitted)) > 1):
+        for pool in self._by_pool(frozenset().union(*admitted), device):
             used = [self.now.used[node][device] for node in pool]
             costs = [
                 [u if n in each else np.inf for n, u in zip(pool, used, strict=True)]
@@ -266,19 +252,6 @@ def device_of(pods: Iterable[Pod]) -> str:
     return next((pod.device for pod in pods if pod.gpus), "")
 
 
-def envelope(bundles: Iterable[list[Pod]]) -> Demand:
-    """The least demand that covers each of the bundles."""
-    kinds = {tuple(pod.demand for pod in pods) for pods in bundles}
-    return _envelope(frozenset(kinds))
-
-
-@functools.lru_cache(4096)
-def _envelope(kinds: frozenset[tuple[Demand, ...]]) -> Demand:
-    sums = (sum((Counter(dict(d.amounts)) for d in demands), Counter[str]()) for demands in kinds)
-    ports = frozenset(port for demands in kinds for d in demands for port in d.ports)
-    return Demand.of(functools.reduce(operator.or_, sums), ports)
-
-
 @functools.lru_cache(4096)
 def _split(demand: Demand, device: str) -> tuple[int, Demand]:
     """Its GPUs, and the part of it that the engine does not know."""
@@ -292,27 +265,6 @@ def _no_room_for(pod: Pod) -> BlockedError:
 
 def _suffix(device: str) -> str:
     return "" if device == GPU else device.removeprefix("nvidia.com/")
-
-
-def _first_fit(pods: list[Pod], admitted: list[frozenset[str]], limit: int) -> list[Bundle]:
-    """Pods share a bundle if the same nodes admit them and their host ports differ."""
-    bundles: list[Bundle] = []
-    unfilled: dict[frozenset[str], list[Bundle]] = defaultdict(list)
-    for pod, nodes in zip(pods, admitted, strict=True):
-        bundle = next((b for b in unfilled[nodes] if _has_room(b.pods, pod, limit)), None)
-        if bundle is None:
-            bundles.append(bundle := Bundle([], nodes))
-            unfilled[nodes].append(bundle)
-        bundle.pods.append(pod)
-        if not _has_room(bundle.pods, pods[-1], limit):  # which keeps a large gang's time linear
-            unfilled[nodes] = [other for other in unfilled[nodes] if other is not bundle]
-    return bundles
-
-
-def _has_room(pods: list[Pod], new: Pod, limit: int) -> bool:
-    return sum(pod.gpus for pod in pods) + new.gpus <= limit and not any(
-        port.clashes(other) for port in new.demand.ports for p in pods for other in p.demand.ports
-    )
 
 
 def _match(costs: list[list[float]]) -> list[int]:

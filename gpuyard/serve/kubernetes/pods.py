@@ -57,6 +57,7 @@ class Pod:
     demand: Demand
     device: str  # the resource by which it asks for GPUs, if it does
     gpus: int
+    gpu_fraction: float  # as far as the name of the resource tells
     constraints: str  # `node_filters.constraints_of` it, as JSON
     claims: tuple[str, ...]
     blocked: str  # why it cannot be bound, whatever the room
@@ -99,6 +100,7 @@ def read_pod(pod: Object) -> Pod:
         demand=Demand.of(requests, _ports_of(spec)),
         device=device,
         gpus=int(requests[device]),
+        gpu_fraction=gpu_fraction(device),
         constraints=json.dumps(node_filters.constraints_of(pod), sort_keys=True),
         claims=_claims_of(pod),
         blocked=blocked,

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from gpuyard.serve.kubernetes import jobs
 from tests.servers import logged, until
 from tests.servers.kubernetes import indexed_job, pod_template
 
@@ -165,3 +166,16 @@ def test_a_gang_is_not_charged_again_when_its_last_bound_pod_ends(kube, start_da
     kube.remove({"gang-1"})
     (daemon := start_daemon()).step()
     assert daemon.ledger.usage(0)["a"] < 16 * 3600
+
+
+def test_a_pod_stuck_on_a_dead_node_does_not_hold_up_its_gangs_successors(
+    kube, start_daemon, monkeypatch
+):
+    kube.add_gang("gang", 1, members=["old"], nodeName="n0")
+    kube.call("DELETE", "Pod", "gang-old", gracePeriodSeconds=600)
+    kube.add_gang("gang", 1, members=["new"])
+    (daemon := start_daemon()).step()
+    assert "the pods that it replaces have not left" in kube.events("gang-new")
+    monkeypatch.setattr(jobs, "OVERDUE_S", -601)
+    daemon.step()
+    assert kube.bound() == {"gang-old": "n0", "gang-new": "n1"}
