@@ -67,7 +67,8 @@ class OnSlurm:
 
     def waits(self) -> dict[str, int]:
         listed = self.server.run("sacct", "-aXDnP", "-S", "now-1day", "-o", "JobID,Submit,Start")
-        rows = [line.split("|") for line in reversed(listed.splitlines())]
+        # A job that finishes at the instant of its requeue gets one more row, with no start.
+        rows = [line.split("|") for line in reversed(listed.splitlines()) if "None" not in line]
         rows.sort(key=lambda row: -int(row[1]))  # a requeue is submitted anew
         return {self.names[name]: int(start) - int(submit) for name, submit, start in rows}
 

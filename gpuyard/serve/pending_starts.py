@@ -87,7 +87,10 @@ class PendingStarts:
                 self._give_up(name, "other work has taken its room")
             elif any(victim.spared and not victim.leaving for victim in victims):
                 self._give_up(name, "one of its victims may no longer be evicted")
-            elif now > max([start.progress_at, *(v.leaves_by for v in victims)]) + PATIENCE_S:
+            elif (
+                now > start.progress_at + PATIENCE_S
+                and now > self._cleared_by(name, state) + PATIENCE_S
+            ):
                 reason = f"it has not started in {PATIENCE_S} s"
                 self._rest(name, reason, now, LONGEST_REST_S)
                 self._give_up(name, reason)
@@ -145,6 +148,15 @@ class PendingStarts:
             for victim, (start, _) in self.open[name].victims.items()
             if (job := state.jobs.get(victim)) and job.on and (job.leaving or job.start == start)
         ]
+
+    def _cleared_by(self, name: str, state: ClusterState) -> int:
+        """When its hosts should be clear. It may be waiting for another start's victims."""
+        hosts, times = set(self.open[name].hosts), []
+        for other, start in self.open.items():
+            if other == name or (start.victims and hosts.intersection(start.hosts)):
+                victims = self._victims_in_place(other, state)
+                times += [start.progress_at, *(victim.leaves_by for victim in victims)]
+        return max(times)
 
     def _why(self, victim: Job, by: str) -> str:
         return f"job {by} needs its GPUs, and {self.open[by].victims[victim.id][1]}"

@@ -35,11 +35,12 @@ from gpuyard.serve.slurm.gates import (
 )
 from gpuyard.serve.slurm.limits import SHARED_REASON, Limit, LimitedUsers, Limits
 from gpuyard.serve.slurm.placement import Placement, can_name_nodes
-from gpuyard.serve.slurm.squeue import NOT_BLOCKED, Row, job_of, read_queue, warning_of
+from gpuyard.serve.slurm.squeue import NODES_TAKEN, NOT_BLOCKED, Row, job_of, read_queue, warning_of
 from gpuyard.traces.slurm.nodes import read_scontrol_nodes
 from gpuyard.traces.slurm.notation import NOTHING
 
 NODES, NICE = "ReqNodeList", "Nice"  # what a start changes, and the journal keeps
+COLUMNS = {NODES: "ReqNodes", NICE: "Nice", "Licenses": "Licenses"}  # their names in `squeue`
 REASON_PREFIX = "gpuyard: "
 LEAD, LOWEST_NICE = 10_000, -(2**31 - 3)  # a started job's priority leads the queue's by this much
 # From an eviction to the start: KillWait, an epilog, and a cycle of Slurm's scheduler.
@@ -85,10 +86,13 @@ class Slurm:
         if self._needs_setting_up:
             self._set_up()
         now = self._now = int(time.time())
-        self._was_closed = bool(self.gate and self.gate.is_closed())  # all through this read
+        is_closed = self.gate and self.gate.is_closed()  # and it was, all through this read
+        self._surely_waiting = {j for j in rows if is_closed and has_license(rows[j], self.name)}
         self._changes = {f: {c.job: c for c in self.ledger.changes(f)} for f in (NODES, NICE)}
         self._placement = Placement(nodes, rows.values(), self._reservations, now)
         self._under_way: dict[str, bool] = {}  # this pass's starts so far; True with victims
+        self._starting = starting
+        self._clearing: set[str] = set()  # the hosts that their victims are on
         self._limits: Limits | None = None
         self._has_room_since = {j: t for j, t in self._has_room_since.items() if j in starting}
         # The waiting jobs in each of Slurm's records: an array's tasks share one.
@@ -139,22 +143,22 @@ class Slurm:
                 self._undo(job)
 
     def start(self, job: Job, hosts: list[str], victims: Sequence[Job]) -> bool:
-        row = self._rows[job.id]
+        row, pin = self._rows[job.id], self._changes[NODES].get(job.id)
         to_evict = any(not victim.leaving for victim in victims)
-        is_through = job.id in self._changes[NICE] and not self._is_gated(job.id)
+        is_through = self._is_through(job.id) and (not pin or pin.value == ",".join(hosts))
         if to_evict:
             self._check_hosts(job, hosts, victims)
         if to_evict or not is_through:
             self._check_limits(job, to_evict)
         self._under_way[job.id] = bool(victims)
-        if victims or not is_through:
+        self._clearing.update(hosts if victims else ())
+        if not is_through or self._clearing.intersection(hosts):
             self._has_room_since.pop(job.id, None)
         elif self._now - self._has_room_since.setdefault(job.id, self._now) > HANDOVER_S:
             raise RefusedError(f"Slurm has not started it, and gives the reason {row['Reason']}")
         if not is_through:
-            self._let_through(job, hosts, bool(victims))
-        # Any other reason is from before Slurm tried the job, or from a try that stopped early.
-        return is_through and row["Reason"] == "Resources"
+            self._let_through(job, hosts)
+        return is_through and self._lacks_only_room(job.id, hosts)
 
     def warn(self, victim: Job, evict_at: int, reason: str) -> None:
         row = self._rows[victim.id]
@@ -248,6 +252,20 @@ class Slurm:
     def _is_gated(self, job: str) -> bool:
         return has_license(self._rows[job], self.name) or job in self.begin_times.deferred
 
+    def _is_through(self, job: str) -> bool:
+        return job in self._changes[NICE] and not self._is_gated(job)
+
+    def _lacks_only_room(self, job: str, hosts: list[str]) -> bool:
+        """By Slurm's word. Of several jobs that wait for one node, it says so of the first, and of
+        the others that the node is taken. Any other reason is from before it tried the job."""
+        if not self._rows[job]["Reason"].startswith(NODES_TAKEN):
+            return self._rows[job]["Reason"] == "Resources"
+        return any(
+            self._rows.get(other, {}).get("Reason") == "Resources" and self._is_through(other)
+            for other, theirs in self._starting.items()
+            if set(theirs).intersection(hosts)
+        )
+
     def _check_hosts(self, job: Job, hosts: list[str], victims: Sequence[Job]) -> None:
         row, latest = self._rows[job.id], self._now + self.warning_s + HANDOVER_S
         if not can_name_nodes(row, job, self._own(NODES, job.id)):
@@ -269,15 +287,15 @@ class Slurm:
                 self._limited.note(job, reason, self._rows, self._now)
                 raise RefusedError(reason)
 
-    def _let_through(self, job: Job, hosts: list[str], has_victims: bool) -> None:
+    def _let_through(self, job: Job, hosts: list[str]) -> None:
         row, name = self._rows[job.id], job.id
-        if not (self.begin_times.holds(name) or (self._was_closed and self._is_gated(name))):
+        if not (self.begin_times.holds(name) or name in self._surely_waiting):
             self._stop(name)
         others = (r for other, r in self._waiting().items() if other not in self._changes[NICE])
         priority = int(row["PriorityLong"])
         best = max((int(other["PriorityLong"]) for other in others), default=priority)
         # One that waits for victims would keep Slurm from starting another on the same node.
-        lead = best - priority + (LEAD if has_victims else 2 * LEAD)
+        lead = best - priority + (LEAD if self._clearing.intersection(hosts) else 2 * LEAD)
         values = {NICE: str(max(LOWEST_NICE, int(row["Nice"]) - lead))}
         if can_name_nodes(row, job, self._own(NODES, name)):
             values[NODES] = ",".join(hosts)
@@ -304,7 +322,7 @@ class Slurm:
         """The value that a job had before a start changed it."""
         if job in self._changes[field]:
             return self._changes[field][job].was
-        return self._rows[job]["Nice" if field == NICE else "ReqNodes"]
+        return self._rows[job][COLUMNS[field]]
 
     def _undo(self, job: str) -> None:
         """A running job's nodes cannot be unnamed, so that entry stays until it waits or ends."""
@@ -322,3 +340,9 @@ class Slurm:
 
     def _update(self, job: str, *settings: str) -> None:
         update_jobs(self.monitor, [job], *settings)
+        for field, _, value in (setting.partition("=") for setting in settings):
+            row = self._rows[job]  # the rest of this pass may read it
+            if field == NICE:
+                row["PriorityLong"] = str(int(row["PriorityLong"]) + int(row["Nice"]) - int(value))
+            if field in COLUMNS:
+                row[COLUMNS[field]] = value

@@ -33,11 +33,10 @@ EXCLUSIVE_SINCE = (26, 5)
 # Until then, OverSubscribe said with whom a job would not share its nodes.
 OLD_EXCLUSIVE = {"NO": "NODE", "USER": "USER", "MCS": "MCS", "TOPO": "TOPO"}
 ON_HOSTS = ("RUNNING", "CONFIGURING", "COMPLETING")
-# The reasons of a job that Slurm has not looked at, or for which it has found no room.
-NOT_BLOCKED = (
-    "None", "BeginTime", "Cleaning", "SchedDefer", "WaitingForScheduling",
-    "Resources", "Priority", "Nodes required for job", "ReqNodeNotAvail",
-)  # fmt: skip
+# How Slurm's reasons begin, where nothing but room is known to stand in a job's way.
+NOT_LOOKED_AT = ("None", "BeginTime", "Cleaning", "SchedDefer", "WaitingForScheduling")
+NODES_TAKEN = ("Nodes required for job", "ReqNodeNotAvail")
+NOT_BLOCKED = (*NOT_LOOKED_AT, *NODES_TAKEN, "Resources", "Priority")
 
 
 def read_queue(version: Version) -> dict[str, Row]:

@@ -28,6 +28,7 @@ COPIED = (
 
 def take_snapshot(view: View) -> dict[str, Any]:
     """What a real scheduler would know at this decision, ready for JSON."""
+    view._require_current("become a snapshot")
     run, world = view._run, view._state.world
     spec, hosts, teams, live = run.scenario.spec, view.hosts, view.teams, view.jobs
     _refuse_what_it_cannot_hold(run)

@@ -67,7 +67,9 @@ class Pass:
             how = "is the best of" if action == scores.argmax() else "was drawn from among"
             why = f"its score of {scores[action]:.2f} {how} {count}"
         else:
-            action, why = policy(observation, View(self.run)), f"the policy chose it from {count}"
+            view = View(self.run)
+            action, why = policy(observation, view), f"the policy chose it from {count}"
+            view._freeze()  # the policy may keep it
             if not (0 <= action <= count and observation["action_mask"][action]):
                 raise ValueError(f"its action {action} is masked")
         return (state.candidates[action - 1].item()[:4] if action else NO_MOVE), why

@@ -57,6 +57,30 @@ def test_order_placement_and_requeueing_follow_the_policy(slurm, start_daemon, t
     assert [slurm.jobs()[job].nice for job in spare] == ["0", "0"]
 
 
+def test_jobs_that_share_a_node_and_its_victims_all_start(slurm, start_daemon, tmp_path):
+    """The first two each evict a job, and the third takes the room that the first leaves over."""
+    daemon = start_daemon(grace=2)
+    spare = [slurm.submit(4, "--nodelist=n0", comment=SPARE) for _ in range(2)]
+    run_until_running(slurm, daemon, *spare)
+    jobs = [slurm.submit(gpus, "--nodelist=n0") for gpus in (3, 4, 1)]
+    run_until_running(slurm, daemon, *jobs)
+    warned, evicted = logged(tmp_path, "warn"), logged(tmp_path, "evict")
+    assert warned[1]["time"] < evicted[0]["time"] and logged(tmp_path, "give_up") == []
+
+
+def test_a_start_that_moves_within_a_pass_leaves_the_jobs_own_settings(slurm, start_daemon):
+    daemon = start_daemon()
+    run_until_running(slurm, daemon, slurm.submit(16, comment=SPARE))
+    job = slurm.submit(8, "--nice=7")
+    daemon.one_pass()
+    first = slurm.jobs()[job].wanted
+    daemon.starts.crowded_out.add(job)
+    daemon.one_pass()
+    assert first and slurm.jobs()[job].wanted
+    daemon.release()
+    assert (slurm.jobs()[job].wanted, slurm.jobs()[job].nice) == ("", "7")
+
+
 def test_only_jobs_that_opted_in_or_that_the_flag_covers_are_evicted(slurm, start_daemon, tmp_path):
     daemon = start_daemon()
     protected = slurm.submit(8, "--time=30", comment="min_runtime=1h")
