@@ -14,7 +14,6 @@ from gpuyard.scenarios.catalog import builtin_files
 from gpuyard.scenarios.changes import changed
 from gpuyard.scenarios.datasets.download import locate
 from gpuyard.scenarios.datasets.sources import DATASETS, UNIX_EPOCH
-from gpuyard.scenarios.dates import LOOKS_LIKE_ONE
 from gpuyard.scenarios.documents import Document, Place, read_document
 from gpuyard.scenarios.generator.arrivals import Generator
 from gpuyard.scenarios.jobs import COLUMNS, DEFAULT_TEAM, MAX_JOBS, parse_jobs
@@ -108,9 +107,8 @@ def _shares(branches: Iterable[Branch]) -> dict[str, float]:
 
 def _check_team(document: Document, place: Place, team: str, known: Collection[str]) -> None:
     if team not in known:
-        raise document.error(
-            place, f"{team!r} is not a team in the budgets; {suggest(team, known)}"
-        )
+        cause = f"{team!r} is not a team in the budgets; {suggest(team, known)}"
+        raise document.error(place, cause)
 
 
 def _job_table(
@@ -127,7 +125,7 @@ def _job_table(
     types = [pool.gpu for pool in spec.cluster]
     services = [service.name for service in spec.services]
     jobs = parse_jobs(table, teams if spec.budgets else None, types, services)
-    if spec.workload.windows and table.text("submit").str.contains(LOOKS_LIKE_ONE).any():
+    if spec.workload.windows and table.has_dates("submit"):
         first = table.moments("submit")[0].to_numpy().min()
         spec = _dated(spec, UNIX_EPOCH + timedelta(seconds=int(first)))
     jobs = jobs.with_columns(pl.col("team").fill_null(DEFAULT_TEAM))
@@ -145,8 +143,9 @@ def _public_log(spec: Spec, document: Document, file: Path) -> tuple[Spec, pl.Da
         jobs = jobs.with_columns(team=pl.lit(DEFAULT_TEAM))
     teams = jobs["team"].unique().sort()
     if budgets is not None:
+        shares = _shares(_branches(spec))
         for team in teams:
-            _check_team(document, ("workload", "log"), team, _shares(_branches(spec)))
+            _check_team(document, ("workload", "log"), team, shares)
     elif workload.windows is not None:
         known = known_in(jobs, *workload.windows.period("train", jobs["submit"].to_numpy()))
         used = dict(known.group_by("team").agg((pl.col("gpus") * pl.col("duration")).sum()).rows())

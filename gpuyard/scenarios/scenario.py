@@ -111,8 +111,9 @@ class Scenario:
         if spec.horizon is not None:
             jobs = jobs.filter(pl.col("submit") < spec.horizon)
         if jobs.is_empty():
-            cause = "none arrives in time"
-            raise InputError(f"{self.name}: with seed {seed} there are no jobs: {cause}")
+            raise InputError(
+                f"{self.name}: with seed {seed} there are no jobs: none arrives in time"
+            )
         jobs = classify(jobs, workload.classify)
         if workload.resumable_share is not None:
             # Spread evenly over the jobs, and the same whatever the rules.

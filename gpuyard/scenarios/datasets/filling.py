@@ -24,9 +24,8 @@ class Fill(Model):
         and get one draw. A draw depends on no later job, and never on a duration."""
         continues = (pl.col("gpus").diff() == 0) & (pl.col("submit").diff() <= BATCH_GAP)
         batches = jobs.select((~continues.fill_null(False)).cum_sum()).to_series().to_numpy() - 1
-        for number, (column, odds) in enumerate(
-            {"team": self.teams, "gpu_types": self.gpu_types}.items()
-        ):
+        columns = {"team": self.teams, "gpu_types": self.gpu_types}
+        for number, (column, odds) in enumerate(columns.items()):
             if odds:
                 draws = np.random.default_rng([self.seed, number]).random(batches[-1] + 1)
                 edges = np.cumsum(list(odds.values()))
