@@ -60,7 +60,8 @@ def slurm(
     release: Release = False,
     partition: Annotated[str | None, typer.Option(help="Keep to this partition's jobs.")] = None,
     lease: Annotated[
-        int, typer.Option(min=4, max=3600, help="Seconds for which a job waits without the daemon.")
+        int,
+        typer.Option(min=4, max=3600, help="Seconds until Slurm takes over from a dead daemon."),
     ] = 60,
     interval: Interval = 5,
     passes: Passes = None,

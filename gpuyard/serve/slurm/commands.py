@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable
 
-from gpuyard.serve.cluster import RefusedError, TransientError, UnreachableError
+from gpuyard.serve.cluster import FatalError, RefusedError, TransientError, UnreachableError
 from gpuyard.serve.monitoring import Monitor
 
 Record = dict[str, str]
@@ -96,6 +96,17 @@ def version_in(text: str) -> Version:
     """(0, 0) where there is none."""
     match = re.search(r"(\d+)\.(\d+)", text)
     return (int(match[1]), int(match[2])) if match else (0, 0)
+
+
+def require_known(version: Version) -> None:
+    if version not in KNOWN_VERSIONS:
+        first, *_, last, found = (
+            f"{year}.{month:02}" for year, month in (*KNOWN_VERSIONS, version)
+        )
+        raise FatalError(
+            f"--apply: this is Slurm {found}; gpuyard knows the fields of {first} to {last}, and"
+            " could misread this one's. Shadow mode still works"
+        )
 
 
 def seconds_at(text: str) -> int:

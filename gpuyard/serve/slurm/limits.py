@@ -53,6 +53,15 @@ class Limits:
             run("scontrol", "-o", "show", "assoc_mgr", "flags=assoc,qos"), show("partitions")
         )
 
+    def objection(self, job: str, starts: Mapping[str, bool], rows: Mapping[str, Row]) -> str:
+        """No start may leave too little of a limit for one that evicts. `starts` has this job and
+        the others under way, and says which of them evict."""
+        demands = {name: self.demands(rows[name]) for name in starts}
+        for limit in self.exceeded(sum(demands.values(), Counter[Limit]())):
+            if limit in demands[job] and any(limit in demands[n] for n in starts if starts[n]):
+                return f"it would pass the limit {limit[1]} of {limit[0]}"
+        return ""
+
     def demands(self, row: Row) -> Counter[Limit]:
         """What a job would take of each limit that it is under."""
         gpus, types = gpus_of(row)

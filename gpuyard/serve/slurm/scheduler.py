@@ -7,23 +7,22 @@ to let it through, with its nodes named and its priority raised above that of th
 import contextlib
 import functools
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from gpuyard.serve.cluster import (
     ClusterState,
-    FatalError,
     Job,
     RefusedError,
     Stay,
     TransientError,
     UnreachableError,
 )
-from gpuyard.serve.ledger import Change, Ledger
+from gpuyard.serve.ledger import Ledger
 from gpuyard.serve.monitoring import Monitor
 from gpuyard.serve.slurm import accounting, commands
-from gpuyard.serve.slurm.commands import KNOWN_VERSIONS, change, run, seconds_at, update_jobs
+from gpuyard.serve.slurm.commands import change, run, seconds_at, update_jobs
 from gpuyard.serve.slurm.gates import (
     BEGIN,
     LICENSES,
@@ -33,14 +32,13 @@ from gpuyard.serve.slurm.gates import (
     has_license,
     own_licenses,
 )
-from gpuyard.serve.slurm.limits import SHARED_REASON, Limit, LimitedUsers, Limits
+from gpuyard.serve.slurm.job_changes import NICE, NODES, JobChanges
+from gpuyard.serve.slurm.limits import SHARED_REASON, LimitedUsers, Limits
 from gpuyard.serve.slurm.placement import Placement, can_name_nodes
 from gpuyard.serve.slurm.squeue import NODES_TAKEN, NOT_BLOCKED, Row, job_of, read_queue, warning_of
 from gpuyard.traces.slurm.nodes import read_scontrol_nodes
 from gpuyard.traces.slurm.notation import NOTHING
 
-NODES, NICE = "ReqNodeList", "Nice"  # what a start changes, and the journal keeps
-COLUMNS = {NODES: "ReqNodes", NICE: "Nice", "Licenses": "Licenses"}  # their names in `squeue`
 REASON_PREFIX = "gpuyard: "
 LEAD, LOWEST_NICE = 10_000, -(2**31 - 3)  # a started job's priority leads the queue's by this much
 # From an eviction to the start: KillWait, an epilog, and a cycle of Slurm's scheduler.
@@ -62,6 +60,7 @@ class Slurm:
         self.begin_times = BeginTimeGate(ledger, monitor, lease)
         self.gate: LicenseGate | None = None
         self._needs_setting_up, self._limited = apply, LimitedUsers()
+        self._may_comment = True
         self._has_room_since: dict[str, int] = {}
 
     @functools.cached_property
@@ -88,10 +87,10 @@ class Slurm:
         now = self._now = int(time.time())
         is_closed = self.gate and self.gate.is_closed()  # and it was, all through this read
         self._surely_waiting = {j for j in rows if is_closed and has_license(rows[j], self.name)}
-        self._changes = {f: {c.job: c for c in self.ledger.changes(f)} for f in (NODES, NICE)}
+        self._changes = JobChanges(self.ledger, self.monitor, rows)
         self._placement = Placement(nodes, rows.values(), self._reservations, now)
-        self._under_way: dict[str, bool] = {}  # this pass's starts so far; True with victims
         self._starting = starting
+        self._under_way: dict[str, bool] = {}  # this pass's starts so far; True with victims
         self._clearing: set[str] = set()  # the hosts that their victims are on
         self._limits: Limits | None = None
         self._has_room_since = {j: t for j, t in self._has_room_since.items() if j in starting}
@@ -102,7 +101,7 @@ class Slurm:
         largest, jobs = max(1, *(node.size.gpus for node in nodes.values())), {}
         for name, row in rows.items():
             if self.partition in (None, row["Partition"]) and (job := job_of(row, nodes, largest)):
-                jobs[name], job.terms["priority"] = job, -int(self._own(NICE, name))
+                jobs[name], job.terms["priority"] = job, -int(self._changes.own(NICE, name))
                 if not job.on:
                     self._assess(job, row, name in starting)
         return ClusterState(now, nodes, jobs)
@@ -123,11 +122,11 @@ class Slurm:
 
     def cancel_start(self, job: str) -> None:
         row = self._rows.get(job)
-        if self.gate and row and row["State"] == "PENDING" and job in self._changes[NICE]:
+        if self.gate and row and row["State"] == "PENDING" and job in self._changes.in_force[NICE]:
             # First, since the job would otherwise be free to start on any node.
             with contextlib.suppress(RefusedError):
-                self._update(job, self.gate.setting(row, closed=True))
-        self._undo(job)
+                self._changes.update(job, self.gate.setting(row, closed=True))
+        self._changes.undo(job)
 
     def keep_waiting(self, state: ClusterState, exempt: Collection[str]) -> None:
         held = [job for job in state.jobs.values() if not (job.on or job.handed_over)]
@@ -138,12 +137,12 @@ class Slurm:
             self.gate.sort(rows, (job.id for job in held))
         else:
             self.begin_times.renew((job.id for job in held if not job.blocked), state.now)
-        for job in {*self._changes[NODES], *self._changes[NICE]}.difference(exempt):
+        for job in self._changes.jobs().difference(exempt):
             with contextlib.suppress(TransientError):
-                self._undo(job)
+                self._changes.undo(job)
 
     def start(self, job: Job, hosts: list[str], victims: Sequence[Job]) -> bool:
-        row, pin = self._rows[job.id], self._changes[NODES].get(job.id)
+        row, pin = self._rows[job.id], self._changes.in_force[NODES].get(job.id)
         to_evict = any(not victim.leaving for victim in victims)
         is_through = self._is_through(job.id) and (not pin or pin.value == ",".join(hosts))
         if to_evict:
@@ -173,16 +172,24 @@ class Slurm:
         change(self.monitor, "scontrol", "requeue", "Incomplete", victim.id)
         if self.gate:
             with contextlib.suppress(RefusedError, TransientError):  # then the next pass does it
-                self._update(victim.id, self.gate.setting(self._rows[victim.id], closed=True))
+                self._changes.update(
+                    victim.id, self.gate.setting(self._rows[victim.id], closed=True)
+                )
 
     def show_reason(self, job: Job, reason: str) -> None:
         tasks = [t for t in self._tasks[self._rows[job.id]["JobID"]] if t not in self._under_way]
-        if tasks:
-            update_jobs(self.monitor, tasks, f"AdminComment={REASON_PREFIX}{reason}")
+        try:
+            if tasks and self._may_comment:
+                update_jobs(self.monitor, tasks, f"AdminComment={REASON_PREFIX}{reason}")
+        except RefusedError as error:
+            if "denied" not in str(error):
+                raise
+            self._may_comment = False
+            self.monitor.log("no_reasons", reason="only an administrator can set AdminComment")
 
     def release(self) -> list[str]:
-        for job in {*self._changes[NODES], *self._changes[NICE]}:
-            self._undo(job)
+        for job in self._changes.jobs():
+            self._changes.undo(job)
         self.begin_times.remove()
         if gate := LicenseGate.find(self.monitor, self.name, self.lease):
             gate.read(self._reservations)
@@ -192,7 +199,7 @@ class Slurm:
             if self._rows[tasks[0]]["admin_comment"].startswith(REASON_PREFIX):
                 with contextlib.suppress(RefusedError):
                     update_jobs(self.monitor, tasks, "AdminComment=")
-        return list(self._changes[NODES])
+        return list(self._changes.in_force[NODES])
 
     def close(self) -> None:
         """The lease is left to run out, so that a restart lets no job slip through."""
@@ -212,7 +219,7 @@ class Slurm:
             job.blocked = job.blocked or "it has a begin time"
         job.blocked = job.blocked or stopped
         if not job.blocked:
-            self._placement.constrain(job, row, self._own(NODES, job.id))
+            self._placement.constrain(job, row, self._changes.own(NODES, job.id))
         comment, tasks = row["admin_comment"], self._tasks[row["JobID"]]
         is_ours = comment in NOTHING or comment.startswith(REASON_PREFIX)
         job.shown_reason = comment.removeprefix(REASON_PREFIX) if is_ours and not tasks else None
@@ -220,18 +227,8 @@ class Slurm:
 
     def _set_up(self) -> None:
         """Before the first change."""
-        controller = commands.version_in(self.config.get("SLURM_VERSION", ""))
-        for version in (self.version, controller):
-            if version not in KNOWN_VERSIONS:
-                first, last, found = (
-                    "{}.{:02}".format(*v) for v in (KNOWN_VERSIONS[0], KNOWN_VERSIONS[-1], version)
-                )
-                cause = (
-                    f"gpuyard knows the fields of {first} to {last}, and could misread this one's"
-                )
-                raise FatalError(
-                    f"--apply: this is Slurm {found}; {cause}. Shadow mode still works"
-                )
+        commands.require_known(self.version)
+        commands.require_known(commands.version_in(self.config.get("SLURM_VERSION", "")))
         try:
             gate = (self.monitor, self.name, self.lease)
             self.gate = LicenseGate.find(*gate) or LicenseGate.add(
@@ -253,7 +250,7 @@ class Slurm:
         return has_license(self._rows[job], self.name) or job in self.begin_times.deferred
 
     def _is_through(self, job: str) -> bool:
-        return job in self._changes[NICE] and not self._is_gated(job)
+        return job in self._changes.in_force[NICE] and not self._is_gated(job)
 
     def _lacks_only_room(self, job: str, hosts: list[str]) -> bool:
         """By Slurm's word. Of several jobs that wait for one node, it says so of the first, and of
@@ -268,22 +265,16 @@ class Slurm:
 
     def _check_hosts(self, job: Job, hosts: list[str], victims: Sequence[Job]) -> None:
         row, latest = self._rows[job.id], self._now + self.warning_s + HANDOVER_S
-        if not can_name_nodes(row, job, self._own(NODES, job.id)):
+        if not can_name_nodes(row, job, self._changes.own(NODES, job.id)):
             raise RefusedError("Slurm chooses its nodes, so nobody is evicted for it")
         if obstacle := self._placement.obstacle(row, hosts, {v.id for v in victims}, latest):
             raise RefusedError(obstacle)
 
     def _check_limits(self, job: Job, to_evict: bool) -> None:
-        """No start may leave too little of a limit for one that evicts, itself or an older one."""
-        evicting = [name for name, evicts in self._under_way.items() if evicts]
-        evicting += [job.id] * to_evict
-        if not evicting or "limits" not in self.config.get("AccountingStorageEnforce", ""):
-            return
-        limits = self._limits = self._limits or Limits.read()
-        demands = {name: limits.demands(self._rows[name]) for name in (*self._under_way, job.id)}
-        for limit in limits.exceeded(sum(demands.values(), Counter[Limit]())):
-            if limit in demands[job.id] and any(limit in demands[name] for name in evicting):
-                reason = f"it would pass the limit {limit[1]} of {limit[0]}"
+        starts = self._under_way | {job.id: to_evict}
+        if any(starts.values()) and "limits" in self.config.get("AccountingStorageEnforce", ""):
+            self._limits = self._limits or Limits.read()
+            if reason := self._limits.objection(job.id, starts, self._rows):
                 self._limited.note(job, reason, self._rows, self._now)
                 raise RefusedError(reason)
 
@@ -291,58 +282,27 @@ class Slurm:
         row, name = self._rows[job.id], job.id
         if not (self.begin_times.holds(name) or name in self._surely_waiting):
             self._stop(name)
-        others = (r for other, r in self._waiting().items() if other not in self._changes[NICE])
+        others = (
+            r for other, r in self._waiting().items() if other not in self._changes.in_force[NICE]
+        )
         priority = int(row["PriorityLong"])
         best = max((int(other["PriorityLong"]) for other in others), default=priority)
         # One that waits for victims would keep Slurm from starting another on the same node.
         lead = best - priority + (LEAD if self._clearing.intersection(hosts) else 2 * LEAD)
         values = {NICE: str(max(LOWEST_NICE, int(row["Nice"]) - lead))}
-        if can_name_nodes(row, job, self._own(NODES, name)):
+        if can_name_nodes(row, job, self._changes.own(NODES, name)):
             values[NODES] = ",".join(hosts)
-        changes = [Change(name, f, value, self._own(f, name), None) for f, value in values.items()]
-        self.ledger.journal(changes)
-        for each in changes:
-            self._changes[each.field][name] = each
-        settings = [f"{field}={value}" for field, value in values.items()]
-        settings += [self.gate.setting(row, closed=False)] if self.gate else []
+        settings = [self.gate.setting(row, closed=False)] if self.gate else []
         settings += [f"{BEGIN}=now"] * (name in self.begin_times.deferred)
-        settings += ["AdminComment="] * row["admin_comment"].startswith(REASON_PREFIX)
-        self._update(name, *settings)
+        is_told = self._may_comment and row["admin_comment"].startswith(REASON_PREFIX)
+        settings += ["AdminComment="] * is_told
+        self._changes.make(name, values, *settings)
 
     def _stop(self, job: str) -> None:
         """Make sure that a job waits. Naming the nodes of one that runs would shrink it."""
         if self.gate:
-            self._update(job, self.gate.setting(self._rows[job], closed=True))
+            self._changes.update(job, self.gate.setting(self._rows[job], closed=True))
         else:
             self.begin_times.renew([job], int(time.time()))
         if run("squeue", "--all", "-h", "-r", "-j", job, "-o", "%T").strip() != "PENDING":
             raise RefusedError("Slurm has started it already, or it is gone")
-
-    def _own(self, field: str, job: str) -> str:
-        """The value that a job had before a start changed it."""
-        if job in self._changes[field]:
-            return self._changes[field][job].was
-        return self._rows[job][COLUMNS[field]]
-
-    def _undo(self, job: str) -> None:
-        """A running job's nodes cannot be unnamed, so that entry stays until it waits or ends."""
-        for field, changes in self._changes.items():
-            state = self._rows[job]["State"] if job in self._rows else None
-            if job not in changes or (field == NODES and state not in (None, "PENDING")):
-                continue
-            try:
-                if state:
-                    self._update(job, f"{field}={changes[job].was}")
-            except RefusedError:
-                continue
-            self.ledger.strike(field, [job])
-            del changes[job]
-
-    def _update(self, job: str, *settings: str) -> None:
-        update_jobs(self.monitor, [job], *settings)
-        for field, _, value in (setting.partition("=") for setting in settings):
-            row = self._rows[job]  # the rest of this pass may read it
-            if field == NICE:
-                row["PriorityLong"] = str(int(row["PriorityLong"]) + int(row["Nice"]) - int(value))
-            if field in COLUMNS:
-                row[COLUMNS[field]] = value
