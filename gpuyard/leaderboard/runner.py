@@ -84,7 +84,8 @@ def run_suite(
     identity = hashlib.sha256(f"{suite.hash}{record.name}{record.sha256}{versions()}".encode())
     journal = out.with_name(f".{out.name}.{identity.hexdigest()[:12]}.partial")
     # Code with no file to hash could be anything by now, so its runs are not reused.
-    scores = _read_journal(journal) if record.sha256 or record.kind == "built-in" else {}
+    is_identified = bool(record.sha256) or record.kind == "built-in"
+    scores = _read_journal(journal) if is_identified else {}
     scenarios = _load_tracks(suite, tracks, warn)
     wanted = _runs(suite, scenarios, None)
     scores = {key: scores[key] for key in wanted if key in scores}
@@ -96,7 +97,9 @@ def run_suite(
             write_all(journal.parent, {journal.name: "\n".join(lines)})
             if progress is not None:
                 progress(len(scores), len(wanted))
-    entry = entry.model_copy(update={"results": _results(suite, {k: scores[k] for k in wanted})})
+    results = _earlier_results(out, entry) if is_identified else {}
+    results |= _results(suite, {key: scores[key] for key in wanted})
+    entry = entry.model_copy(update={"results": results})
     write_all(out.parent, {out.name: entry.text()}, player.inputs)
     journal.unlink(missing_ok=True)
     return out, entry
@@ -246,6 +249,15 @@ def _stated_training(policy: Policy, kind: str) -> dict[str, Any]:
     if isinstance(names := known.get("scenarios"), list):
         known["scenarios"] = [Path(str(name)).name for name in names]
     return {"method": NOT_STATED} | known
+
+
+def _earlier_results(path: Path, entry: Entry) -> dict[str, Result]:
+    """So that entering a second track does not lose the first."""
+    with contextlib.suppress(InputError):
+        earlier = read_entry(path)
+        if (earlier.suite_hash, earlier.policy) == (entry.suite_hash, entry.policy):
+            return dict(earlier.results)
+    return {}
 
 
 def _read_journal(path: Path) -> dict[RunKey, Score]:

@@ -1,5 +1,6 @@
 """The leaderboard as a static page and as Markdown, from a folder of result files."""
 
+import dataclasses
 import os
 import re
 from collections.abc import Sequence
@@ -35,7 +36,7 @@ COMMANDS = (
 
 class Section(NamedTuple):
     title: str
-    text: str
+    text: str = ""
     tables: Sequence[Table] = ()
     commands: str = ""
 
@@ -52,28 +53,31 @@ def build_site(results: str | os.PathLike[str], out: str | os.PathLike[str]) -> 
     suite = suites()[max(entry.suite_version for entry in entries.values())]
     older = [path for path, entry in entries.items() if entry.suite_version != suite.version]
     methods = group_methods({path: entry for path, entry in entries.items() if path not in older})
-    sections, details = [], []
+    headlines, sections, details = [], [], []
     for track in suite.tracks:
-        own = standings(methods, suite, track)
+        own, subtitle = standings(methods, suite, track), f"suite {suite.version}, {track} track"
         main = tables.ranking(own), tables.unverified(own), tables.costs(own, suite, track)
         more = tables.scenarios(suite, track), tables.misses(own)
-        sections.append(Section(f"The {track} track", tables.headline(own), _filled(main)))
-        details.append(Section(f"The {track} track in detail", "", _filled(more)))
-    sections += [Section("How to submit", SUBMITTING, commands=COMMANDS), *details]
+        headlines.append(f"On the {track} track, {tables.headline(own)}")
+        sections.append(Section(f"The {track} track", tables=_filled(main, subtitle)))
+        details.append(Section(f"The {track} track in detail", tables=_filled(more, subtitle)))
     left_out = f"Left out, being for an earlier suite: {', '.join(path.name for path in older)}."
-    sections.append(
-        Section("The result files", left_out * bool(older), [tables.provenance(methods)])
-    )
-    heading = f"This is suite {suite.version}, with the hash {suite.hash}. {RULE}"
-    page = render("leaderboard.html", heading=heading, sections=sections)
-    blocks = ["# gpuyard leaderboard", heading, *(b for s in sections for b in _markdown(s))]
+    sections += [
+        Section("How to submit", SUBMITTING, commands=COMMANDS),
+        *details,
+        Section("The result files", left_out if older else "", [tables.provenance(methods)]),
+    ]
+    rule = f"{RULE} This is suite {suite.version}, with the hash {suite.hash}."
+    page = render("leaderboard.html", headlines=headlines, rule=rule, sections=sections)
+    blocks = ["# gpuyard leaderboard", *map(_plain, headlines), rule]
+    blocks += [block for section in sections for block in _markdown(section)]
     markdown = "\n\n".join(filter(None, blocks)) + "\n"
     write_all(Path(out), {"index.html": page, "leaderboard.md": markdown}, paths)
     return markdown
 
 
-def _filled(some: Sequence[Table]) -> list[Table]:
-    return [table for table in some if table.rows]
+def _filled(some: Sequence[Table], subtitle: str) -> list[Table]:
+    return [dataclasses.replace(table, subtitle=subtitle) for table in some if table.rows]
 
 
 def _markdown(section: Section) -> list[str]:
@@ -82,10 +86,8 @@ def _markdown(section: Section) -> list[str]:
         blocks.append(f"```sh\n{section.commands}\n```")
     for table in section.tables:
         lines = [f"| {' | '.join(map(_plain, row))} |" for row in (table.headings, *table.rows)]
-        columns = range(len(table.headings))
-        lines.insert(
-            1, "".join("|---" + ":" * (at not in table.text_columns) for at in columns) + "|"
-        )
+        rules = ("---" if at in table.text_columns else "---:" for at in range(len(table.headings)))
+        lines.insert(1, f"|{'|'.join(rules)}|")
         blocks += [f"### {table.title}", table.note, "\n".join(lines)]
     return blocks
 

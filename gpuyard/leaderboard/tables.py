@@ -1,14 +1,16 @@
 """The leaderboard's tables and headline sentences, which the page and the Markdown share."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 
-from gpuyard.eval.statistics import ratio
+from gpuyard.eval.methods import REFERENCE
 from gpuyard.leaderboard.entries import Entry
 from gpuyard.leaderboard.ranking import FAIR_SHARE, Standing, compared, ranks
 from gpuyard.leaderboard.suite import Suite
 from gpuyard.metrics import Gate
 from gpuyard.reports import wording
 from gpuyard.reports.tables import Table
+from gpuyard.reports.verdict import gap
 
 VERBS = {"better": "beats", "worse": "loses to", "tie": "ties with"}
 SCORE_HEADINGS = ("Score", "95% interval", "On unseen")
@@ -16,47 +18,50 @@ GATE_HEADINGS = ("Gates passed", "Worst miss")
 
 
 def headline(methods: Sequence[Standing]) -> str:
-    """How the first entry compares with fair share, and with the best tuned rival."""
-    first = next((method for method in methods if method.is_verifiable), None)
-    if first is None:
-        return "No entry that can be verified has entered this track."
+    """How the first entry compares with fair share, the best tuned rival and the second."""
+    ranked = [method for method in methods if method.is_verifiable]
+    if not ranked:
+        return "there is no entry that can be verified."
+    first, rival = ranked[0], _best_rival(methods)
     text = f"{first.name} is first, with a score of {_number(first.score.value)}."
-    if first.name != "fair-share":
+    if first.name != REFERENCE:
         text += f" It {VERBS[compared(first.score, FAIR_SHARE)]} fair share."
-    if (rival := _best_rival(methods)) is not None and rival is not first:
+    if rival is not None and rival is not first:
         text += (
             f" It {VERBS[compared(first.score, rival.score)]} the best tuned rival, {rival.name}, "
-            f"which scores {_number(rival.score.value)}: the ratio of their scores has the 95% "
-            f"interval {_span(ratio(first.score, rival.score).interval)}."
+            f"which scores {_number(rival.score.value)}."
         )
+    for second in ranked[1:2]:
+        if second is not rival and second.name != REFERENCE:
+            text += f" It {VERBS[compared(first.score, second.score)]} the second, {second.name}."
     return text
 
 
 def ranking(methods: Sequence[Standing]) -> Table:
+    def against(method: Standing, other: Standing | None) -> str:
+        return "-" if other is None or other is method else compared(method.score, other.score)
+
     places, rival = ranks(methods), _best_rival(methods)
     ranked = [method for method in methods if method.name in places]
-    rows = []
-    for method, below in zip(ranked, [*ranked[1:], None], strict=False):
-        others = [below, rival] if rival else [below]
-        rows.append(
-            [
-                method.name,
-                str(places[method.name]),
-                *_score_cells(method),
-                "-" if method.name == "fair-share" else compared(method.score, FAIR_SHARE),
-                *(
-                    "-" if o is None or o is method else compared(method.score, o.score)
-                    for o in others
-                ),
-                *_gate_cells(method),
-            ]
-        )
-    against = ["Against fair share", "Against the next"]
-    against += [f"Against {rival.name}"] if rival else []
-    headings = ["Method", "Rank", *SCORE_HEADINGS, *against, *GATE_HEADINGS]
+    rivals = [rival] if rival else []
+    rows = [
+        [
+            method.name,
+            str(places[method.name]),
+            *_score_cells(method),
+            "-" if method.name == REFERENCE else compared(method.score, FAIR_SHARE),
+            *(against(method, other) for other in (*rivals, below)),
+            *_gate_cells(method),
+        ]
+        for method, below in itertools.zip_longest(ranked, ranked[1:])
+    ]
+    others = ["fair share", *(each.name for each in rivals), "the next"]
+    headings = ["Method", "Rank", *SCORE_HEADINGS, *(f"Against {name}" for name in others)]
+    headings += GATE_HEADINGS
     note = (
-        "A tie means that the 95% interval of the ratio of two scores includes 1. "
-        "Gates passed counts the scenarios on which a method passed all of them."
+        "On unseen is the score on the scenarios that no entry may train on. A tie means that the "
+        "95% interval of the ratio of two scores includes 1. Gates passed counts the scenarios on "
+        "which a method passed all of them."
     )
     return Table("Ranking", headings, rows, note, (0, len(headings) - 1))
 
@@ -88,11 +93,11 @@ def costs(methods: Sequence[Standing], suite: Suite, track: str) -> Table:
 
 def misses(methods: Sequence[Standing]) -> Table:
     rows = [
-        [method.name, scenario, "; ".join(_miss(*each) for each in gates.items())]
+        [method.name, scenario, ". ".join(_miss(*each) for each in gates.items())]
         for method in methods
         for scenario, gates in method.misses.items()
     ]
-    headings = ["Method", "Scenario", "Its mean, and the gate's limit"]
+    headings = ["Method", "Scenario", "Its mean, and how far that is past the limit"]
     return Table("Every failed gate", headings, rows, text_columns=(0, 1, 2))
 
 
@@ -149,11 +154,12 @@ def _gate_cells(method: Standing) -> list[str]:
     if not missed:
         return [passed, "-"]
     scenario, key, gate = max(missed, key=lambda miss: miss[2].excess)
-    return [passed, f"{scenario}: {_miss(key, gate)}"]
+    return [passed, f"On {scenario}. {_miss(key, gate)}"]
 
 
 def _miss(key: str, gate: Gate) -> str:
-    return f"{key} {wording.shown(key, gate.value)}, limit {wording.shown(key, gate.limit)}"
+    label, value = wording.term(key).label, wording.shown(key, gate.value)
+    return f"{label}: {value}, which misses by {gap(key, gate.miss)}"
 
 
 def _number(value: float) -> str:

@@ -131,6 +131,12 @@ def test_a_log_has_as_many_runs_as_windows_and_their_dates_are_shown(suite):
     assert markdown.count("| fifo | 1 |") == 1 and "gpuyard leaderboard run" in markdown
 
 
+def test_entering_a_second_track_keeps_the_first_if_the_policy_is_the_same(suite):
+    runner.run_suite("fifo", "mine.json", tracks=["real-logs"])
+    assert runner.verify(runner.run_suite("fifo", "mine.json", tracks=["generated"])[0]) == RUNS
+    assert list(runner.run_suite("sjf", "mine.json", tracks=["real-logs"])[1].results) == ["log"]
+
+
 def test_a_track_without_its_data_is_left_out_with_a_warning_unless_it_was_asked_for(
     suite, tmp_path
 ):

@@ -64,8 +64,9 @@ def test_the_table_shows_how_many_scenarios_passed_and_by_how_much_one_missed(su
     methods, _ = rank(suite, made_up("close", 0.5, 0.5, fails=["two"]))
     assert methods["close"].misses["two"]["occupancy"].miss == pytest.approx(0.03)
     usual = np.mean([run.measures["occupancy"] for run in suite.scenarios["two"].fair_share])
+    miss = f"On two. Occupancy: {usual - 0.05:.1%}, which misses by 3.0 points"
     (row,) = tables.ranking(list(methods.values())).rows
-    assert row[-2:] == ["1 of 2", f"two: occupancy {usual - 0.05:.1%}, limit {usual - 0.02:.1%}"]
+    assert row[-2:] == ["1 of 2", miss]
 
 
 def test_failing_every_gate_ranks_below_fair_share_however_low_the_cost(suite, made_up):
@@ -104,6 +105,7 @@ def test_the_headline_compares_with_the_best_tuned_rival(suite, made_up):
     )
     headline = tables.headline(list(methods.values()))
     assert "It beats fair share. It ties with the best tuned rival, slurm-tuned" in headline
+    assert headline.endswith("It beats the second, self-tuned.")
 
 
 @pytest.mark.parametrize(
