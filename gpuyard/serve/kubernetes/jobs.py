@@ -175,9 +175,9 @@ class JobReader:
             self._hosts[name] = dataclasses.replace(host, used=host.used.plus(load, sign))
 
     def _submitted(self, pods: list[Pod]) -> int:
-        """The successor of a Job's only pod keeps its age, though it has a new name."""
+        """The successors of a Job's pods keep their age, unless it is a queue of separate tasks."""
         owner = self.objects.gangs.job_of(pods[0])
-        if owner and owner["spec"].get("completions") == 1:
+        if owner and owner["spec"].get("completions", 0) <= owner["spec"]["parallelism"]:
             return epoch(owner["metadata"]["creationTimestamp"])
         return min(pod.created for pod in pods)
 
