@@ -9,6 +9,7 @@ import typer
 
 from gpuyard import InputError, __version__
 from gpuyard.cli import (
+    calibrate,
     compare,
     demo,
     evaluate,
@@ -31,6 +32,7 @@ app.command("simulate")(simulate.command)
 app.command("train")(train.command)
 app.command("eval")(evaluate.command)
 app.command("import")(import_log.command)
+app.command("calibrate")(calibrate.command)
 app.command("compare")(compare.command)
 app.command("sweep")(sweep.command)
 app.command("study")(study.command)

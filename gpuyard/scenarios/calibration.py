@@ -19,6 +19,6 @@ class Calibration(Model):
     @property
     def caveat(self) -> str | None:
         """The sentence that every verdict from this scenario must carry, if it needs one."""
-        if self.trusted:
-            return None
+        if self.trusted:  # it may still be wrong about jobs of some sizes
+            return self.warning or None
         return self.warning or "This scenario does not reproduce the waits that its log recorded."

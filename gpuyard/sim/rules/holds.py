@@ -7,6 +7,7 @@ from gpuyard.sim.jit.decorators import inline, kernel
 from gpuyard.sim.rules.eviction import has_claim
 from gpuyard.sim.tables.event_log import write
 from gpuyard.sim.tables.hosts import (
+    Room,
     changed_by,
     covers,
     invalidate_plans,
@@ -17,7 +18,7 @@ from gpuyard.sim.tables.hosts import (
 )
 from gpuyard.sim.tables.queues import shortest
 from gpuyard.sim.tables.records import LOG_HOLD, LOG_RELEASE, NEVER, NONE, UNALLOCATED
-from gpuyard.sim.tables.sorting import put, sort
+from gpuyard.sim.tables.sorting import put
 from gpuyard.sim.tables.state import State
 
 SHORT_QUEUE = 4
@@ -191,12 +192,31 @@ def host_ready_time(s: State, j: int, host: Any, need: Any, limit: int) -> int:
             count, latest = count + 1, max(latest, clear)
     if need.gpus == host.gpus:
         return latest
-    sort(s, count)
-    for index in range(count):
-        room = changed_by(s, room, s.sortables[index].item, 1)
-        if covers(room, need):
-            return s.sortables[index].key
-    return NEVER
+    return _first_time_with_room(s, count, room, need)
+
+
+@inline
+def _first_time_with_room(s: State, count: int, room: Room, need: Any) -> int:
+    """Among the clear times of the jobs in `s.sortables`. It is a quickselect, since a host that
+    stands for a whole cluster has too many jobs to sort at every start."""
+    rows, ready = s.sortables, NEVER
+    while count > 0:
+        pivot, then = rows[count >> 1].key, room
+        for index in range(count):
+            if rows[index].key <= pivot:
+                then = changed_by(s, then, rows[index].item, 1)
+        enough = covers(then, need)
+        if enough:
+            ready = pivot
+        else:
+            room = then
+        kept = 0
+        for index in range(count):
+            key = rows[index].key
+            rows[kept].key, rows[kept].item = key, rows[index].item
+            kept += key < pivot if enough else key > pivot
+        count = kept
+    return ready
 
 
 @kernel

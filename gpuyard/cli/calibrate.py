@@ -1,0 +1,31 @@
+"""`gpuyard calibrate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpuyard.cli.arguments import Out, Threads
+from gpuyard.cli.display import progress_bar, say, show_table
+
+
+def command(
+    imported: Annotated[Path, typer.Argument(help="The folder that `gpuyard import` wrote.")],
+    out: Out,
+    held_out: Annotated[
+        float, typer.Option(help="The last fraction of the jobs, which checks the fit.")
+    ] = 0.4,
+    threads: Threads = None,
+) -> None:
+    """Fit what a log leaves out on its first part, and check the waits on the rest."""
+    from gpuyard.calibration import calibrate, report
+
+    with progress_bar("Calibrating") as update:
+        result = calibrate(imported, out, held_out=held_out, threads=threads, progress=update)
+    for table in (report.fitted_table(result), report.waits_table(result)):
+        show_table(table.title, list(table.headings), [list(row) for row in table.rows])
+    verdict = report.verdict(result)
+    say("\n- ".join([f"\n{verdict.headline}", *verdict.points]))
+    say(f"\nThe report is {out / 'report.html'}")
+    today, proposed = out / "today.yaml", out / "scenario.yaml"
+    say(f"Next: gpuyard compare {today} {proposed}:fair-share --out {out / 'compare'}")
