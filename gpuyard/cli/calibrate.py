@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gpuyard.cli.arguments import Out, Threads
-from gpuyard.cli.display import progress_bar, say, show_table
+from gpuyard.cli.display import progress_bar, say, show_tables, show_verdict
 
 
 def command(
@@ -22,10 +22,8 @@ def command(
 
     with progress_bar("Calibrating") as update:
         result = calibrate(imported, out, held_out=held_out, threads=threads, progress=update)
-    for table in (report.fitted_table(result), report.waits_table(result)):
-        show_table(table.title, list(table.headings), [list(row) for row in table.rows])
-    verdict = report.verdict(result)
-    say("\n- ".join([f"\n{verdict.headline}", *verdict.points]))
+    show_tables(report.fitted_table(result), report.waits_table(result))
+    show_verdict(report.verdict(result))
     say(f"\nThe report is {out / 'report.html'}")
     today, proposed = out / "today.yaml", out / "scenario.yaml"
     say(f"Next: gpuyard compare {today} {proposed}:fair-share --out {out / 'compare'}")
