@@ -15,11 +15,12 @@ from gpuyard.scenarios.classification import Condition
 from gpuyard.scenarios.durations import MINUTE
 from gpuyard.scenarios.limits import Limit
 
-DELAYED = 5 * MINUTE  # a shorter wait may be the scheduler's own cycle
+IS_DELAYED = pl.col("recorded_wait") > 5 * MINUTE  # a shorter wait may be the scheduler's own cycle
 LEAST_DELAYED_JOBS = 20
 MOST_SHARED_LIMITS, MOST_QUEUES, MOST_USERS = 6, 5, 200
 # A level is worth a trial if this share of the delayed starts reach at least this fraction of it.
 PILE, NEAR = 1 / 3, 0.8
+MOST_EXCEPTIONS = 0.1  # the share of all starts that may pass a limit which is said to be for all
 KEYS = ("max_jobs", "max_gpus")
 # Where among a user's delayed starts their own limit is tried.
 PERSONAL_QUANTILES = {"max_jobs": (0.5, 0.75, 0.9), "max_gpus": (0.5, 0.9)}
@@ -31,12 +32,15 @@ def shared_limits(schedule: pl.DataFrame, gpus: int) -> list[Limit]:
     for when in _kinds_of_job(schedule):
         jobs = schedule.filter(when.matches())
         for per in ("user", "team", None):
-            delayed = _delayed_starts(jobs, per)
+            starts = _starts(jobs, per)
+            delayed = starts.filter(IS_DELAYED)
             for key in KEYS if len(delayed) >= LEAST_DELAYED_JOBS else ():
                 level = _quantile(delayed[key], 0.9)
                 near = delayed.filter(pl.col(key).is_between(NEAR * level, level))
                 is_the_clusters_size = key == "max_gpus" and per is None and when == Condition()
-                if level < gpus and not is_the_clusters_size and len(near) >= PILE * len(delayed):
+                piled = len(near) >= PILE * len(delayed)
+                kept_to = (starts[key] > level).sum() <= MOST_EXCEPTIONS * len(starts)
+                if level < gpus and piled and kept_to and not is_the_clusters_size:
                     # Two limits that the same waits point to are one hypothesis.
                     limit = Limit.model_validate({"when": when, "per": per, key: level})
                     found.setdefault(int(near["recorded_wait"].sum()), limit)
@@ -54,7 +58,7 @@ def nearby_limits(limit: Limit) -> list[Limit]:
 def personal_limits(schedule: pl.DataFrame) -> list[dict[str, Limit]]:
     """Sets of limits to try, each with one for every user who often waited. They also stand for
     what users do themselves, such as chains of dependencies and throttled arrays."""
-    users = _delayed_starts(schedule, "user").partition_by("user")
+    users = _starts(schedule, "user").filter(IS_DELAYED).partition_by("user")
     users = [own for own in users if len(own) >= LEAST_DELAYED_JOBS]
     users = sorted(users, key=lambda own: -own["recorded_wait"].sum())[:MOST_USERS]
     return [
@@ -97,9 +101,9 @@ def _commonest(column: pl.Series, count: int) -> list[Any]:
     return counts[column.name].head(count).to_list()
 
 
-def _delayed_starts(jobs: pl.DataFrame, per: str | None) -> pl.DataFrame:
-    """The jobs that waited. `max_jobs` and `max_gpus` are what a job's user or team, or with no
-    `per` all of `jobs`, had running once it had started."""
+def _starts(jobs: pl.DataFrame, per: str | None) -> pl.DataFrame:
+    """A row for each job. `max_jobs` and `max_gpus` are what its user or team, or with no `per`
+    all of `jobs`, had running once it had started."""
     jobs = jobs.filter(pl.col("end") > pl.col("start")).select(
         "user", "recorded_wait", "start", "end", "gpus", owner=per or pl.lit("")
     )
@@ -112,7 +116,7 @@ def _delayed_starts(jobs: pl.DataFrame, per: str | None) -> pl.DataFrame:
     levels = events.with_columns(
         max_jobs=pl.col("change").cum_sum(), max_gpus=(pl.col("change") * pl.col("gpus")).cum_sum()
     ).with_columns(pl.col(KEYS).last().over("owner", "time"))
-    return levels.filter(pl.col("change") > 0, pl.col("recorded_wait") > DELAYED)
+    return levels.filter(pl.col("change") > 0)
 
 
 def _quantile(levels: pl.Series, q: float) -> int:

@@ -53,6 +53,7 @@ class Search:
         # A policy that was read from the scheduler's configuration, or written by hand, is known.
         known = self._spec.policy != ASSUMED_POLICY
         self._policies = [self._spec.policy] if known else usual_policies(self._spec)
+        self._plain: list[Guess] = []  # each policy, with nothing else fitted but the delay
         self.best = Guess(self._spec.policy, self._spec.gpus, self._spec.rules.dispatch_delay)
 
     def run(self) -> None:
@@ -63,6 +64,7 @@ class Search:
             "size over time": self._fit_capacity,
             "limits for everyone": self._fit_shared_limits,
             "limits for single users": self._fit_personal_limits,
+            "what can be left out": self._drop_the_needless,
             "policy and weights": self._fit_policy_and_weights,
         }
         for number, (name, stage) in enumerate(stages.items()):
@@ -85,6 +87,7 @@ class Search:
 
     def _fit_policy(self) -> None:
         """Not yet `fifo`, whose long waits would make up for the limits that are still missing."""
+        self._plain = self._with_policies(self._policies)
         guesses = self._with_policies(p for p in self._policies if p != "fifo")
         self._keep_best(guesses)
         for trial in self._try(guesses):
@@ -124,10 +127,23 @@ class Search:
         self._keep_best([self._adding(self.best, chosen)])
 
     def _fit_policy_and_weights(self) -> None:
-        """Again, since the first choice may have made up for the limits that were missing."""
-        self._keep_best(self._with_policies(self._policies))
+        """Again, since the first choice may have made up for missing limits, or they for it."""
+        self._keep_best([*self._plain, *self._with_policies(self._policies)])
         if self._spec.policy == ASSUMED_POLICY:
             self._keep_best(self._with_policies(nearby_weights(self.best.policy)))
+
+    def _drop_the_needless(self) -> None:
+        """A size, or a limit for everyone, may have stood in for something found later."""
+        self._simplify(replace(self.best, reading="constant"))
+        self._simplify(replace(self.best, gpus=self._spec.gpus))
+        for limit in [limit for limit in self.best.limits if limit.when.user is None]:
+            kept = tuple(other for other in self.best.limits if other != limit)
+            self._simplify(replace(self.best, limits=kept))
+
+    def _simplify(self, simpler: Guess) -> None:
+        now, other = self._try([self.best, simpler])
+        if other.misfit <= now.misfit:
+            self.best = simpler
 
     def _with_policies(self, policies: Iterable[str]) -> list[Guess]:
         return [replace(self.best, policy=policy) for policy in policies]

@@ -1,0 +1,172 @@
+"""Calibrating on logs that a known cluster recorded, so that the right answer is known."""
+
+import json
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+import yaml
+
+import gpuyard
+from gpuyard.baselines import play_baseline
+from gpuyard.calibration import calibrate
+from gpuyard.sim.run import Run
+from tests.building import HOUR, pool
+
+JOBS, DAY = 1200, 24 * HOUR
+CLUSTER = {"format": 1, "cluster": [pool(gpus_per_host=32)], "rules": {"preemption": False}}
+OUTAGES = [{"at": day * DAY, "until": (day + 1) * DAY, "fraction": 0} for day in (3, 12)]
+
+
+def recorded_log(policy="easy-backfill", every=1100, users=("ann", "bo", "<b>cy", "di"), **hidden):
+    """Jobs with the waits that they had under what is `hidden` from the calibration."""
+    rng = np.random.default_rng(0)
+    duration = rng.integers(600, 4 * HOUR, JOBS)
+    jobs = pl.DataFrame(
+        {
+            "id": range(JOBS),
+            "submit": rng.exponential(every, JOBS).cumsum().astype(int),
+            "duration": duration,
+            "estimate": duration + 600,
+            "gpus": rng.choice([1, 1, 2, 4], JOBS),
+            "user": rng.choice(users, JOBS),
+        }
+    )
+    truth = CLUSTER | {"workload": {"jobs": jobs.to_dicts()}} | hidden
+    run = Run.start(gpuyard.load_scenario(truth), 0)
+    play_baseline(run, policy)
+    return jobs.with_columns(recorded_wait=run.outcomes()["first_start"] - jobs["submit"])
+
+
+def imported(folder, jobs, **today):
+    folder.mkdir()
+    jobs.write_csv(folder / "jobs.csv")
+    proposed = CLUSTER | {"workload": {"jobs": "jobs.csv"}}
+    (folder / "scenario.yaml").write_text(yaml.safe_dump(proposed | {"rules": {}}))
+    today = proposed | {"policy": "easy-backfill"} | today
+    (folder / "today.yaml").write_text(yaml.safe_dump(today))
+    return folder
+
+
+def calibrated(folder, jobs, **today):
+    return calibrate(imported(folder / "log", jobs, **today), folder / "out", threads=1)
+
+
+@pytest.fixture(scope="module")
+def limited():
+    rules = {"preemption": False, "dispatch_delay": 7}
+    return recorded_log(limits=[{"per": "user", "max_jobs": 3}], capacity=OUTAGES, rules=rules)
+
+
+@pytest.fixture(scope="module")
+def fit(limited, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fit")
+    return calibrated(folder, limited), folder / "out"
+
+
+def test_it_finds_a_limit_for_each_user_the_delay_and_the_outages(fit):
+    result, out = fit
+    assert (result["trusted"], result["warning"], result["unexplained"]) == (True, "", [])
+    assert result["fitted"]["limits"] == [{"per": "user", "max_jobs": 3}]
+    for name in ("today.yaml", "scenario.yaml"):
+        spec = gpuyard.load_scenario(out / name).spec
+        assert (len(spec.limits), spec.rules.dispatch_delay, spec.calibration.caveat) == (
+            1,
+            7,
+            None,
+        )
+        stops = [(p.at, p.until) for p in spec.capacity if p.fraction == 0]
+        assert np.allclose(stops, [(o["at"], o["until"]) for o in OUTAGES], atol=HOUR)
+
+
+def test_the_figures_are_those_of_the_log_and_of_the_written_scenario(fit, limited, tmp_path):
+    result, out = fit
+    assert json.loads((out / "calibration.json").read_text()) == result
+    moved = shutil.copytree(out, tmp_path / "moved")
+    gpuyard.simulate(moved / "today.yaml", out=tmp_path / "run")
+    played = pl.read_csv(tmp_path / "run/outcomes.csv")
+    waits = {
+        "recorded": limited["recorded_wait"],
+        "simulated": played["first_start"] - played["submit"],
+    }
+    for side, values in waits.items():
+        held_out = values[-JOBS * 2 // 5 :].to_numpy()
+        expected = [held_out.mean(), *np.percentile(held_out, [50, 90])]
+        assert list(result["held_out"][side].values()) == pytest.approx(expected)
+
+
+def test_the_page_says_that_the_size_over_time_is_an_input(fit):
+    result, out = fit
+    assert "an input, not a prediction" in (out / "report.html").read_text()
+    unaided, aided = (result["held_out"][k] for k in ("simulated_at_constant_size", "simulated"))
+    assert unaided["wait_mean"] < aided["wait_mean"] / 2
+
+
+def test_held_out_waits_change_the_judgement_and_nothing_that_is_fitted(fit, limited, tmp_path):
+    """One user's later jobs are held for two days, for a reason that the log does not show."""
+    held = (pl.col("submit") >= fit[0]["held_out"]["from"]) & (pl.col("user") == "<b>cy")
+    jobs = limited.with_columns(pl.col("recorded_wait") + 2 * DAY * held)
+    result = calibrated(tmp_path, jobs)
+    for key in ("fitted", "first_part", "guesses", "steps"):
+        assert result[key] == fit[0][key]
+    assert not result["trusted"]
+    assert "Not explained: for all jobs" in result["unexplained"][0]
+    assert "users: <b>cy," in " ".join(result["unexplained"])
+    out = tmp_path / "out"
+    assert "<b>cy" not in (out / "report.html").read_text()
+    for name in ("today.yaml", "scenario.yaml"):
+        assert gpuyard.load_scenario(out / name).spec.calibration.caveat == result["warning"]
+    compared = gpuyard.compare(out / "today.yaml", (out / "scenario.yaml", "fair-share"), threads=1)
+    assert result["warning"] in json.dumps(compared)
+
+
+def test_it_finds_a_limit_on_one_user_alone(tmp_path):
+    jobs = recorded_log(limits=[{"when": {"user": "bo"}, "max_jobs": 2}])
+    result = calibrated(tmp_path, jobs)
+    assert result["fitted"]["limits"] == [{"when": {"user": ["bo"]}, "per": "user", "max_jobs": 2}]
+    assert result["held_out"]["simulated"] == result["held_out"]["recorded"]
+
+
+@pytest.mark.parametrize("policy", ["sjf", "fifo"])
+def test_it_finds_the_policy_of_a_log_with_no_users(tmp_path, policy):
+    result = calibrated(tmp_path, recorded_log(policy, every=480).drop("user"))
+    spec = gpuyard.load_scenario(tmp_path / "out/today.yaml").spec
+    assert (spec.policy, spec.calibration.guesses[0], spec.limits) == (policy, policy, ())
+    assert result["held_out"]["simulated"] == result["held_out"]["recorded"]
+
+
+def test_what_the_scenario_already_says_is_kept(limited, tmp_path):
+    given = {"policy": "kueue", "capacity": OUTAGES, "limits": [{"per": "user", "max_jobs": 3}]}
+    result = calibrated(tmp_path, limited, **given)
+    written = yaml.safe_load((tmp_path / "out/today.yaml").read_text())
+    assert {key: written[key] for key in given} == given
+    assert written["calibration"]["guesses"] == ["kueue"]
+    assert result["fitted"]["size_over_time"] == "given"
+
+
+def test_progress_only_grows_and_ends_at_one(limited, tmp_path):
+    seen = []
+    log = imported(tmp_path / "log", limited.head(100))
+    calibrate(log / "today.yaml", tmp_path / "out", progress=lambda done, _: seen.append(done))
+    assert len(seen) > 10
+    assert (seen, seen[-1]) == (sorted(seen), 1)
+
+
+def test_a_log_that_cannot_be_checked_is_refused_and_nothing_is_written(fit, limited, tmp_path):
+    faster = {"workload": {"jobs": "jobs.csv", "load_scale": 2}}
+    log = imported(tmp_path / "log", limited)
+    cases = {
+        "no today.yaml is there": (tmp_path, {}),
+        "no waits to reproduce": (imported(tmp_path / "a", limited.drop("recorded_wait")), {}),
+        "18 to fit on and 12 to check on": (imported(tmp_path / "b", limited.head(30)), {}),
+        "recorded at its own load": (imported(tmp_path / "c", limited, **faster), {}),
+        "no policy of ours": (imported(tmp_path / "d", limited, policy="os:getcwd"), {}),
+        "calibrated already": (fit[1], {}),
+        "held-out: 40 is not a fraction": (log, {"held_out": 40}),
+        "would be overwritten": (log, {"out": log}),
+    }
+    for message, (folder, arguments) in cases.items():
+        with pytest.raises(gpuyard.InputError, match=message):
+            calibrate(folder, **{"out": tmp_path / "out"} | arguments)
+    assert not (tmp_path / "out").exists()
