@@ -15,6 +15,7 @@ from gpuyard.cli import (
     evaluate,
     explain,
     export,
+    export_config,
     fetch,
     import_log,
     leaderboard,
@@ -39,6 +40,7 @@ app.command("study")(study.command)
 app.command("explain")(explain.command)
 app.add_typer(leaderboard.app, name="leaderboard")
 app.command("export")(export.command)
+app.command("export-config")(export_config.command)
 app.add_typer(serve.app, name="serve")
 app.command("fetch")(fetch.command)
 app.command("list")(listing.command)
