@@ -109,6 +109,14 @@ class Table:
     def where(self, kept: pl.Series) -> "Table":
         return dataclasses.replace(self, cells=self.cells.filter(kept))
 
+    def spelt_as(self, names: Collection[str]) -> "Table":
+        """With a heading such as `Job ID` renamed to `jobid`, where that is among `names`."""
+        joined = {name.replace("_", ""): name for name in self.columns}
+        new = {
+            old: name for name, old in joined.items() if name in names and name not in self.columns
+        }
+        return dataclasses.replace(self, cells=self.cells.rename(new))
+
     def without(self, words: Collection[str], *columns: str) -> "Table":
         """With these words, in any letter case, read as empty cells."""
         cleared = (

@@ -20,6 +20,7 @@ from gpuyard.traces.log import Log
 from gpuyard.traces.public import PUBLIC
 from gpuyard.traces.sharing import Sharing
 from gpuyard.traces.slurm import sacct
+from gpuyard.traces.slurm.resources import RESOURCES
 from gpuyard.traces.slurm.sacct_json import sacct_table
 
 FORMATS = {
@@ -82,6 +83,8 @@ class Reader:
 
     def _jobs(self, table: Table) -> tuple[str, Log]:
         mapping.check_map(table, self.map)
+        if not self.map and any(name.replace("_", "") in RESOURCES for name in table.columns):
+            table = table.spelt_as(sacct.FIELDS)
         lacking = mapping.lacks(table, self.map)
         moved = self.map.keys() & mapping.MOMENTS
         if self.format == "sacct" or (

@@ -105,6 +105,11 @@ def test_sacct_with_a_trailing_bar_a_bar_in_a_name_and_fixed_widths(tmp_path):
         read(tmp_path, fixed.replace("node=2", "node=+"))
 
 
+def test_sacct_with_its_headings_in_words_and_its_ids_as_decimals(tmp_path):
+    _, jobs = read(tmp_path, "Job ID,Submit,Elapsed,Alloc TRES\n7.0,0,1:00:00,gres/gpu=2\n")
+    assert jobs.select("id", "duration", "gpus").rows() == [("7", 3600, 2)]
+
+
 def test_sacct_requeued_heterogeneous_array_and_masked_jobs(tmp_path):
     rows = """\
 1|REQUEUED|100|110|210|01:40|gres/gpu=2
@@ -204,6 +209,7 @@ NODE = {
 NODES = [
     "NODELIST|GRES|CPUS|MEMORY|PARTITION\n"
     + "".join(f"n[0-1]|gpu:a100:8(S:0-1)|64|524288|{name}\n" for name in ("gpu*", "debug")),
+    "NODELIST;GRES;CPUS;MEMORY\nn[0-1];gpu:a100:8;64,0;524.288\n",
     "NODELIST GRES CPUS MEMORY\nn0,n1 gpu:a100:8 64+ 524288\nc0 (null) 8 100\n",
     "".join(f"NodeName=n{n} CPUTot=64\n   Gres=gpu:a100:8\n   RealMemory=524288\n\n" for n in "01"),
     "NodeName=DEFAULT Sockets=2 CoresPerSocket=32 # both\n"

@@ -61,7 +61,9 @@ def read_pods(source: str, document: dict[str, Any], running: bool, sharing: Sha
     def read(item: Object) -> Pod | str | int:
         if (kind := item.get("kind", "Pod")) == "Job":
             return epoch(item["metadata"]["creationTimestamp"])
-        return _pod(item, claims, sharing) if kind == "Pod" else ""
+        if kind == "Pod":
+            return _pod(item, claims, sharing)
+        return "" if str(kind).startswith("ResourceClaim") else "not a pod"
 
     # Of a pod that two lists have, the record that got further is the later one.
     records: dict[tuple[str, ...], Pod | str] = {}

@@ -89,10 +89,16 @@ def gpus_of_node(text: str) -> tuple[Gpus, ...]:
 
 
 def count_in(text: str) -> int:
-    """Slurm writes 2048 as `2K`."""
-    if not re.fullmatch(_COUNT, text):
-        raise ValueError(f"{text[:40]!r} is not a number")
-    return round(float(text[:-1]) * 1024) if text[-1] in "kK" else int(text)
+    """Slurm may write 2048 as `2K`, and a spreadsheet as `2,048` or `2048.0`."""
+    if re.fullmatch(_COUNT, text):
+        return round(float(text[:-1]) * 1024) if text[-1] in "kK" else int(text)
+    if whole := re.fullmatch(
+        r"([0-9]{1,12}|[1-9][0-9]{0,2}(?:\W[0-9]{3}){1,3})(?:[.,]0{1,2})?", text
+    ):
+        return int(re.sub(r"\W", "", whole[1]))
+    if re.fullmatch(r"[0-9](?:\.[0-9]+)?[eE]\+?0?[0-9]", text):
+        return round(float(text))
+    raise ValueError(f"{text[:40]!r} is not a whole number")
 
 
 def tres_of(text: str) -> dict[str, str]:

@@ -34,7 +34,7 @@ class Qos(NamedTuple):
 
 def read_qos(source: str, text: str) -> dict[str, Qos]:
     known = [*USED, "usagefactor", *(column for pair in LIMITS.values() for column in pair)]
-    table = text_table(source, text, known).without(["-1"], "preemptexempttime")
+    table = text_table(source, text, known).spelt_as(known).without(["-1"], "preemptexempttime")
     table.require(["name"])
     for column in table.columns:
         cut = table.text(column).str.ends_with("+")

@@ -47,6 +47,8 @@ def read_sacct(
     _check_columns(table, mapped)
     name = next(name for name in IDS if name in table.columns)
     table.require([name])
+    if table.text(name).str.contains(r"^[0-9]+[.,]0$").all():  # as a spreadsheet shows numbers
+        table = replace(table, cells=table.cells.with_columns(pl.col(name).str.head(-2)))
     is_job = ~_is_step(table, name)
     table = table.where(is_job).without(UNKNOWN, *MOMENTS, *SPANS)
     columns = _columns(table, name, sharing) | {k: v.filter(is_job) for k, v in mapped.items()}

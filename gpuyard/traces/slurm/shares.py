@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gpuyard.scenarios.budgets import OWN_USERS
+from gpuyard.traces.slurm.notation import count_in
 from gpuyard.traces.slurm.qos import limit_of
 
 MAX_DEPTH = 15
@@ -69,6 +70,8 @@ def _tree(rows: list[tuple[int, Row]], found: Accounts) -> _Account:
         name, user = row["account"].strip(), row.get("user")
         try:
             share, (limit, others) = _share(row["rawshares"]), limit_of(row, "grptres", "grpjobs")
+            if not name:
+                raise ValueError("it names no account")
             if name.endswith("+"):
                 raise ValueError(f"{name!r} is cut off by the column's width; run: {COMMAND}")
             if user and (running := limit_of(row, "", "maxjobs")[0]):
@@ -118,9 +121,10 @@ def _check_depth(name: str, parents: dict[str, str]) -> None:
 
 
 def _share(text: str) -> float | None:
-    if not re.fullmatch(r"[0-9]{0,12}(?:[.,]0*)?|parent", text):
-        raise ValueError(f"RawShares: {text[:40]!r} is not a number")
-    return None if text == "parent" else float(re.split("[.,]", text)[0] or 0)
+    try:
+        return None if text == "parent" else float(count_in(text or "0"))
+    except ValueError as error:
+        raise ValueError(f"RawShares: {error}") from None
 
 
 def _competing(account: _Account) -> Iterator[_Account]:

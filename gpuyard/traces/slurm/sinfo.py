@@ -4,7 +4,14 @@ import csv
 import re
 
 from gpuyard.traces.nodes import Load, Node
-from gpuyard.traces.slurm.notation import MAX_HOSTS, expand_hosts, gigabytes, gpus_in, gpus_of_node
+from gpuyard.traces.slurm.notation import (
+    MAX_HOSTS,
+    count_in,
+    expand_hosts,
+    gigabytes,
+    gpus_in,
+    gpus_of_node,
+)
 
 COMMAND = 'sinfo --Node --format "%N|%G|%c|%m|%P"'
 NAMES = ("nodelist", "hostnames")
@@ -48,14 +55,22 @@ def _guess(cells: list[str]) -> dict[str, str]:
     return {"nodelist": cells[0], "gres": gres}
 
 
+def _count(row: dict[str, str], column: str) -> float:
+    """A plus says that some of the line's nodes have more. Memory is in megabytes."""
+    text = row.get(column, "").rstrip("+") or "0"
+    try:
+        return 1024 * gigabytes(text) if text[-1] in "MGT" else count_in(text)
+    except ValueError as error:
+        raise ValueError(f"{column.upper()}: {error}") from None
+
+
 def _nodes(row: dict[str, str]) -> list[Node]:
     gres = row["gres"].lower().rstrip("+")
     # A narrow column cuts the list off without a mark. A whole one ends with a count.
     if "gpu" in gres and not re.search(r"(?:^|,)\w+$|:[0-9]+[kmgt]?(?:\([^()]*\))?$", gres):
         raise ValueError(f"GRES: {gres[:60]!r} is cut off by the column's width; run: {COMMAND}")
     gpus, types = gpus_in(gres)
-    cpus, memory = (row.get(key, "0").rstrip("+") for key in ("cpus", "memory"))
-    size = Load(gpus, int(cpus), gigabytes(memory))
+    size = Load(gpus, _count(row, "cpus"), _count(row, "memory") / 1024)
     names = expand_hosts(next(row[key] for key in NAMES if key in row))
     partitions = (row["partition"].rstrip("*"),) if "partition" in row else ()
     model, each = "+".join(types), gpus_of_node(gres)
