@@ -9,7 +9,15 @@ from gpuyard.scenarios.durations import DAY, HOUR
 from gpuyard.traces import clusters
 from gpuyard.traces.clusters import Pools
 from gpuyard.traces.defaults import GPU_HOURS
-from gpuyard.traces.log import DROPPED, NEVER_STARTED, NO_END, STILL_RUNNING, UNFINISHED, UNREAD
+from gpuyard.traces.log import (
+    DROPPED,
+    NEVER_STARTED,
+    NO_END,
+    STILL_RUNNING,
+    UNFINISHED,
+    UNREAD,
+    counted,
+)
 from gpuyard.traces.selection import FEWEST_FOR_STRAYS, Selection, reasons, usual_period
 
 NOTABLE = 0.05  # of the GPU-hours, or of the jobs
@@ -44,9 +52,9 @@ def _of_dropped(jobs: pl.DataFrame, left_out: pl.DataFrame) -> Iterator[str]:
             yield f'The rows dropped as "{reason}" have {share:.0%} of the GPU-hours; {advice}.'
     for reason, count in counts.items():
         if reason.startswith(UNREAD):
-            yield f"{count:,} pods may have used GPUs through {reason.removeprefix(UNREAD)}."
+            yield f"{counted(count, 'pod')} may have used GPUs through {reason.removeprefix(UNREAD)}."
         elif reason == NO_END and count >= NOTABLE * len(jobs):
-            yield f"{count:,} pods ran, but do not say until when, so the load is too low."
+            yield f"{counted(count, 'pod')} ran with no record of an end, so the load is too low."
     # Those that asked for no GPUs could not have waited for them.
     asked = left_out.filter(pl.col(DROPPED) == NEVER_STARTED, pl.col("gpus").fill_null(1) > 0)
     if (never := reasons(asked).get(NEVER_STARTED, 0)) >= 2 * NOTABLE * (never + len(jobs)):
@@ -65,8 +73,8 @@ def _of_kept(jobs: pl.DataFrame) -> Iterator[str]:
     ).row(0)
     if share >= NOTABLE:
         yield (
-            f"{unfinished:,} jobs were unfinished when the log ended, and have {share:.0%} of "
-            "its GPU-hours. They are kept as far as they got, so they really ran for longer."
+            f"{counted(unfinished, 'job')}, unfinished when the log ended, used {share:.0%} of its "
+            "GPU-hours. Such a job is kept as far as it got, so it really ran for longer."
         )
     if len(jobs) >= 100 and largest >= DOMINANT_JOB:
         yield f"One job has {largest:.0%} of the GPU-hours; check that its end was recorded."
@@ -80,7 +88,7 @@ def _of_arrivals(submit: pl.Series) -> Iterator[str]:
     ):
         if count:
             yield (
-                f"{count:,} jobs put {empty / DAY:,.0f} nearly empty days {where} the others, "
+                f"{counted(count, 'job')} put {empty / DAY:,.0f} nearly empty days {where} the others, "
                 "which lowers the load and the occupancy; --trim leaves them out."
             )
     gap = usual.diff().fill_null(0).sort()[-1]
@@ -107,8 +115,8 @@ def _of_fit(jobs: pl.DataFrame, pools: Pools) -> Iterator[str]:
     unshared = (room > 0) & (jobs["gpu_types"].is_not_null() | (len(whole) == len(pools)))
     if parts := ((jobs["gpus"] < 1) & unshared).sum():
         yield (
-            f"{parts:,} jobs use part of a GPU (a MIG instance, shard or time slice), but will "
-            "each take a whole one unless a pool has `mig` or `time_slices`."
+            f"{counted(parts, 'job')} used part of a GPU (a MIG instance, shard or time slice), but "
+            "will take a whole one unless a pool has `mig` or `time_slices`."
         )
 
 

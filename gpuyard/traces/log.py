@@ -45,3 +45,7 @@ class Log:
         if rows:
             row = pl.DataFrame({DROPPED: reason, ROWS: rows})
             self.jobs = pl.concat([self.jobs, row], how="diagonal_relaxed")
+
+
+def counted(number: float, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

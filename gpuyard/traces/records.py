@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from gpuyard.scenarios.table_files import LISTED_TWICE
-from gpuyard.traces.log import DROPPED, ROWS, UNFINISHED, Log
+from gpuyard.traces.log import DROPPED, ROWS, UNFINISHED, Log, counted
 
 
 def drop_repeats(log: Log, identity: Sequence[str]) -> None:
@@ -68,8 +68,8 @@ def queue_from_eligible(log: Log) -> None:
     if late:
         share = f"; that leaves out {lost / waited:.0%} of the time before starts" if waited else ""
         log.assumptions.append(
-            f"{late:,} jobs were held, or had a dependency or a begin time. Each arrives when it "
-            f"became eligible, and its recorded wait counts from then{share}."
+            f"{counted(late, 'job')} had a hold, a dependency or a begin time. Such a job arrives "
+            f"when it became eligible, and its recorded wait counts from then{share}."
         )
 
 

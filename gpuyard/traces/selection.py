@@ -9,7 +9,7 @@ import polars as pl
 from gpuyard.errors import InputError, suggest
 from gpuyard.scenarios.durations import DAY, LONGEST
 from gpuyard.scenarios.jobs import COLUMNS, MAX_JOBS
-from gpuyard.traces.log import DROPPED, NO_GPUS, NOTES, ROWS, STILL_RUNNING, Log
+from gpuyard.traces.log import DROPPED, NO_GPUS, NOTES, ROWS, STILL_RUNNING, Log, counted
 
 TIMES = ("duration", "estimate", "min_runtime", "patience", "recorded_wait", "time_limit")
 OTHER_QUEUE, STRAY = "in another queue", "far from the other jobs in time"
@@ -48,7 +48,7 @@ def select_jobs(source: str, log: Log, queues: Sequence[str], trim: bool) -> Sel
     )
     if reused := len(jobs) - jobs["id"].n_unique():
         log.assumptions.append(
-            f"{reused:,} jobs have an earlier job's id, and get #2, #3 and so on."
+            f"{counted(reused, 'job')} had an earlier job's id, and got #2, #3 and so on."
         )
     return Selection(_as_job_table(jobs, bool(reused)), left_out, date)
 

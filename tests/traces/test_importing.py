@@ -160,7 +160,7 @@ def test_the_real_logs_distortions_are_named(tmp_path):
     theta = gpuyard.import_log(trace("thetagpu/data_thetagpu.csv"), tmp_path)
     assert warned(theta, "2 jobs put 100 nearly empty days before")
     alibaba = gpuyard.import_log(trace("alibaba2023/openb_pod_list_default.csv"), tmp_path)
-    assert warned(alibaba, "32 jobs were unfinished when the log ended, and have 56%")
+    assert warned(alibaba, "32 jobs, unfinished when the log ended, used 56%")
 
 
 def test_a_split_log_takes_its_budgets_and_its_size_from_the_training_part(tmp_path):

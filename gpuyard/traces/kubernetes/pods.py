@@ -24,6 +24,7 @@ from gpuyard.traces.log import (
     UNFINISHED,
     UNREAD,
     Log,
+    counted,
 )
 from gpuyard.traces.sharing import Sharing
 
@@ -210,6 +211,6 @@ def _warnings(pods: list[Pod], submitted: dict[str, int]) -> list[str]:
         for pod in pods
     )
     return [
-        f"{hidden:,} pods were created only once Kueue had admitted their owner, which is no "
-        f"Job in the list, so their wait in its queue is missing; list Jobs too: {COMMAND}"
+        f"{counted(hidden, 'pod')} came only once Kueue had admitted the owner, which is no "
+        f"Job in the list, so the wait in its queue is missing; list Jobs too: {COMMAND}"
     ] * bool(hidden)

@@ -179,7 +179,7 @@ def test_hosts_with_mps_are_divided_as_the_gpu_time_was(tmp_path):
 def test_without_nodes_the_size_of_a_shard_is_a_stated_guess(tmp_path):
     done, jobs = read(tmp_path, requests("AllocTRES", "gres/shard=2", "gres/gpu:2g.20gb=1"))
     assert jobs["gpus"].to_list() == [0.25, 2 / 7]
-    assert warned(done, "shards") and warned(done, "will each take a whole one")
+    assert warned(done, "shards") and warned(done, "will take a whole one")
 
 
 def test_a_list_of_gres_that_sinfo_cut_off_is_refused(tmp_path):
