@@ -45,10 +45,14 @@ def command(
 
 
 def _show_gaps(done: dict[str, Any]) -> None:
-    from gpuyard.reports import wording
+    from gpuyard.reports import verdict, wording
 
     asked, exported = done["asked"], done["exported"]
     few = "few_samples" in exported["no_winner"]
+    # A job that is stopped for good frees its GPUs, which the cost alone would count as a gain.
+    lost = [each["metrics"]["stopped_for_good"] or 0 for each in (asked, exported)]
+    if lost[1] - lost[0] >= 0.5:
+        say(f"\nAs exported, {lost[1]:,.0f} jobs are stopped for good, against {lost[0]:,.0f}.")
     say(
         f"\nWhat {done['to'].title()} cannot express. The cost adds up waste, waiting and unmet "
         f"budgets, and is 1 for\n{asked['policy']} as asked. Each cost includes the items above it."
@@ -57,15 +61,15 @@ def _show_gaps(done: dict[str, Any]) -> None:
         spread = "" if few else " ({:.2f} to {:.2f})".format(*gap["cost_interval"])
         say(f"  - {gap['text']} Cost {gap['cost']:.2f}{spread}.")
     rows = [
-        [wording.label(key), *(wording.shown(key, s["metrics"][key]) for s in (asked, exported))]
+        [
+            wording.term(key).label,
+            *(wording.shown(key, s["metrics"][key]) for s in (asked, exported)),
+        ]
         for key in MEASURES
         if asked["metrics"].get(key) or exported["metrics"].get(key)
     ]
     show_table("On the same jobs", ["", "As asked", "As exported"], rows)
-    lost = [each["metrics"]["stopped_for_good"] or 0 for each in (asked, exported)]
-    if lost[1] - lost[0] >= 0.5:
-        say(f"As exported, {lost[1] - lost[0]:,.0f} more jobs are stopped for good.")
-    if failed := exported["failed_gates"]:
-        say(f"As exported, it is too far behind on {wording.gate_names(failed)}.")
+    if exported["failed_gates"]:
+        say(f"As exported, it {verdict.missed_gates(exported)}.")
     if few:
         say("These are too few runs for an interval, so a small difference may be luck.")

@@ -22,9 +22,8 @@ LINES_BEFORE_HEADER, LONGEST_HEADER = 100, 100_000
 PARQUET = b"PAR1"
 MAX_EXPORTS = 10_000
 LISTED_TWICE = "listed twice"
-TOTAL = (
-    r"(?i)^(?:.*\s)?(?:(?:sub-?)?totals?|totale|totaal|sum|summe|gesamt|average|mean)(?:[\s:(].*)?$"
-)
+_TOTAL = r"(?:.*\s)?(?:sub-?)?totals?(?:\s.*)?|totale|totaal|sum|summe|gesamt"
+TOTAL = rf"(?i)^(?:{_TOTAL}|average|mean):?$"
 
 
 def read_table(path: Path, expected: Collection[str]) -> Table:

@@ -52,7 +52,8 @@ def _of_dropped(jobs: pl.DataFrame, left_out: pl.DataFrame) -> Iterator[str]:
             yield f'The rows dropped as "{reason}" have {share:.0%} of the GPU-hours; {advice}.'
     for reason, count in counts.items():
         if reason.startswith(UNREAD):
-            yield f"{counted(count, 'pod')} may have used GPUs through {reason.removeprefix(UNREAD)}."
+            way = reason.removeprefix(UNREAD)
+            yield f"{counted(count, 'pod')} may have used GPUs through {way}."
         elif reason == NO_END and count >= NOTABLE * len(jobs):
             yield f"{counted(count, 'pod')} ran with no record of an end, so the load is too low."
     # Those that asked for no GPUs could not have waited for them.
@@ -88,8 +89,8 @@ def _of_arrivals(submit: pl.Series) -> Iterator[str]:
     ):
         if count:
             yield (
-                f"{counted(count, 'job')} put {empty / DAY:,.0f} nearly empty days {where} the others, "
-                "which lowers the load and the occupancy; --trim leaves them out."
+                f"{counted(count, 'job')} put {empty / DAY:,.0f} nearly empty days {where} the "
+                "others, which lowers the load and the occupancy; --trim leaves them out."
             )
     gap = usual.diff().fill_null(0).sort()[-1]
     if len(usual) >= FEWEST_FOR_STRAYS and gap >= max(7 * DAY, LONG_GAP * (usual[-1] - usual[0])):
@@ -115,8 +116,8 @@ def _of_fit(jobs: pl.DataFrame, pools: Pools) -> Iterator[str]:
     unshared = (room > 0) & (jobs["gpu_types"].is_not_null() | (len(whole) == len(pools)))
     if parts := ((jobs["gpus"] < 1) & unshared).sum():
         yield (
-            f"{counted(parts, 'job')} used part of a GPU (a MIG instance, shard or time slice), but "
-            "will take a whole one unless a pool has `mig` or `time_slices`."
+            f"{counted(parts, 'job')} used part of a GPU (a MIG instance, shard or time slice), "
+            "but will take a whole one unless a pool has `mig` or `time_slices`."
         )
 
 

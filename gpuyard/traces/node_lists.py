@@ -32,7 +32,7 @@ def read_nodes(path: Path, queues: Sequence[str]) -> list[Node]:
     try:
         if looks_like_json(text):
             nodes = each_of(source, parse_json(source, text), "items", _kubernetes_node)
-        elif re.search(r"(?m)^NodeName=", text) and "CPUTot=" in text:
+        elif "NodeName=" in text and re.search(r"CPUTot=|\n +Gres=", text):
             nodes = read_scontrol_nodes(text)
         elif re.search(r"(?im)^\s*NodeName=", text):
             nodes = read_configured_nodes(text)

@@ -142,6 +142,7 @@ def test_numbers_that_stand_for_dates(tmp_path):
         ("Grand total:,,,,,", 2),
         (",,Sum,8.5,,", 2),
         ("total,7,7,7,7,true", 3),
+        ("mean teacher,30,7,7,,", 3),
     ],
 )
 def test_a_spreadsheets_total_is_no_job(tmp_path, row, jobs):

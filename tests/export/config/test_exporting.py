@@ -1,0 +1,40 @@
+"""The command, and the summary that it writes."""
+
+import json
+
+import pytest
+import typer
+import yaml
+from typer.testing import CliRunner
+
+from gpuyard import InputError
+from gpuyard.cli import export_config
+from tests.building import ROOT
+from tests.export.config.exporting import described, exported
+
+
+def test_the_command_gives_the_steps_the_gaps_and_a_calibrations_warning(tmp_path):
+    scenario = described(calibration={"trusted": False, "warning": "The waits do not fit."})
+    (tmp_path / "s.yaml").write_text(yaml.safe_dump(scenario))
+    app = typer.Typer()
+    app.command()(export_config.command)
+    arguments = [str(tmp_path / "s.yaml"), "--to", "Slurm", "--out", str(tmp_path / "out")]
+    shown = CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+    for words in ("1. Run sacctmgr.sh", "cannot run fair-share", "As exported", "do not fit."):
+        assert words in shown
+    written = sorted(path.name for path in (tmp_path / "out").iterdir())
+    assert written == ["export.json", "sacctmgr.sh", "slurm.conf"]
+
+
+def test_an_unknown_scheduler_writes_nothing(tmp_path):
+    with pytest.raises(InputError, match="did you mean 'kueue'"):
+        exported(tmp_path / "out", "queue", "fifo")
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_summary_keeps_every_key_of_format_1(tmp_path):
+    stored = json.loads((ROOT / "tests/formats/export-config-1/export.json").read_text())
+    done = exported(tmp_path, "kueue", "kueue")
+    assert done == json.loads((tmp_path / "export.json").read_text())
+    assert done["format"] == stored["format"] and done.keys() >= stored.keys()
+    assert done["gaps"][0].keys() >= stored["gaps"][0].keys()
