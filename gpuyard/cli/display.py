@@ -51,7 +51,7 @@ def show_tables(*made: "tables.Table | None") -> None:
 def show_verdict(verdict: "Verdict") -> None:
     """On a terminal, lines break between words. In a log, each sentence stays on one line."""
     lines = [f"Warning: {warning}" for warning in verdict.warnings]
-    lines += [verdict.headline, *(f"- {point}" for point in verdict.points)]
+    lines += [verdict.headline, *(f"- {point}" for point in verdict.points), *verdict.notes]
     if sys.stdout.isatty():
         width = min(shutil.get_terminal_size().columns, MOST_COLUMNS)
         lines = [textwrap.fill(line, width, subsequent_indent="  ") for line in lines]

@@ -8,7 +8,7 @@ from gpuyard.envs import transitions
 from gpuyard.envs.episode import Episode
 from gpuyard.explain.attribution import contributions, deciding
 from gpuyard.policies import PolicyLike, load_policy
-from gpuyard.policies.policy import is_learned
+from gpuyard.policies.policy import ALWAYS_ON_OFFER, Baseline, is_learned
 from gpuyard.scenarios import ScenarioLike, load_scenario
 from gpuyard.sim.run import Run
 from gpuyard.sim.tables import records
@@ -26,7 +26,7 @@ def explain_policy(policy: PolicyLike, scenario: ScenarioLike = "ai2-256", *, se
     reasons = defaultdict(list)
     while not episode.status & transitions.DONE:
         seen = episode.observation
-        ours = episode.legal(player(seen, episode.view))
+        ours = episode.legal(player.action(seen, episode.view))
         theirs = int(not run.state.world["fair_share_waits"])  # its move is the first offer
         decisions += 1
         if ours != theirs:
@@ -39,6 +39,8 @@ def explain_policy(policy: PolicyLike, scenario: ScenarioLike = "ai2-256", *, se
         f"On {run.scenario.name}, seed {seed}, {player.name} made {decisions:,} decisions. "
         f"Fair share would have chosen otherwise in {counts.total():,}."
     ]
+    if isinstance(player, Baseline) and player.name not in ALWAYS_ON_OFFER:
+        lines.append("Where its own move is not among the candidates, it played the nearest one.")
     for kind, count in counts.most_common(MOST_KINDS):
         lines += ["", f"{count / decisions:6.1%}  It {kind}."]
         if reasons[kind]:

@@ -10,6 +10,7 @@ from gpuyard.reports.page import render
 from gpuyard.reports.results import ScenarioResults, by_scenario, overview
 from gpuyard.reports.timeline import Timeline, fit_timelines
 from gpuyard.scenarios import Scenario
+from gpuyard.scenarios.durations import moment
 
 PAGE_BYTES = 9_900_000  # small enough to send by mail
 
@@ -37,10 +38,13 @@ def render_report(
 def _section(
     part: ScenarioResults, scenario: Scenario, details: dict[str, Detail]
 ) -> dict[str, Any]:
+    seed = details[part.policies[0]].seed
+    warmup = scenario.for_seed(seed).spec.warmup
     return {
         "scenario": scenario,
         "part": part,
-        "seed": details[part.policies[0]].seed,
+        "seed": seed,
+        "warmup": moment(warmup) if warmup else None,
         "verdict": verdict_on(part),
         "cost": charts.cost_chart(part),
         "owed": charts.owed_chart(part),

@@ -20,7 +20,7 @@ def verdict_on(part: ScenarioResults) -> Verdict:
             "Nothing is judged: no job asked for GPUs in the measured time.", [], warnings
         )
     if not part.others:
-        return Verdict("Only fair share ran. It costs 1 by definition.", _notes(part), warnings)
+        return Verdict("Only fair share ran. It costs 1 by definition.", [], warnings, _notes(part))
     best, *rest = part.others
     points = verdict.trade_offs(best["policy"], reference, best)
     if "idle" in best["no_winner"]:
@@ -33,7 +33,7 @@ def verdict_on(part: ScenarioResults) -> Verdict:
         close = [e["policy"] for e in rest if e["verdict"] == "wins"]
         if close := [policy for policy in close if policy not in best["beats"]]:
             points.append(f"Its lead over {listed(close)} is within the noise.")
-    return Verdict(headline, [*points, *map(_sentence, rest), *_notes(part)], warnings)
+    return Verdict(headline, [*points, *map(_sentence, rest)], warnings, _notes(part))
 
 
 def _sentence(entry: Entry) -> str:

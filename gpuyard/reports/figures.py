@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 from matplotlib.markers import CARETRIGHTBASE
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from gpuyard.reports.svg import printable, with_title
 from gpuyard.reports.tables import Table
@@ -100,7 +100,7 @@ def dots(
         size = {"markersize": 9, "markeredgewidth": 2} if marker == "|" else {"markersize": 5.5}
         style: Any = {"marker": marker, "linestyle": "", "color": _colour(index), **size}
         bound = np.array(lower_bounds[name] if lower_bounds else [False] * len(rows), bool)
-        legend.append((*axes.plot(shown[~bound], heights[~bound], **style), name))
+        legend.append((axes.plot(shown[~bound], heights[~bound], **style)[0], name))
         if bound.any():
             arrows = {"xerr": 2 * shown[bound], "xlolims": True, "elinewidth": 1, "capsize": 2}
             hollow = style | {"markerfacecolor": "white", "markeredgewidth": 1} | arrows
@@ -241,15 +241,19 @@ def _draw_marks(axes: Axes, panel: Panel, joined: bool) -> list[tuple[Line2D, st
         style: Any = {"color": _colour(index + 1), "marker": MARKERS[1:][index % len(MARKERS[1:])]}
         axes.vlines(places, low, high, color=style["color"], alpha=0.4, linewidth=3)
         dashes = DASHES[index % len(DASHES)] if joined else ""
-        legend.append((*axes.plot(places, values, linestyle=dashes, **style), name))
-        axes.plot(places[faulty], values[faulty], linestyle="", mfc="white", **style)
+        legend.append(
+            (axes.plot(places, values, linestyle=dashes, clip_on=False, **style)[0], name)
+        )
+        axes.plot(places[faulty], values[faulty], linestyle="", mfc="white", clip_on=False, **style)
         axes.plot(places[chosen], values[chosen], linestyle="", clip_on=False, **RING)
         levels += [mark.value for mark in marks if mark]
     if levels and 0 < LOG_SCALE_FROM * min(levels) < max(levels):
         axes.set_yscale("log")
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
         axes.yaxis.set_minor_locator(NullLocator())
     else:
+        axes.set_ylim(max(0, axes.get_ylim()[0]), None if any(levels) else 1)
         axes.ticklabel_format(axis="y", style="plain", useOffset=False)
     return legend
 

@@ -8,6 +8,8 @@ import jinja2
 
 from gpuyard.reports import wording
 
+CODE = re.compile(r"`((?:gpuyard|--)[^`]*)`")  # a command or a flag
+
 
 def render(template: str, **values: Any) -> str:
     templates = jinja2.Environment(
@@ -17,7 +19,11 @@ def render(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"data_uri": _data_uri, "file_name": _file_name}
+    templates.filters |= {
+        "data_uri": _data_uri,
+        "file_name": _file_name,
+        "split_at_code": CODE.split,
+    }
     return templates.get_template(template).render(words=wording, **values)
 
 

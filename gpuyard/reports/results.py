@@ -10,7 +10,7 @@ from gpuyard.reports import verdict, wording
 from gpuyard.reports.tables import Table
 from gpuyard.reports.wording import Entry, ratio, shown
 
-WORST_OF_EACH = "Worst team of each {}"
+ABOUT_WORST_OF_EACH = "The mean of each run's worst, which need not be one team. It has a gate."
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,7 @@ class ScenarioResults:
 
     @property
     def worst_of_each(self) -> str | None:
-        """The label of `worst_team`, where it is a mean of several teams' figures."""
-        sample = self.reference["sample_kind"].removesuffix("s")
-        return WORST_OF_EACH.format(sample) if self.reference["samples"] > 1 else None
+        return worst_of_each(self.reference)
 
     @cached_property
     def delivered(self) -> dict[str, dict[str, float]]:
@@ -66,7 +64,7 @@ class ScenarioResults:
         entries = self.entries
         rows = [["Cost (lower is better)", *(ratio(entry["cost"]) for entry in entries)]]
         if self.reference["samples"] >= MIN_SAMPLES:
-            rows.append(["95% interval", *(_span(entry["cost_interval"]) for entry in entries)])
+            rows.append(["95% interval", "-", *(_span(e["cost_interval"]) for e in self.others)])
         for key, label in (("shaken", "Arrivals shaken"), ("training_seeds", "Training seeds")):
             if any(entry[key] for entry in entries):
                 spans = (_span(each[key]["costs"]) if each[key] else "-" for each in entries)
@@ -80,7 +78,7 @@ class ScenarioResults:
         def cell(key: str, gate: Entry | None) -> str:
             if gate is None:
                 return "-"
-            miss = "" if gate["passed"] else f", fails by {verdict.gap(key, gate['miss'])}"
+            miss = "" if gate["passed"] else f" (fails by {verdict.gap(key, gate['miss'])})"
             return verdict.amount(key, gate["value"]) + miss
 
         limits = {key: gate["limit"] for e in self.others for key, gate in e["gates"].items()}
@@ -108,8 +106,7 @@ class ScenarioResults:
                 explanations.append(meaning)
                 if not self.worst_of_each:
                     continue
-                meaning = "The mean of each run's worst, which need not be one team. It has a gate."
-                term = term._replace(ai2="")
+                meaning, term = ABOUT_WORST_OF_EACH, term._replace(ai2="")
             rows.append([self._label(key), *(cell_of(key, each) for each in means), term.ai2])
             explanations.append(meaning)
         headings = [*self.policies, "Ai2 reports"]
@@ -159,7 +156,7 @@ def overview(parts: list[ScenarioResults]) -> Table:
         if "nothing_ran" in entry["no_winner"]:
             return "-"
         interval = f" ({_span(entry['cost_interval'])})" * (entry["samples"] >= MIN_SAMPLES)
-        return ratio(entry["cost"]) + interval + "*" * (not entry["passes_gates"])
+        return ratio(entry["cost"]) + "*" * (not entry["passes_gates"]) + interval
 
     policies = parts[0].policies[1:]
     cells = [{entry["policy"]: cell(entry) for entry in part.others} for part in parts]
@@ -187,6 +184,12 @@ def worst_team(delivered: dict[str, float]) -> str:
         return "-"
     team = min(delivered, key=delivered.__getitem__)
     return wording.percent(delivered[team]) + f" ({team})" * (round(delivered[team], 3) < 1)
+
+
+def worst_of_each(played: Entry) -> str | None:
+    """The label of `worst_team` where it is a mean over samples, and so no one team's figure."""
+    sample = played["sample_kind"].removesuffix("s")
+    return f"Worst team of each {sample}" if played["samples"] > 1 else None
 
 
 def is_cut_short(key: str, measures: Measures) -> bool:

@@ -1,5 +1,6 @@
 """The answer that a page or a command opens with, and the sentences that verdicts share."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ NAMES = {
     "large_wait_p90": "large jobs' p90 wait",
     "wait_max": "the longest wait",
     "owed_delivered": "owed time delivered",
-    "worst_team": "the worst team's part of its owed time",
+    "worst_team": "owed time delivered to each run's worst team",
     "occupancy": "occupancy",
     "work_done": "work done in GPU-hours",
     "preemptions": "the number of evictions",
@@ -27,7 +28,7 @@ NAMES = {
 HIGHER_IS_BETTER = {"owed_delivered", "worst_team", "occupancy", "work_done"}
 # A change is worth a mention from this many seconds, this part of a whole, or this part of itself.
 LEAST_SECONDS, LEAST_FRACTION, LEAST_CHANGE = 30, 0.005, 0.05
-MOST_GAINS = 4
+MOST_GAINS = 5
 IDLE = (
     "The cluster is nearly idle: it is {occupancy} occupied, and the p90 wait is {wait}. There "
     "is so little to schedule that chance decides, so no winner is named."
@@ -35,11 +36,18 @@ IDLE = (
 
 
 class Verdict(NamedTuple):
-    """`points` back the headline. `warnings` say why not to trust it, and are shown first."""
+    """`points` back the headline, and `notes` say how it was reached. `warnings` say why not to
+    trust it, and are shown first."""
 
     headline: str
     points: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()
+
+
+class Change(NamedTuple):
+    words: str
+    is_noise: bool
 
 
 def samples(amount: int, kind: str) -> str:
@@ -97,13 +105,13 @@ def gap(key: str, size: float) -> str:
 
 
 def missed_gates(judged: Entry) -> str:
-    """As in "fails 1 gate: the p90 wait is 2 h, which is 30 min over its limit of 1 h 30 min"."""
+    """As in "fails 1 gate: the p90 wait is 2 h, 30 min over its limit of 1 h 30 min"."""
     misses = []
     for key in judged["failed_gates"]:
         if gate := judged["gates"].get(key):
             side = "under" if key in HIGHER_IS_BETTER else "over"
             misses.append(
-                f"{NAMES[key]} is {amount(key, gate['value'])}, which is {gap(key, gate['miss'])} "
+                f"{NAMES[key]} is {amount(key, gate['value'])}, {gap(key, gate['miss'])} "
                 f"{side} its limit of {amount(key, gate['limit'])}"
             )
         else:  # results of the first release name a failed gate, and no more
@@ -111,35 +119,19 @@ def missed_gates(judged: Entry) -> str:
     return f"fails {plural(len(misses), 'gate')}: {'; '.join(misses)}"
 
 
-def is_noise(key: str, before: Entry, after: Entry) -> bool:
-    """Whether enough seeds were played to say that they could explain this measure's change."""
-    pairs = (
-        (a["metrics"].get(key), b["metrics"].get(key))
-        for a, b in zip(before["per_seed"], after["per_seed"], strict=False)
-    )
-    interval = mean_interval([b - a for a, b in pairs if a is not None and b is not None])
-    return interval is not None and interval[0] <= 0 <= interval[1]
-
-
 def trade_offs(name: str, before: Entry, after: Entry, skipped: Sequence[str] = ()) -> list[str]:
     """A sentence on what `name` gains, and one on what it gives up. Each side has its `metrics`
     and its `per_seed`."""
-    gains: list[str] = []
-    losses: list[str] = []
+    gains: list[Change] = []
+    losses: list[Change] = []
     for key in (key for key in NAMES if key not in skipped):
         old, new = before["metrics"].get(key), after["metrics"].get(key)
-        if old is None or new is None or not _is_material(key, old, new):
-            continue
-        noise = " (within the noise)" * is_noise(key, before, after)
-        change = f"{NAMES[key]} {'rises' if new > old else 'falls'} from {amount(key, old)}"
-        side = gains if (new > old) == (key in HIGHER_IS_BETTER) else losses
-        side.append(f"{change} to {amount(key, new)}{noise}")
-    gains.sort(key=lambda gain: gain.endswith("noise)"))
-    nothing = "nothing of note"
-    return [
-        f"What {name} gains: {'; '.join(gains[:MOST_GAINS]) or nothing}.",
-        f"What it gives up: {'; '.join(losses) or nothing}.",
-    ]
+        if old is not None and new is not None and _is_material(key, old, new):
+            moves = f"{'rises' if new > old else 'falls'} from {amount(key, old)}"
+            side = gains if (new > old) == (key in HIGHER_IS_BETTER) else losses
+            words = f"{NAMES[key]} {moves} to {amount(key, new)}"
+            side.append(Change(words, _is_noise(key, before, after)))
+    return [f"What {name} gains: {_told(gains[:MOST_GAINS])}", f"What it gives up: {_told(losses)}"]
 
 
 def unserved(sides: dict[str, Measures]) -> list[str]:
@@ -161,3 +153,27 @@ def _is_material(key: str, old: float, new: float) -> bool:
     if wording.is_fraction(key):
         return size >= LEAST_FRACTION
     return size >= max(LEAST_CHANGE * old, LEAST_SECONDS if wording.is_time(key) else 0.5)
+
+
+def _is_noise(key: str, before: Entry, after: Entry) -> bool:
+    """Whether enough seeds were played to say that they could explain this measure's change."""
+
+    def scaled(run: Entry) -> float | None:
+        # Waits differ a hundredfold between seeds, so one bad week would drown all the others.
+        value = run["metrics"].get(key)
+        return (
+            math.log(value + LEAST_SECONDS) if value is not None and wording.is_time(key) else value
+        )
+
+    pairs = zip(map(scaled, before["per_seed"]), map(scaled, after["per_seed"]), strict=True)
+    interval = mean_interval([b - a for a, b in pairs if a is not None and b is not None])
+    rises = after["metrics"][key] > before["metrics"][key]
+    return interval is not None and not (interval[0] > 0 if rises else interval[1] < 0)
+
+
+def _told(changes: list[Change]) -> str:
+    clear = "; ".join(change.words for change in changes if not change.is_noise)
+    noisy = "; ".join(change.words for change in changes if change.is_noise)
+    if not noisy:
+        return f"{clear or 'nothing of note'}."
+    return f"{f'{clear}. On' if clear else 'on'} average, but within the noise, {noisy}."

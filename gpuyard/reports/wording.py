@@ -84,7 +84,7 @@ USUAL = {
     "large_wait_p90": Term(
         "Large jobs' wait, p90",
         spoken,
-        "The same for gangs (jobs on several hosts) of an eighth of the largest pool or more.",
+        "The p90 wait of jobs on several hosts that take an eighth of the largest pool or more.",
     ),
     "wait_max": Term("Longest wait", spoken, "A funded job's longest single stay in the queue."),
     "goodput": Term(
@@ -200,7 +200,9 @@ def plot_unit(key: str, largest: float) -> tuple[str, float]:
 
 def inputs(scenario: Scenario) -> str:
     spec, rules = scenario.spec, scenario.spec.rules
-    pools = ", ".join(f"{p.gpus:,} GPUs of type {p.gpu} at speed {p.speed:g}" for p in spec.cluster)
+    pools = ", ".join(
+        f"{p.gpus:,} GPUs in {p.name} ({p.gpu}, speed {p.speed:g})" for p in spec.cluster
+    )
     teams = sum(branch.is_team for branch in scenario.branches)
     checkpoints = f"a checkpoint every {spoken(rules.checkpoint_every)}"
     return (

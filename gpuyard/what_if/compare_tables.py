@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from gpuyard.reports import verdict, wording
-from gpuyard.reports.results import cell_of, recorded_table, worst_team
+from gpuyard.reports import results, verdict, wording
 from gpuyard.reports.tables import Table
 from gpuyard.reports.wording import count, shown
 from gpuyard.what_if import phrases
@@ -39,13 +38,17 @@ def measures(result: Result) -> Table:
     a, b = (result[side]["metrics"] for side in "ab")
     rows, explanations = [], []
     for key, term in wording.terms_for(a, b).items():
-        row = [term.label, cell_of(key, a), cell_of(key, b), _change(key, a[key], b[key])]
-        if key == "worst_team":  # as the table of teams has it, and not a mean of several teams'
+        name, meaning = term.label, term.meaning
+        if key == "worst_team":
             parts = [_owed_delivered(result[side]) for side in "ab"]
             lowest = (min(each.values(), default=None) for each in parts)
-            row[1:] = [*map(worst_team, parts), _change(key, *lowest)]
-        rows.append(row)
-        explanations.append(term.meaning)
+            rows.append([name, *map(results.worst_team, parts), _change(key, *lowest)])
+            explanations.append(meaning)
+            name, meaning = results.worst_of_each(result) or "", results.ABOUT_WORST_OF_EACH
+        if name:
+            cells = (results.cell_of(key, side) for side in (a, b))
+            rows.append([name, *cells, _change(key, a[key], b[key])])
+            explanations.append(meaning)
     headings = ["", "A", "B", "Change"]
     return Table("Measures", headings, rows, subtitle=subtitle(result), explanations=explanations)
 
@@ -59,7 +62,7 @@ def recorded(result: Result) -> Table | None:
     if "recorded" not in result:
         return None
     simulated = {side.upper(): result[side]["metrics"] for side in "ab"}
-    return recorded_table(result["recorded"], simulated, subtitle(result))
+    return results.recorded_table(result["recorded"], simulated, subtitle(result))
 
 
 def resuming(result: Result) -> Table | None:

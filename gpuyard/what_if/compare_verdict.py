@@ -14,12 +14,13 @@ def verdict_on(result: Result) -> Verdict:
     warnings = result["warnings"] + verdict.unserved({"A": a["metrics"], "B": b["metrics"]})
     if "nothing_ran" in result["no_winner"] and result["verdict"] != "harms":
         headline = "Nothing is judged: no job asked for GPUs in the measured time."
-        return Verdict(headline, [], warnings)
+        return Verdict(headline, warnings=warnings)
     if result["verdict"] == "no_winner" and "idle" in result["no_winner"]:
         warnings.append(verdict.idle_warning(a["metrics"]))
     if a["per_seed"] == b["per_seed"] and not result["guesses"]:
         return Verdict("A and B give exactly the same results.", [], warnings)
-    return Verdict(_headline(result), list(filter(None, _points(result))), warnings)
+    notes = list(filter(None, _notes(result)))
+    return Verdict(_headline(result), list(_points(result)), warnings, notes)
 
 
 def _headline(result: Result) -> str:
@@ -59,9 +60,8 @@ def _finding(result: Result) -> str:
     return f"no winner is named, since {reason}. B has {losses}."
 
 
-def _points(result: Result) -> Iterator[str | None]:
+def _points(result: Result) -> Iterator[str]:
     a, b = result["a"], result["b"]
-    alike = result["same_demand"] and result["same_supply"]
     if result["verdict"] == "harms":
         yield "A job that is lost frees its GPUs and stops waiting, which flatters every figure."
     if not result["same_demand"]:
@@ -69,13 +69,18 @@ def _points(result: Result) -> Iterator[str | None]:
     if result["verdict"] != "wins" and any(c["failed_gates"] for c in phrases.cases(result)):
         yield phrases.gates(result, "B")
     yield teams.who_loses(teams.worst_hit_first(result))
-    yield from verdict.trade_offs("B", a, b, () if alike else ("occupancy", "work_done"))
+    yield from verdict.trade_offs("B", a, b, phrases.not_counted(result))
     yield _money(result)
+
+
+def _notes(result: Result) -> Iterator[str | None]:
+    a, b = result["a"], result["b"]
     if result["verdict"] != "harms":
         yield phrases.noise(result)
     if result["guesses"]:
-        yield f"All but the range is with the guess that fits best, {a['policy']}."
-    if not alike:
+        best = result["guesses"][0]["a"]
+        yield f"Figures that are no range are for the guess that fits best, {best}."
+    if phrases.not_counted(result):
         yield phrases.IDLE_NOT_COUNTED
     if result["sample_kind"] == "log":
         yield phrases.ONE_LOG
@@ -96,7 +101,7 @@ def _money(result: Result) -> str:
     a, b = (money_of(result[side]) for side in "ab")
     if a is None or b is None:
         pool = result["a" if a is None else "b"]["pools"][0]
-        return f"For money, give a GPU-hour its price, as in --set cluster.{pool}.price=2.50."
+        return f"For money, give a GPU-hour its price, as in `--set cluster.{pool}.price=2.50`."
     whole, idle, _, lost = (_goes(count(a[key]), count(b[key])) for key in a)
     return (
         f"In money, all GPU time {whole}. Of that, idle time {idle}, and time spent starting up or "

@@ -15,6 +15,7 @@ from gpuyard.what_if.same_jobs import has_same_supply
 Judgement = dict[str, Any]
 # A job that never finishes frees its GPUs and stops waiting, which the cost would count as a gain.
 HARMS = ("stopped_for_good", "rejected", "gave_up")
+VOLUMES = ("occupancy", "work_done")  # they follow supply and demand, whatever the rules
 FAULTS = ("harms", "fails_gates")
 LEAST_CHANGE = 0.005
 WASTE = LOSSES.index("waste")
@@ -78,7 +79,7 @@ class Judge:
         for ours, theirs in zip(b.outcomes, a.outcomes, strict=True):
             losses = ours.losses.copy()
             losses[WASTE] += _idle_hours(theirs) - _idle_hours(ours)
-            measures = ours.measures | {"occupancy": None, "work_done": None}
+            measures = ours.measures | dict.fromkeys(VOLUMES)
             outcomes.append(dataclasses.replace(ours, losses=losses, measures=measures))
         return outcomes
 

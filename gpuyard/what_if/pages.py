@@ -42,11 +42,11 @@ def render_sweep(result: Result, scenario: Scenario) -> tuple[str, str, str]:
     varied = wording.listed([name for name in (key, result["second_key"]) if name])
     charts = [
         Chart(
-            f"{wording.term(measure).label}, by {varied}",
+            wording.term(measure).label,
             figures.ranges(ticks, key, [panel], joined),
             _sweep_data(result, measure),
             wording.term(measure).meaning,
-            subtitle,
+            f"by {varied}; {subtitle}",
         )
         for measure, panel in panels.items()
     ]

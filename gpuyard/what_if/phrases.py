@@ -3,7 +3,7 @@
 from gpuyard.eval.statistics import MIN_SAMPLES
 from gpuyard.reports import verdict
 from gpuyard.reports.wording import count, listed, ratio
-from gpuyard.what_if.judgement import HARMS, Judgement
+from gpuyard.what_if.judgement import HARMS, VOLUMES, Judgement
 
 # The cost, spelled out, since "costs less" would be read as money.
 LOSSES = "waste, waiting and unmet budgets"
@@ -23,7 +23,7 @@ VERDICTS = {
 }
 ONE_LOG = (
     "This is what would have happened to the jobs of one log. To see how much it varies from week "
-    "to week, import the log with --window 7d."
+    "to week, import the log with `--window 7d`."
 )
 IDLE_NOT_COUNTED = (
     "Supply or demand differs, so idle GPUs count neither way, and there is no gate on occupancy "
@@ -34,6 +34,10 @@ IDLE_NOT_COUNTED = (
 def cases(judged: Judgement) -> list[Judgement]:
     """Under each guess at today's policy, or else the only one."""
     return judged["guesses"] or [judged]
+
+
+def not_counted(judged: Judgement) -> tuple[str, ...]:
+    return () if judged["same_demand"] and judged["same_supply"] else VOLUMES
 
 
 def losses(judged: Judgement, than: str) -> str:

@@ -18,7 +18,7 @@ def verdict_on(result: Result) -> Verdict:
     warnings = list(result["warnings"])
     if "nothing_ran" in today["no_winner"]:
         headline = "Nothing is judged: no job asks for GPUs in the measured time today."
-        return Verdict(headline, [], warnings)
+        return Verdict(headline, warnings=warnings)
     if all(point["per_seed"] == today["per_seed"] for point in points):
         varied = listed(list(settings_of(result).values()))
         return Verdict(f"Changing {varied} makes no difference in this scenario.", [], warnings)
@@ -28,7 +28,7 @@ def verdict_on(result: Result) -> Verdict:
         headline, said = _demand_alone(result), []
     else:
         headline, *said = [line for level in levels for line in _level(result, level)]
-    return Verdict(headline, [*said, *_faults(result), *_notes(result)], warnings)
+    return Verdict(headline, [*said, *_faults(result)], warnings, list(_notes(result)))
 
 
 def _demand_alone(result: Result) -> str:
@@ -68,10 +68,7 @@ def _level(result: Result, level: Level) -> Iterator[str]:
         yield f"Today has {name_of(result, today)}. {phrases.noise(best) or ''}".strip()
         if as_good := [name_of(result, points[at]) for at in level["as_good"]]:
             yield f"As good, within the noise: {'; '.join(as_good)}."
-        alike = best["same_supply"]
-        yield from verdict.trade_offs(
-            "it", today, best, () if alike else ("occupancy", "work_done")
-        )
+        yield from verdict.trade_offs("it", today, best, phrases.not_counted(best))
         if best["gpus"] > today["gpus"]:
             yield _more_gpus(today, best)
         if result["resuming_is_a_guess"] and best["metrics"]["preemptions"]:
@@ -122,7 +119,7 @@ def _faults(result: Result) -> Iterator[str]:
 def _notes(result: Result) -> Iterator[str]:
     if count := len(result["today"]["guesses"]):
         yield f"Each value was judged under the {count} guesses at today's policy that fit the log."
-    if not all(point["same_demand"] and point["same_supply"] for point in result["points"]):
+    if any(map(phrases.not_counted, result["points"])):
         yield phrases.IDLE_NOT_COUNTED
     if result["sample_kind"] == "log":
         yield phrases.ONE_LOG

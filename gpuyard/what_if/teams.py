@@ -87,7 +87,7 @@ def who_loses(teams: list[Team]) -> str:
         if team.change("owed_delivered") <= -LEAST_OWED:
             parts = (percent(side["owed_delivered"]) for side in (team.a, team.b))
             losses.append("owed time delivered from {} to {}".format(*parts))
-        return f"{team.name} ({plural(team.jobs, 'job')}: {', '.join(losses)})"
+        return f"team {team.name} ({plural(team.jobs, 'job')}: {', '.join(losses)})"
 
     worse = [team for team in teams if team.effect == "worse"]
     better = sum(team.effect == "better" for team in teams)

@@ -49,10 +49,10 @@ def test_it_opens_with_the_best_policy_and_what_that_gains(visit, report, entrie
 def test_a_failed_gate_has_its_value_its_limit_and_its_miss(visit, report, entries):
     page, gate = visit(report), entries["fifo"]["gates"]["wait_p90"]
     value, limit, miss = (hours_and_minutes(gate[key]) for key in ("value", "limit", "miss"))
-    sentence = f"the p90 wait is {value}, which is {miss} over its limit of {limit}"
+    sentence = f"the p90 wait is {value}, {miss} over its limit of {limit}"
     expect(page.locator(".verdicts li", has_text="fifo costs")).to_contain_text(sentence)
     cells = rows_of(block(page, "Gates"))["Wait, p90"]
-    assert cells[0] == f"at most {limit}" and f"{value}, fails by {miss}" in cells
+    assert cells[0] == f"at most {limit}" and f"{value} (fails by {miss})" in cells
 
 
 def test_the_worst_team_is_named_and_agrees_with_the_teams_chart(visit, report):

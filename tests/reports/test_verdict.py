@@ -9,6 +9,7 @@ import gpuyard
 from gpuyard.cli.display import show_results
 from gpuyard.reports.eval_verdict import verdict_on
 from gpuyard.reports.results import by_scenario
+from gpuyard.reports.verdict import trade_offs
 from gpuyard.reports.wording import hours_and_minutes
 from tests.building import ROOT, funded, scenario
 from tests.what_if.cases import CONVOY
@@ -60,9 +61,9 @@ def test_a_lead_over_another_winner_may_be_noise(played):
 def test_training_seeds_and_missing_windows_are_told(played):
     seeds = {"costs": [0.5, 0.7, 0.6], "passes_gates": [True, False, True]}
     windows = {"sample_kind": "windows", "samples": 6}
-    points = " ".join(said(played, {"training_seeds": seeds}, everyone=windows).points)
-    assert "3 training seeds, which cost 0.50 to 0.70. Of those, 2 pass" in points
-    assert "20 seeds were asked for, but this part of the log has only 6 windows" in points
+    notes = " ".join(said(played, {"training_seeds": seeds}, everyone=windows).notes)
+    assert "3 training seeds, which cost 0.50 to 0.70. Of those, 2 pass" in notes
+    assert "20 seeds were asked for, but this part of the log has only 6 windows" in notes
 
 
 def test_jobs_that_never_ran_are_counted(capsys):
@@ -84,3 +85,19 @@ def test_results_of_the_first_release_are_still_shown(capsys):
 )
 def test_a_time_is_told_in_hours_and_minutes(seconds, words):
     assert hours_and_minutes(seconds) == words
+
+
+@pytest.mark.parametrize(
+    ("after", "start"),
+    [
+        ([30, 60, 90, 120, 150, 9000], "the p90 wait falls"),
+        ([900, 1200, 1800, 2400, 3000, 60], "on average, but"),
+    ],
+)
+def test_a_gain_on_every_seed_is_clear_and_one_on_a_single_seed_is_noise(after, start):
+    def side(waits):
+        per_seed = [{"metrics": {"wait_p90": wait}} for wait in waits]
+        return {"metrics": {"wait_p90": sum(waits) / len(waits)}, "per_seed": per_seed}
+
+    gains, _ = trade_offs("B", side([300, 600, 900, 1200, 1500, 90000]), side(after))
+    assert gains.startswith(f"What B gains: {start}")

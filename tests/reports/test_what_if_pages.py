@@ -93,5 +93,5 @@ def test_a_sweep_opens_with_its_verdict_and_has_a_large_figure_for_each_measure(
         "better",
         "better, recommended",
     ]
-    assert {"2 (today)", "recommended"} <= set(words_in(linked(block(page, "Cost, by"), "SVG")))
+    assert {"2 (today)", "recommended"} <= set(words_in(linked(block(page, "Cost"), "SVG")))
     reading.assert_everything_saves_with_its_title(page)

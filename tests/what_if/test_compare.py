@@ -15,8 +15,8 @@ def test_a_clear_gain_is_a_win_that_names_who_pays_for_it():
     answer = verdict_on(result)
     assert (result["verdict"], result["samples"]) == ("wins", 1)
     assert answer.headline.startswith("B is better")
-    assert "Hit hardest: long (1 job: mean wait from 59 min to 4 h 19 min)" in answer.points[0]
-    assert any("shaken by seconds" in point for point in answer.points)
+    assert "Hit hardest: team long (1 job: mean wait from 59 min to 4 h 19 min)" in answer.points[0]
+    assert any("shaken by seconds" in note for note in answer.notes)
 
 
 def test_lost_jobs_lead_the_verdict_even_where_they_lower_the_cost():
@@ -28,7 +28,7 @@ def test_lost_jobs_lead_the_verdict_even_where_they_lower_the_cost():
     assert result["cost"] < 1 and result["harm"] == {"stopped_for_good": 1}
     answer = verdict_on(result)
     assert answer.headline.startswith("B does harm: compared with A, it kills 1 more job for good.")
-    assert "% less" not in " ".join([answer.headline, *answer.points])
+    assert "% less" not in " ".join([answer.headline, *answer.points, *answer.notes])
     assert compare_tables.resuming(result).rows[0][1:4] == ["does harm", "1", "not counted"]
 
 
