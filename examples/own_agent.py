@@ -4,7 +4,7 @@
     gpuyard eval ai2-88 --policy examples/own_agent.py:policy --seeds 1000000:1000002 --out runs/own
 
 It learns for under a minute by plain policy gradients. It shows where the parts plug in, and is
-not meant to win.
+not meant to win; `ppo.py` is.
 """
 
 import functools
@@ -61,7 +61,13 @@ def logits(network: torch.nn.Module, rows: np.ndarray, mask: np.ndarray) -> torc
 
 def train(scenario: str, updates: int) -> None:
     torch.manual_seed(0)
-    env = gym.make("gpuyard/Cluster-v0", scenario=scenario, observation=observe, reward=reward)
+    env = gym.make(
+        "gpuyard/Cluster-v0",
+        scenario=scenario,
+        observation=observe,
+        reward=reward,
+        warm_up_with="fair-share",
+    )
     network = make_network()
     optimiser = torch.optim.Adam(network.parameters(), 0.01)
     rows, info = env.reset(seed=0)

@@ -171,5 +171,4 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     scenario = gpuyard.load_scenario(args.scenario)
     actor = train(scenario, args.out, args.seed, args.updates, args.validate_every)
-    torch.save(actor.state_dict(), args.out / "actor.pt")
     gpuyard.export_onnx(actor, args.out / "policy.onnx", sample=True)

@@ -14,12 +14,14 @@ if TYPE_CHECKING:
     from gpuyard.envs import Candidate, View
     from gpuyard.eval.simulation import simulate
     from gpuyard.explain import explain_job, explain_policy
+    from gpuyard.export.config import export_config
     from gpuyard.export.onnx_model import export_onnx
     from gpuyard.policies import batched, load_policy
     from gpuyard.reports.evaluation import evaluate
     from gpuyard.scenarios import load_scenario
     from gpuyard.serve.snapshots import decide, take_snapshot
     from gpuyard.sim.observation.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
+    from gpuyard.sim.observation.graph import GRAPH_FEATURES
     from gpuyard.traces.importer import import_log
     from gpuyard.training.loop import train
     from gpuyard.what_if import compare, sweep
@@ -28,6 +30,7 @@ __version__ = "0.1.0"
 __all__ = [
     "CANDIDATE_FEATURES",
     "CLUSTER_FEATURES",
+    "GRAPH_FEATURES",
     "Candidate",
     "InputError",
     "View",
@@ -37,6 +40,7 @@ __all__ = [
     "evaluate",
     "explain_job",
     "explain_policy",
+    "export_config",
     "export_onnx",
     "import_log",
     "load_policy",
@@ -49,6 +53,7 @@ __all__ = [
 _HOMES = {
     "CANDIDATE_FEATURES": "sim.observation.features",
     "CLUSTER_FEATURES": "sim.observation.features",
+    "GRAPH_FEATURES": "sim.observation.graph",
     "Candidate": "envs",
     "View": "envs",
     "batched": "policies",
@@ -57,6 +62,7 @@ _HOMES = {
     "evaluate": "reports.evaluation",
     "explain_job": "explain",
     "explain_policy": "explain",
+    "export_config": "export.config",
     "export_onnx": "export.onnx_model",
     "import_log": "traces.importer",
     "load_policy": "policies",

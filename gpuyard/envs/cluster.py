@@ -19,7 +19,7 @@ from gpuyard.metrics import measure
 from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
 from gpuyard.scenarios.seeds import TRAINING_SEEDS
 from gpuyard.sim.run import Run
-from gpuyard.sim.tables.records import LOSSES, NEVER
+from gpuyard.sim.tables.records import LOSSES
 
 Step = tuple[Any, float, bool, bool, dict[str, Any]]
 
@@ -111,13 +111,11 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
         """Let a policy play on for `seconds` of simulated time, or to the end, as one long step.
 
         It stops at the first decision from then on; `info["dt"]` says when that was. Baselines
-        and policy files play in compiled code, and exactly as they do in `gpuyard.simulate`.
+        and safetensors policies play in compiled code, with all the moves that they have in
+        `gpuyard.simulate`.
         """
         episode = self._playing()
-        if not (seconds is None or seconds >= 0):
-            raise InputError(f"seconds: give 0 or more, not {seconds}")
-        now = int(episode.run.state.world["now"])
-        episode.play(_policy(policy), NEVER if seconds is None else int(min(now + seconds, NEVER)))
+        episode.play(_policy(policy), episode.time_in(seconds))
         return self._outcome(episode)
 
     def fork(self) -> Self:

@@ -14,7 +14,7 @@ from gpuyard.envs.view import Candidate, View
 from gpuyard.errors import InputError
 from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CLUSTER_COLUMNS
 from gpuyard.sim.run import Run
-from gpuyard.sim.tables.records import AS_LISTED, VERBS, VICTIM_RULES
+from gpuyard.sim.tables.records import AS_LISTED, NEVER, VERBS, VICTIM_RULES
 
 Proposer = Callable[[View], Iterable[Any]]
 VERB_CODES = {verb: code for code, verb in enumerate(VERBS) if verb != "wait"}
@@ -83,6 +83,14 @@ class Episode:
     def goes_on(self, until: int) -> bool:
         world = self.run.state.world
         return not world["done"] and world["now"] < until
+
+    def time_in(self, seconds: float | None) -> int:
+        """The time so many seconds from now, or for None, never."""
+        if seconds is None:
+            return NEVER
+        if not seconds >= 0:
+            raise InputError(f"seconds: give 0 or more, not {seconds}")
+        return int(min(int(self.run.state.world["now"]) + seconds, NEVER))
 
     def legal(self, action: int) -> int:
         """The action that `step` would take for this one: itself, or the fallback if masked."""

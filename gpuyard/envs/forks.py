@@ -15,15 +15,16 @@ from gpuyard.errors import InputError
 from gpuyard.metrics import outcome_of
 from gpuyard.sim.build.redraw import Redrawer
 from gpuyard.sim.run import Run
-from gpuyard.sim.tables.records import LOSSES
+from gpuyard.sim.tables.records import LOSSES, NEVER
 
 
-def redrawn_env(episode: Episode, seed: int) -> ClusterEnv:
+def redrawn_env(episode: Episode, seed: int, seconds: int | None) -> ClusterEnv:
     if (seed := operator.index(seed)) < 0:
         raise InputError(f"seed: {seed} is negative")
+    until = episode.time_in(seconds)
     if episode.blank_env is None:  # a policy that is being evaluated has no env
         episode.blank_env = ClusterEnv(episode.run.scenario, max_candidates=episode.max_candidates)
-    fork = episode.fork(_redrawn_run(episode.run, seed))
+    fork = episode.fork(_redrawn_run(episode.run, seed, until))
     blank = fork.blank_env = copy.copy(episode.blank_env)
     # Each of these would tell the run's seed, or its jobs.
     blank.scenario, blank.spec = fork.run.scenario, None
@@ -36,11 +37,11 @@ def redrawn_env(episode: Episode, seed: int) -> ClusterEnv:
     return env
 
 
-def _redrawn_run(run: Run, seed: int) -> Run:
+def _redrawn_run(run: Run, seed: int, until: int = NEVER) -> Run:
     cache = run.state.cache
     if "redrawer" not in cache:
         cache["redrawer"] = Redrawer(run.scenario, run.jobs, run.state)
-    state, recipe = cache["redrawer"].fork(run.state, seed)
+    state, recipe = cache["redrawer"].fork(run.state, seed, until)
     update_can_wait(state)
     scenario = cache["redrawer"].scenario
     return with_lazy_jobs(

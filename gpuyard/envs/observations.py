@@ -15,8 +15,6 @@ from gpuyard.sim.observation import graph
 from gpuyard.sim.observation.features import CANDIDATE_COLUMNS
 from gpuyard.sim.tables.state import State, state_at
 
-NODE_FEATURES = (graph.HOST_FEATURES, graph.JOB_FEATURES, graph.TEAM_FEATURES)
-
 
 def packed(addresses: np.ndarray, padded: Observation) -> Observation:
     """The live rows of all environments. `batch` and `ptr` say whose they are, as in PyG."""
@@ -37,8 +35,8 @@ def graphs(addresses: np.ndarray, padded: Observation) -> dict[str, Any]:
     for first, end in itertools.pairwise(ptr[graph.JOB].tolist()):
         numbers[first:end].sort()
     features = tuple(
-        np.empty((size, len(names)), np.float32)
-        for size, names in zip(sizes, NODE_FEATURES, strict=False)
+        np.empty((sizes[kind], len(graph.GRAPH_FEATURES[node])), np.float32)
+        for kind, node in enumerate(graph.NODES[: graph.CANDIDATE])
     )
     room, needed = -1, sum(sizes)
     while room < needed:
@@ -98,9 +96,8 @@ def space_for(kind: str, max_candidates: int, num_envs: int | None = None) -> sp
     parts = {key: padded[key] for key in ("cluster", "action_mask")}
     if kind == "packed":
         return spaces.Dict(parts | owners | {"candidates": rows_of(CANDIDATE_COLUMNS)})
-    widths = (*map(len, NODE_FEATURES), CANDIDATE_COLUMNS)
-    for node, width in zip(graph.NODES, widths, strict=True):
-        parts[node] = spaces.Dict(owners | {"x": rows_of(width)})
+    for node, names in graph.GRAPH_FEATURES.items():
+        parts[node] = spaces.Dict(owners | {"x": rows_of(len(names))})
     return spaces.Dict(parts | {edge: spaces.Dict(edge_index=EdgeIndex()) for edge in graph.EDGES})
 
 

@@ -1,5 +1,6 @@
-"""The view's record arrays. Columns that never change are laid out once for a run, as bytes."""
+"""The view's record arrays. Columns that never change are laid out once for a run, as words."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,8 +11,10 @@ from gpuyard.sim.jit.decorators import entry
 from gpuyard.sim.observation import visible
 from gpuyard.sim.run import Run
 from gpuyard.sim.tables.records import BLOCKED, NEVER, NONE
+from gpuyard.sim.tables.state import State
 
 LABELS, LIMITS = ("id", "kind", "workload"), ("gpu_memory_gb", "time_limit", "until")
+WORD = 8  # bytes
 
 
 class Table(np.recarray):
@@ -37,76 +40,93 @@ class Layout:
     """A table's rows: first the columns that a kernel writes, and then the constant ones."""
 
     def __init__(self, written: dict[str, Any], **constant: Any) -> None:
-        arrays = {name: np.asarray(values) for name, values in constant.items()}
-        kinds = written | {name: array.dtype for name, array in arrays.items()}
         self._written = np.dtype(list(written.items()), align=True)
+        arrays = {name: np.asarray(values) for name, values in constant.items()}
+        kinds = {name: _as_read(self._written[name]) for name in written}
+        kinds |= {name: array.dtype for name, array in arrays.items()}
         self._row = np.dtype((np.record, np.dtype(list(kinds.items()), align=True)))
+        self._width = self._row.itemsize // WORD
         # Only the words of a row that hold constants are kept, since a run may have many jobs.
-        skipped = min((self._row.fields[name][1] for name in arrays), default=0) // 8 * 8
-        kept = {name: (kinds[name], self._row.fields[name][1] - skipped) for name in arrays}
+        offsets = {name: self._row.fields[name][1] for name in arrays}  # type: ignore[index]
+        skipped = min(offsets.values(), default=0) // WORD
         count = max(map(len, arrays.values()), default=0)
-        self._constants = np.zeros((count, (self._row.itemsize - skipped) // 8), np.uint64)
-        for name, (kind, offset) in kept.items():
-            column = np.ndarray(count, kind, self._constants, offset, self._constants.strides[:1])
-            column[:] = arrays[name]
-        self.every_row = np.arange(count)
+        self._constants = words = np.zeros((count, self._width - skipped), np.uint64)
+        for name, array in arrays.items():
+            offset = offsets[name] - skipped * WORD
+            np.ndarray(count, array.dtype, words, offset, words.strides[:1])[:] = array
 
-    def table(self, rows: np.ndarray | int, write: Callable[..., None], *arguments: Any) -> Table:
-        """`rows` picks the rows of constants, or is the length of a table that has none."""
-        size = self._row.itemsize
-        words = np.zeros((rows if isinstance(rows, int) else len(rows), size // 8), np.uint64)
-        if len(words):
-            if not isinstance(rows, int):
-                _gather(self._constants, rows, words)
-            state, *more = arguments
-            write(state, np.ndarray(len(words), self._written, words, 0, (size,)), *more)
+    def blank(self, count: int) -> np.ndarray:
+        return np.zeros((count, self._width), np.uint64)
+
+    def chosen(self, rows: np.ndarray) -> np.ndarray:
+        """Words with the constants of these rows."""
+        _gather(self._constants, rows, words := self.blank(len(rows)))
+        return words
+
+    @functools.cached_property
+    def whole(self) -> np.ndarray:
+        return self.chosen(np.arange(len(self._constants)))
+
+    def table(
+        self, words: np.ndarray, write: Callable[..., None], state: State, *more: Any
+    ) -> Table:
+        if count := len(words):
+            write(state, np.ndarray(count, self._written, words, 0, (WORD * self._width,)), *more)
         words.setflags(write=False)
-        return np.ndarray.__new__(Table, len(words), self._row, words)
+        return np.ndarray.__new__(Table, count, self._row, words)
+
+
+def _as_read(kind: np.dtype) -> np.dtype:
+    return np.dtype((str, kind.shape[0])) if kind.shape else kind
 
 
 @entry
 def _gather(constants: np.ndarray, rows: np.ndarray, words: np.ndarray) -> None:
     skipped = words.shape[1] - constants.shape[1]
     for at in range(len(rows)):
-        for word in range(constants.shape[1]):
-            words[at, skipped + word] = constants[rows[at], word]
+        source, target = constants[rows[at]], words[at, skipped:]
+        for word in range(len(source)):
+            target[word] = source[word]
 
 
-def _layout(make: Callable[[Run], dict[str, Any]], name: str, run: Run) -> Layout:
+def _layout(
+    run: Run, name: str, constants: Callable[[Run], dict[str, Any]] | None = None
+) -> Layout:
     cache = run.state.cache
     if name not in cache:
-        cache[name] = Layout(visible.columns(run.scenario.spec.unit == 1)[name], **make(run))
+        written = visible.columns(run.scenario.spec.unit == 1)[name]
+        cache[name] = Layout(written, **(constants(run) if constants else {}))
     return cache[name]
 
 
 def candidates(run: Run) -> Table:
-    count = int(run.state.world["candidate_count"])
-    return _layout(_nothing, "candidates", run).table(count, visible.write_candidates, run.state)
+    layout, count = _layout(run, "candidates"), run.state.world["candidate_count"]
+    return layout.table(layout.blank(count), visible.write_candidates, run.state)
 
 
 def jobs(run: Run) -> Table:
-    state, numbers = run.state, visible.live_jobs(run.state)
-    return _layout(_job_constants, "jobs", run).table(numbers, visible.write_jobs, state, numbers)
+    layout, numbers = _layout(run, "jobs", _job_constants), visible.live_jobs(run.state)
+    return layout.table(layout.chosen(numbers), visible.write_jobs, run.state, numbers)
 
 
 def placements(run: Run) -> Table:
-    count = visible.count_placements(run.state)
-    return _layout(_nothing, "placements", run).table(count, visible.write_placements, run.state)
+    layout, count = _layout(run, "placements"), visible.count_placements(run.state)
+    return layout.table(layout.blank(count), visible.write_placements, run.state)
 
 
 def hosts(run: Run) -> Table:
-    layout = _layout(_host_constants, "hosts", run)
-    return layout.table(layout.every_row, visible.write_hosts, run.state)
+    layout = _layout(run, "hosts", _host_constants)
+    return layout.table(layout.whole.copy(), visible.write_hosts, run.state)
 
 
 def pools(run: Run) -> Table:
-    layout = _layout(_pool_constants, "pools", run)
-    return layout.table(layout.every_row, visible.write_pools, run.state)
+    layout = _layout(run, "pools", _pool_constants)
+    return layout.table(layout.whole.copy(), visible.write_pools, run.state)
 
 
 def teams(run: Run) -> Table:
-    layout = _layout(_team_constants, "teams", run)
-    return layout.table(layout.every_row, visible.write_teams, run.state)
+    layout = _layout(run, "teams", _team_constants)
+    return layout.table(layout.whole.copy(), visible.write_teams, run.state)
 
 
 def blocked(run: Run) -> Table:
@@ -125,10 +145,6 @@ def _blocked(*columns: Any) -> Table:
 
 
 NOTHING_BLOCKED = _blocked(*(np.zeros(0, kind) for kind in (int, float, int, str)))
-
-
-def _nothing(run: Run) -> dict[str, Any]:
-    return {}
 
 
 def _text(column: pl.Series) -> np.ndarray:

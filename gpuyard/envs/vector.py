@@ -37,7 +37,7 @@ class ClusterVectorEnv(SyncVectorEnv):
         *,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         max_episode_steps: int | None = None,
-        threads: int = 1,
+        threads: int | None = None,
         **options: Any,
     ) -> None:
         given = scenario if isinstance(scenario, list) else [scenario]
@@ -49,12 +49,13 @@ class ClusterVectorEnv(SyncVectorEnv):
             raise InputError(f"max_episode_steps: give 1 or more, not {max_episode_steps}")
         loaded = [load_scenario(each) for each in given]
         scenarios = [loaded[index % len(loaded)] for index in range(num_envs)]
+        options = {name: value for name, value in options.items() if value is not None}
         makers = [functools.partial(ClusterEnv, each, **options) for each in scenarios]
         super().__init__(makers, autoreset_mode=autoreset_mode)
         del self._observations  # each step makes its own
         first = self.envs[0]
         kind = None if callable(first._observation) else first._observation
-        self._batch = Batch(first._max_candidates, kind, threads)
+        self._batch = Batch(first._max_candidates, kind, 1 if threads is None else threads)
         if kind is not None:
             self.observation_space = space_for(kind, first._max_candidates, num_envs)
         self._reads_views = bool(kind is None or first._reward or first._propose)
@@ -131,11 +132,9 @@ class ClusterVectorEnv(SyncVectorEnv):
     def _ended(self) -> list[int]:
         """A run with nothing to decide is over as it begins, and still takes one step."""
         steps, status = self._batch.progress["steps"], self._batch.progress["status"]
-        over = (
-            status & DONE
-            if self._step_limit == NEVER
-            else status & DONE | (steps >= self._step_limit)
-        )
+        over = status & DONE
+        if self._step_limit < NEVER:
+            over |= steps >= self._step_limit
         return [index for index in over.nonzero()[0].tolist() if steps[index]]
 
     def _end(self, index: int) -> dict[str, Any]:

@@ -76,12 +76,13 @@ class View:
         """How much each loss grew during the last step, in hours or GPU-hours."""
         return dict(zip(LOSSES, self._growth, strict=False))
 
-    def fork(self, seed: int) -> "ClusterEnv":
+    def fork(self, seed: int, seconds: int | None = None) -> "ClusterEnv":
         """An environment in this state, in which all that a policy may not know is drawn again.
 
         That is the jobs and faults to come, when hosts are repaired, and how long the jobs in the
         system truly take. The same view and seed give the same fork. It raises once the
-        environment has moved on.
+        environment has moved on. With `seconds`, jobs and faults come for only that long, which
+        makes a fork for a short look-ahead quicker.
         """
         from gpuyard.envs.forks import redrawn_env  # which needs the env, which needs the view
 
@@ -90,7 +91,7 @@ class View:
             raise InputError("only the view of a simulation can be forked, and not a snapshot's")
         if (episode := self._episode()) is None:
             raise InputError("this view cannot be forked: its environment is gone")
-        return redrawn_env(episode, seed)
+        return redrawn_env(episode, seed, seconds)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has the tables, and not the run, which knows the future."""

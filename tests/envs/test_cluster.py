@@ -184,7 +184,7 @@ def test_an_env_forgets_its_old_log_without_changing_the_run():
     assert info["metrics"] == gpuyard.simulate(described)
 
 
-@pytest.mark.parametrize("policy", ["fair-share", "tiresias", "tuned-linear", lambda obs, view: 1])
+@pytest.mark.parametrize("policy", ["fair-share", "tuned-linear", lambda obs, view: 1])
 def test_a_policy_plays_the_warm_up_and_the_rest_exactly_as_simulate_does(policy):
     env = gym.make(ID, scenario=SMALL, warm_up_with=policy).unwrapped
     env.reset(seed=2)
@@ -195,8 +195,15 @@ def test_a_policy_plays_the_warm_up_and_the_rest_exactly_as_simulate_does(policy
     metrics = steps[-1][4]["metrics"]
     paid = sum(price * metrics[f"loss_{name}"] for name, price in env.prices.items())
     assert sum(step[1] for step in steps) == pytest.approx(-paid)
-    if policy != "tiresias":  # the env skips instants at which only another baseline would act
-        assert metrics == gpuyard.simulate(SMALL, policy, seed=2)
+    assert metrics == gpuyard.simulate(SMALL, policy, seed=2)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["tiresias", "slurm"])
+def test_any_baseline_is_itself_through_play(name):
+    env = gym.make(ID, scenario=SMALL).unwrapped
+    env.reset(seed=2)
+    assert env.play(name)[4]["metrics"] == gpuyard.simulate(SMALL, name, seed=2)
 
 
 def test_after_the_warm_up_the_first_steps_are_rewarded_and_placed_as_usual():

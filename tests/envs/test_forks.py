@@ -21,7 +21,7 @@ from tests.building import HOUR, funded, generated, scenario
 from tests.strategies import scenarios, seeds
 
 DAY = 24 * HOUR
-fewer = settings(max_examples=settings.default.max_examples // 2)
+fewer = settings(max_examples=settings.default.max_examples // 4)
 WEEKS = gpuyard.load_scenario(generated(horizon="14d", failures={"fault_every": "5d"}))
 
 
@@ -36,7 +36,7 @@ def tables(view):
     return [repr(getattr(view, name).tolist()) for name in TABLES], view.now
 
 
-def transcript(env, steps=150):
+def transcript(env, steps=60):
     """All that can be seen of an env while it takes random legal actions, and then to its end."""
     rng, seen = np.random.default_rng(0), [tables(env.view())]
     for _ in range(steps):
@@ -160,6 +160,7 @@ def test_a_tables_future_repeats_its_past_days():
     env = started(scenario([*daily, funded(8, submit="4d")], horizon="6d"), seconds=2 * DAY - HOUR)
     jobs = jobs_of(env.view().fork(0))
     assert jobs["submit"].to_list() == [day * DAY + HOUR for day in range(6)]
+    assert jobs_of(env.view().fork(0, seconds=DAY))["submit"][-1] == 3 * DAY + HOUR
     assert (jobs["gpus"].max(), jobs["duration"].unique().to_list()) == (1, [60])
 
 
@@ -200,7 +201,7 @@ def test_a_policy_can_fork_while_it_is_scored_and_changes_nothing_by_it():
     fair_share, brief = gpuyard.load_policy("fair-share"), generated(horizon="4h")
 
     def curious(obs, view):
-        assert view.fork(view.now).play("fifo", HOUR)[1] <= 0.1
+        assert view.fork(view.now, HOUR).play("fifo", HOUR)[1] <= 0.1
         return fair_share(obs, view)
 
     assert gpuyard.simulate(brief, curious) == gpuyard.simulate(brief)

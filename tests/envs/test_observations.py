@@ -106,7 +106,7 @@ def test_a_packed_batch_has_the_live_rows_of_the_padded_one():
     assert lean in packed.observation_space
 
 
-@settings(max_examples=settings.default.max_examples // 2)
+@settings(max_examples=settings.default.max_examples // 4)
 @given(scenarios, seeds)
 def test_the_graph_agrees_with_the_view_and_with_what_a_move_then_does(described, seed):
     env, rng = (

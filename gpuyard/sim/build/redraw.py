@@ -93,10 +93,11 @@ class Redrawer:
             self._days = future_jobs.days_of_stock(stock, self._submit[stock])
             self._known: Known = known_jobs(self._template, stock)
 
-    def fork(self, state: State, seed: int) -> tuple[State, Recipe]:
+    def fork(self, state: State, seed: int, until: int) -> tuple[State, Recipe]:
+        """No job or fault is drawn for the time after `until`."""
         rng, template = np.random.default_rng([seed, 11]), self._template
         now, arrived = int(state.world["now"]), int(state.world["arrived"])
-        end = self._end_of_arrivals(now)
+        end = min(self._end_of_arrivals(now), until + 1)
         rows, shifts = self._arrivals(state, end, rng)
         dependencies, count = self._dependencies(arrived, rows, shifts), arrived + len(rows)
         fork = state.fork(

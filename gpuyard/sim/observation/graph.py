@@ -7,6 +7,7 @@ from gpuyard.scenarios.durations import DAY, HOUR
 from gpuyard.sim.accounting.usage import entitlement, usage
 from gpuyard.sim.jit.decorators import entry, inline, kernel
 from gpuyard.sim.observation.candidates import move_at
+from gpuyard.sim.observation.features import CANDIDATE_FEATURES
 from gpuyard.sim.observation.features.terms import saturate
 from gpuyard.sim.observation.visible import count_live_jobs, list_live_jobs
 from gpuyard.sim.rules.holds import ready_time
@@ -58,7 +59,13 @@ TEAM_FEATURES = {
     "demand": "the GPUs that it asks for / its share, half at 1",
     "shortfall": "owed less delivered this week, half at 6 h of its share",
 }
-NODES = ("host", "job", "team", "candidate")
+GRAPH_FEATURES = {
+    "host": HOST_FEATURES,
+    "job": JOB_FEATURES,
+    "team": TEAM_FEATURES,
+    "candidate": CANDIDATE_FEATURES,
+}
+NODES = tuple(GRAPH_FEATURES)
 HOST, JOB, TEAM, CANDIDATE = range(len(NODES))
 # Each is source, relation and target.
 EDGES = (

@@ -5,33 +5,54 @@ from typing import Any
 import numpy as np
 
 from gpuyard.sim.accounting.usage import refresh_ranks, usage
-from gpuyard.sim.jit.decorators import entry
+from gpuyard.sim.jit.decorators import entry, inline
 from gpuyard.sim.rules.holds import hold_deadline
 from gpuyard.sim.tables import records
 from gpuyard.sim.tables.hosts import job_on
 from gpuyard.sim.tables.records import DOWN, FLAG, INT, NEVER, NONE, REAL, UNALLOCATED, WAITING
 from gpuyard.sim.tables.state import State
 
+
+def _letters(names: tuple[str, ...]) -> np.ndarray:
+    """A row of code points for each name. Compiled code would copy a string byte by byte."""
+    return np.array(names).view(np.uint32).reshape(len(names), -1)
+
+
+def _text(names: np.ndarray) -> np.dtype:
+    return np.dtype((np.uint32, names.shape[1]))
+
+
 STATUSES, CLASSES, HOST_STATES, VERBS, VICTIM_RULES = map(
-    np.array,
+    _letters,
     (records.STATUSES, records.CLASSES, records.HOST_STATES, records.VERBS, records.VICTIM_RULES),
 )
 
 
+@inline
+def _spell(field: np.ndarray, names: np.ndarray, code: int) -> None:
+    for at in range(names.shape[1]):
+        field[at] = names[code, at]
+
+
 def columns(whole_gpus: bool) -> dict[str, dict[str, Any]]:
-    """For each table, the columns that the functions below write."""
+    """For each table, the columns that the functions below write. Text is in code points."""
     gpus = INT if whole_gpus else REAL
     return {
-        "candidates": {"job": INT, "pool": INT, "verb": VERBS.dtype, "victims": VICTIM_RULES.dtype}
+        "candidates": {
+            "job": INT,
+            "pool": INT,
+            "verb": _text(VERBS),
+            "victims": _text(VICTIM_RULES),
+        }
         | {"fair_share": FLAG, "fifo": FLAG},
-        "jobs": {"job": INT, "status": STATUSES.dtype, "job_class": CLASSES.dtype}
+        "jobs": {"job": INT, "status": _text(STATUSES), "job_class": _text(CLASSES)}
         | dict.fromkeys(("estimate", "estimated_end", "slice"), REAL)
         | dict.fromkeys(("gpus", "priority", "protection", "submit", "queued_since"), INT)
         | dict.fromkeys(("first_start", "preemptions", "hold_pool"), INT)
         | dict.fromkeys(("pool", "start", "protected_until"), INT)
         | dict.fromkeys(("funded", "preemptible", "resumable"), FLAG),
         "placements": {"job": INT, "host": INT, "gpus": gpus},
-        "hosts": {"state": HOST_STATES.dtype, "free": gpus, "held": FLAG},
+        "hosts": {"state": _text(HOST_STATES), "free": gpus, "held": FLAG},
         "pools": {"deadline": REAL, "free": gpus, "holder": INT},
         "teams": dict.fromkeys(("usage", "demand", "running"), gpus)
         | dict.fromkeys(("share", "week_owed", "week_delivered"), REAL)
@@ -72,7 +93,8 @@ def write_jobs(s: State, rows: np.ndarray, numbers: np.ndarray) -> None:
         row, job = rows[at], s.jobs[numbers[at]]
         placed = job.status != WAITING
         row.job = numbers[at]
-        row.status, row.job_class = STATUSES[job.status], CLASSES[job.job_class]
+        _spell(row.status, STATUSES, job.status)
+        _spell(row.job_class, CLASSES, job.job_class)
         row.funded = job.job_class != UNALLOCATED
         row.preemptible, row.resumable = not job.pinned, job.resumable
         row.estimate = job.estimate if job.estimate > 0 else np.nan
@@ -93,7 +115,8 @@ def write_candidates(s: State, rows: np.ndarray) -> None:
     for at in range(len(rows)):
         row, candidate = rows[at], s.candidates[at]
         row.job, row.pool = candidate.job, candidate.pool
-        row.verb, row.victims = VERBS[candidate.verb], VICTIM_RULES[candidate.victims]
+        _spell(row.verb, VERBS, candidate.verb)
+        _spell(row.victims, VICTIM_RULES, candidate.victims)
         row.fair_share, row.fifo = candidate.fair_share, candidate.fifo
 
 
@@ -120,7 +143,8 @@ def write_placements(s: State, rows: np.ndarray) -> None:
 def write_hosts(s: State, rows: np.ndarray) -> None:
     for h in range(len(rows)):
         row, host = rows[h], s.hosts[h]
-        row.state, row.held = HOST_STATES[host.state], host.held
+        _spell(row.state, HOST_STATES, host.state)
+        row.held = host.held
         row.free = 0 if host.state == DOWN else max(0, host.free) / s.world.unit
 
 
