@@ -1,0 +1,13 @@
+"""The engineer's tutorial, as far as it needs no cluster."""
+
+import re
+
+from tests.building import ROOT
+from tests.command import gpuyard_in
+
+
+def test_the_engineers_tutorial_runs(tmp_path):
+    page = (ROOT / "docs/tutorials/engineer.md").read_text()
+    for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
+        assert gpuyard_in(tmp_path, line.removeprefix("gpuyard ")).stdout
+    assert (tmp_path / "checked/report.html").exists() and (tmp_path / "agent.onnx").exists()
