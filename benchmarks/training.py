@@ -1,6 +1,6 @@
 """Training speed on ai2-256, updates included, on every device here. Prints Markdown.
 
-    python benchmarks/training.py
+    python -m benchmarks.training
 
 The peer is Stable-Baselines3's MaskablePPO with the same network. Rates are per wall second, on
 all cores, and leave out set-up and validation.
@@ -14,19 +14,22 @@ import torch
 import gpuyard
 from gpuyard.eval.workers import Workers, cores
 from gpuyard.training.curriculum import build_curriculum
-from gpuyard.training.learner import Setting
+from gpuyard.training.learner import LearnerContext
 from gpuyard.training.learners.maskable_ppo import MaskablePPOLearner
 from gpuyard.training.learners.ppo import PPO
 from gpuyard.training.options import Options
 
 SECONDS = 8
 WIDE = {"envs": 256, "rollout": 256, "width": 256, "minibatch": 16_384}
+ON_DEVICE = WIDE | {"envs": 2048, "rollout": 32, "inference": "device"}
 
 
 def rate(scenario: Any, kind: Any, device: str, options: dict[str, Any]) -> float:
     workers = Workers()
-    lessons = build_curriculum([scenario], 0, {}, 0, workers)
-    learner = kind(Setting(Options(**options), lessons, workers, device, None))
+    # A sensible start, since a random policy's long queues would make each decision slower.
+    chosen = Options(first_guess=True, **options)
+    curriculum = build_curriculum([scenario], chosen, workers)
+    learner = kind(LearnerContext(chosen, curriculum, workers, torch.device(device)))
     for number in (9, 10):  # to warm up
         learner.update(number, 0)
     steps, began = 0, time.perf_counter()
@@ -46,10 +49,10 @@ def main() -> None:
     if torch.cuda.is_available():
         rows += [
             ("`ppo`", PPO, "cuda", {}),
-            ("`ppo`, rollouts scored in the engine", PPO, "cuda", {"inference": "engine"}),
             ("`ppo`, wide", PPO, "cpu", WIDE),
             ("`ppo`, wide", PPO, "cuda", WIDE),
-            ("`ppo`, wide, bfloat16", PPO, "cuda", WIDE | {"mixed_precision": True}),
+            ("`ppo`, wide, scored by PyTorch", PPO, "cuda", ON_DEVICE),
+            ("the same in bfloat16", PPO, "cuda", ON_DEVICE | {"mixed_precision": True}),
         ]
     print(f"| {cores()} cores | device | steps/s |\n|---|---|---:|")
     for name, kind, device, options in rows:

@@ -30,9 +30,21 @@ def upload(array: np.ndarray, device: torch.device) -> torch.Tensor:
     return tensor.to(device)
 
 
+def pinned(shape: tuple[int, ...], device: torch.device) -> torch.Tensor:
+    """An empty buffer on the CPU, which a GPU can copy from while the CPU goes on."""
+    buffer = torch.from_numpy(np.empty(shape, np.float32))
+    return buffer.pin_memory() if device.type == "cuda" else buffer
+
+
 def precision(device: torch.device, mixed: bool) -> Any:
     """A context in which matrix products use bfloat16, if `mixed`."""
     return torch.autocast(device.type, torch.bfloat16) if mixed else contextlib.nullcontext()
+
+
+def full_precision(device: torch.device) -> Any:
+    """A context that undoes `precision`."""
+    mixed = torch.amp.is_autocast_available(device.type)
+    return torch.autocast(device.type, enabled=False) if mixed else contextlib.nullcontext()
 
 
 @contextlib.contextmanager

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from gpuyard.agents.devices import full_precision
 from gpuyard.policies.scorer import Weights
-from gpuyard.sim.observation.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
+from gpuyard.sim.observation.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
 
 
 class Decisions(NamedTuple):
@@ -62,7 +63,8 @@ class Actor(nn.Module):
             shared.index_select(0, owner), rows, self.candidate * self.kept_rows[:, None]
         ).relu_()
         second = torch.addmm(self.second_bias, first, self.hidden).relu_()
-        return (second @ self.output).float() + (rows @ (self.linear * self.kept_rows)).float()
+        with full_precision(rows.device):  # bfloat16 would round a score by a tenth or more
+            return second.float() @ self.output + rows @ (self.linear * self.kept_rows)
 
     def weights(self) -> Weights:
         """A copy on the CPU, for the compiled scorer and the policy file."""

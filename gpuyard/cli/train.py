@@ -1,5 +1,6 @@
 """`gpuyard train`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -63,11 +64,15 @@ def command(
     elif seed is not None:
         raise InputError("give --seed or --seeds, not both")
     else:
-        for each in parse_seeds(seeds):
-            run(scenarios or [], out / f"seed-{each}", options | {"seed": each})
+        folders = {each: out / f"seed-{each}" for each in parse_seeds(seeds)}
+        for each, folder in folders.items():
+            run(scenarios or [], folder, options | {"seed": each})
+        say(f"The curve over all seeds is {_draw_curve(out, list(folders.values()))}")
 
 
 def run(scenarios: list[str], out: Path, options: dict[str, Any]) -> Path:
+    from gpuyard.policies import load_policy
+    from gpuyard.training.checkpoints import RunFolder
     from gpuyard.training.loop import Status, train
 
     def report(status: Status) -> None:
@@ -78,10 +83,24 @@ def run(scenarios: list[str], out: Path, options: dict[str, Any]) -> Path:
         with progress_bar("Training") as update:
             path = train(scenarios, out=out, progress=report, **options)
     except (KeyboardInterrupt, SystemExit):
-        say(f"Stopped. To carry on: gpuyard train --resume --out {out}")
+        if RunFolder(out).has_checkpoint():
+            say(f"Stopped. To carry on: gpuyard train --resume --out {shlex.quote(str(out))}")
         raise
-    say(f"The policy is {path}; for curves: tensorboard --logdir {out}")
+    header = load_policy(path).training
+    if "improved" in header:  # a resumed run may have kept a policy from an older release
+        costs = f"from {header['start_cost']:.2f} to {header['validation_cost']:.2f}"
+        outcome = "improved on its start" if header["improved"] else "did NOT improve on its start"
+        say(f"Training {outcome}: the validation cost went {costs}. Fair share costs 1.")
+    say(f"The policy is {path}, and its learning curve {_draw_curve(out, [out])}")
     return path
+
+
+def _draw_curve(out: Path, runs: list[Path]) -> Path:
+    from gpuyard.files import write_all
+    from gpuyard.training.curves import curves_svg
+
+    write_all(out, {"curve.svg": curves_svg({out.resolve().name: runs})})
+    return out / "curve.svg"
 
 
 def _key_and_value(text: str) -> tuple[str, Any]:

@@ -4,8 +4,7 @@ import numpy as np
 
 from gpuyard.envs.spaces import Observation
 from gpuyard.policies.policy import Scorer
-from gpuyard.sim.observation.feature_names import CANDIDATE_FEATURES
-from gpuyard.sim.observation.features import CANDIDATE_COLUMNS
+from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CANDIDATE_FEATURES
 
 NAMES = list(CANDIDATE_FEATURES)
 STOPS, MOST_NAMED = 4, 3

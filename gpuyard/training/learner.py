@@ -1,25 +1,31 @@
 """What the training loop gives a learner, and what it asks of one."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from gpuyard.eval.workers import Workers
-from gpuyard.policies.scorer import Weights
-from gpuyard.training.curriculum import Lesson
+from gpuyard.policies.policy import Policy, Scorer
+from gpuyard.training.curriculum import Curriculum
 from gpuyard.training.options import Options
+
+if TYPE_CHECKING:
+    import torch
 
 Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Setting:
+class LearnerContext:
+    """`init` is the policy to start from, and `teacher` the one to imitate."""
+
     options: Options
-    lessons: list[Lesson]
+    curriculum: Curriculum
     workers: Workers
-    device: str
-    init: Weights | None
+    device: "torch.device"
+    init: Scorer | None = None
+    teacher: Policy | None = None
 
     def rng(self, update: int) -> np.random.Generator:
         """Randomness comes from the seed and the update's number, so no checkpoint stores any."""
@@ -30,7 +36,7 @@ class Learner(Protocol):
     def update(self, number: int, progress: float) -> tuple[int, dict[str, float]]:
         """Learn once. Returns the decisions that were played, and figures for TensorBoard."""
 
-    def weights(self) -> Weights:
+    def policy(self) -> Scorer:
         """The policy as it would be deployed now."""
 
     def state(self) -> Arrays:

@@ -1,12 +1,14 @@
 """The loop around every learner: budget, validation, the best policy, checkpoints and logs."""
 
 import contextlib
+import dataclasses
 import importlib
 import os
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -15,14 +17,18 @@ from gpuyard.eval.comparison import as_list, inputs_of
 from gpuyard.eval.workers import open_workers
 from gpuyard.files import prepare
 from gpuyard.policies import load_policy
-from gpuyard.policies.policy import is_learned
+from gpuyard.policies.policy import Scorer, is_learned
 from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
 from gpuyard.sim.tables.records import LOSSES
-from gpuyard.training.checkpoints import FILES, Folder, Tally
+from gpuyard.training.checkpoints import FILES, Counters, RunFolder
 from gpuyard.training.curriculum import build_curriculum
-from gpuyard.training.learner import Arrays, Learner, Setting
+from gpuyard.training.learner import Learner, LearnerContext
 from gpuyard.training.options import Options, gather_options
+from gpuyard.training.provenance import Provenance
 from gpuyard.training.validation import Validator, mean_parts
+
+if TYPE_CHECKING:
+    from gpuyard.training.tensorboard import TensorBoardLog
 
 LEARNERS = {
     "ppo": "ppo:PPO",
@@ -31,7 +37,7 @@ LEARNERS = {
     "maskable-ppo": "maskable_ppo:MaskablePPOLearner",
 }
 # Decisions trained for each one validated, and the most validations that a run needs.
-TRAINING_PER_VALIDATION, MOST_VALIDATIONS, FEWEST_VALIDATIONS = 5, 200, 4
+TRAINING_PER_VALIDATION, MOST_VALIDATIONS, FEWEST_VALIDATIONS = 8, 200, 4
 
 
 class Status(NamedTuple):
@@ -63,50 +69,45 @@ def train(
     """
     with needs_extra("train"):
         from gpuyard.agents.devices import pick_device, use_threads
-        from gpuyard.training.tensorboard import Board
-    folder = Folder(Path(out))
+        from gpuyard.training.tensorboard import TensorBoardLog
+    folder = RunFolder(Path(out))
     loaded = [load_scenario(scenario) for scenario in as_list(scenarios)]
     if loaded:
         options["scenarios"] = [scenario.name for scenario in loaded]
-    saved, tally, state = _resumed(folder, resume)
+    saved, counters, state = folder.open(resume)
     chosen = gather_options(options, Path(config) if config else None, saved)
-    loaded = [load_scenario(each, chosen.changes) for each in loaded or chosen.scenarios]
+    loaded = [
+        dataclasses.replace(load_scenario(each, chosen.changes), name=name)
+        for name, each in zip(
+            chosen.scenarios, loaded or map(counters.find, chosen.scenarios), strict=True
+        )
+    ]
     _check(chosen, loaded)
-    device = str(pick_device(device))
-    init = load_policy(chosen.init) if chosen.init else None
-    weights = init.weights if init is not None and is_learned(init) else None
-    if init is not None and weights is None:
-        raise InputError(f"init: {chosen.init} is not a learned policy; imitate it with --teacher")
-    policies = [load_policy(each) for each in (chosen.teacher, init) if each]
-    prepare(folder.path, FILES, inputs_of(*loaded, *policies))
-    with open_workers(threads, ray) as workers, use_threads(threads):
-        lessons = build_curriculum(loaded, chosen.variants, chosen.weights, chosen.seed, workers)
-        validator = Validator(loaded, chosen, workers)
-        learner = _learner(Setting(chosen, lessons, workers, device, weights))
-        if saved is not None:
+    processor, init = pick_device(device), _init(chosen, counters)
+    teacher = [load_policy(counters.find(chosen.teacher))] if chosen.teacher else []
+    prepare(folder.path, FILES, inputs_of(*loaded, *teacher, *filter(None, [init])))
+    with folder.locked(), open_workers(threads, ray) as workers, use_threads(threads):
+        folder.save_options(chosen)
+        folder.save_checkpoint(chosen, counters, state)  # so that a run can resume from here on
+        curriculum = build_curriculum(loaded, chosen, workers)
+        context = LearnerContext(chosen, curriculum, workers, processor, init, *teacher)
+        learner = _learner(context)
+        if state:
             try:
                 learner.restore(state)
             except (KeyError, ValueError, RuntimeError):
                 raise folder.damaged() from None
-        folder.save_options(chosen)
-        with contextlib.closing(Board(folder.path / "tensorboard", tally.steps)) as board:
-            _loop(
-                chosen,
-                learner,
-                validator,
-                folder,
-                board,
-                tally,
-                getattr(init, "training", {}),
-                progress,
-            )
+        validator, provenance = Validator(loaded, chosen, workers), Provenance(chosen, loaded, init)
+        with contextlib.closing(TensorBoardLog(folder.path / "tensorboard", counters.steps)) as log:
+            _Loop(chosen, learner, validator, folder, log, counters, provenance).run(progress)
     return folder.policy
 
 
-def _resumed(folder: Folder, resume: bool) -> tuple[Options | None, Tally, Arrays]:
-    if not resume and (folder.has_checkpoint() or folder.policy.exists()):
-        raise InputError(f"{folder.path} has a run already; pass --resume, or choose another --out")
-    return folder.load_checkpoint() if folder.has_checkpoint() else (None, Tally(), {})
+def _init(options: Options, counters: Counters) -> Scorer | None:
+    policy = load_policy(counters.find(options.init)) if options.init else None
+    if policy is None or is_learned(policy):
+        return policy
+    raise InputError(f"init: {options.init} is not a learned policy; imitate it with --teacher")
 
 
 def _check(options: Options, scenarios: Sequence[Scenario]) -> None:
@@ -119,82 +120,80 @@ def _check(options: Options, scenarios: Sequence[Scenario]) -> None:
         raise InputError("measure: only `es` can lower something other than the cost")
     if options.variants and not any(scenario.is_generated for scenario in scenarios):
         raise InputError("variants: only a scenario with a generated workload can be varied")
+    if options.anchor and options.algo == "ppo":
+        warnings.warn("anchor has no effect: PPO's policy now samples when deployed", stacklevel=3)
 
 
-def _learner(setting: Setting) -> Learner:
-    module, name = LEARNERS[setting.options.algo].split(":")
+def _learner(context: LearnerContext) -> Learner:
+    module, name = LEARNERS[context.options.algo].split(":")
     with needs_extra("train"):
-        return getattr(importlib.import_module(f"gpuyard.training.learners.{module}"), name)(
-            setting
-        )
+        learners = importlib.import_module(f"gpuyard.training.learners.{module}")
+    return getattr(learners, name)(context)
 
 
-def _loop(
-    options: Options,
-    learner: Learner,
-    validator: Validator,
-    folder: Folder,
-    board: Any,
-    tally: Tally,
-    before: dict[str, Any],
-    progress: Callable[[Status], None] | None,
-) -> None:
-    wall, cpu = time.monotonic() - tally.seconds, time.process_time() - tally.cpu_seconds
-    best = folder.best_score()
-    fraction = options.progress(tally.steps, tally.seconds)
-    while fraction < 1:
-        began = time.monotonic()
-        steps, figures = learner.update(tally.updates, fraction)
-        tally.updates, tally.steps = tally.updates + 1, tally.steps + steps
-        board.update(tally.steps, figures | {"steps_per_s": steps / (time.monotonic() - began)})
-        fraction = options.progress(tally.steps, time.monotonic() - wall)
-        if _validation_is_due(tally, fraction, validator.steps):
-            weights = learner.weights()
-            verdicts = validator.judge(weights)
-            board.validation(tally.steps, validator, verdicts)
-            cost = float(np.mean([verdict.cost for verdict in verdicts]))
-            score = cost + float(np.mean([verdict.regret for verdict in verdicts]))
-            parts = mean_parts(verdicts)
-            row = {"steps": tally.steps, "seconds": round(time.monotonic() - wall, 1)}
-            row |= {"fraction": fraction, "cost": cost, "score": score}
-            tally.curve.append(row | dict(zip(LOSSES, parts, strict=True)))
-            tally.validated_at = tally.steps
-            folder.save_curve(tally)
-            if score < best:
-                best = score
-                folder.save_best(
-                    weights, _provenance(options, row, time.process_time() - cpu, before)
-                )
-        tally.seconds, tally.cpu_seconds = time.monotonic() - wall, time.process_time() - cpu
-        folder.save_checkpoint(options, tally, learner.state())
-        fraction = options.progress(tally.steps, tally.seconds)
-        if progress is not None:
-            costs = tally.curve[-1]["cost"], min(tally.curve, key=lambda row: row["score"])["cost"]
-            progress(Status(min(fraction, 1), tally.steps, tally.seconds, *costs))
+@dataclasses.dataclass
+class _Loop:
+    options: Options
+    learner: Learner
+    validator: Validator
+    folder: RunFolder
+    log: "TensorBoardLog"
+    counters: Counters
+    provenance: Provenance
 
+    def run(self, progress: Callable[[Status], None] | None) -> None:
+        counters = self.counters
+        self.wall = time.monotonic() - counters.seconds
+        self.cpu = time.process_time() - counters.cpu_seconds
+        self.best = self.folder.best_score() if counters.curve else float("inf")
+        if not counters.curve:
+            self._validate()
+        while counters.updates == 0 or self._fraction() < 1:
+            began = time.monotonic()
+            steps, figures = self.learner.update(counters.updates, min(self._fraction(), 1))
+            counters.updates, counters.steps = counters.updates + 1, counters.steps + steps
+            rate = steps / (time.monotonic() - began)
+            self.log.update(counters.steps, figures | {"steps_per_s": rate})
+            self._read_clocks()
+            if self._validation_is_due():
+                self._validate()
+            self.folder.save_checkpoint(self.options, counters, self.learner.state())
+            if progress is not None:
+                kept = min(counters.curve, key=lambda row: row["score"])
+                costs = counters.curve[-1]["cost"], kept["cost"]
+                progress(Status(min(self._fraction(), 1), counters.steps, counters.seconds, *costs))
 
-def _validation_is_due(tally: Tally, fraction: float, validation_steps: int) -> bool:
-    if not tally.curve or fraction >= 1:
-        return True
-    since = fraction - tally.curve[-1]["fraction"]
-    earned = tally.steps - tally.validated_at >= TRAINING_PER_VALIDATION * validation_steps
-    # A resume with a larger budget takes the fraction back.
-    return since >= 1 / FEWEST_VALIDATIONS or (earned and not 0 <= since < 1 / MOST_VALIDATIONS)
+    def _read_clocks(self) -> None:
+        self.counters.seconds = time.monotonic() - self.wall
+        self.counters.cpu_seconds = time.process_time() - self.cpu
 
+    def _fraction(self) -> float:
+        return self.options.progress(self.counters.steps, self.counters.seconds)
 
-def _provenance(
-    options: Options, row: dict[str, float], cpu_seconds: float, before: dict[str, Any]
-) -> dict[str, Any]:
-    """How a policy was trained. The totals include `before`, the policy that it started from."""
-    return {
-        "method": f"{before['method']}, then {options.algo}"
-        if "method" in before
-        else options.algo,
-        "seed": options.seed,
-        "steps": row["steps"] + before.get("steps", 0),
-        "cpu_hours": round(cpu_seconds / 3600 + before.get("cpu_hours", 0), 4),
-        "scenarios": list(dict.fromkeys([*before.get("scenarios", ()), *options.scenarios])),
-        "validation_cost": row["cost"],
-        "validation_score": row["score"],
-        "options": options.model_dump(mode="json"),
-    }
+    def _validation_is_due(self) -> bool:
+        counters, fraction = self.counters, self._fraction()
+        if fraction >= 1 or (counters.updates == 1 and self.options.starts_by_imitating):
+            return True
+        since = fraction - counters.curve[-1]["fraction"]
+        trained = counters.steps - counters.validated_at
+        earned = trained >= TRAINING_PER_VALIDATION * self.validator.steps
+        # A resume with a larger budget takes the fraction back.
+        return since >= 1 / FEWEST_VALIDATIONS or (earned and not 0 <= since < 1 / MOST_VALIDATIONS)
+
+    def _validate(self) -> None:
+        counters, policy = self.counters, self.learner.policy()
+        results = self.validator.judge(policy)
+        self.log.validation(counters.steps, self.validator, results)
+        self._read_clocks()
+        cost = float(np.mean([result.cost for result in results]))
+        score = cost + float(np.mean([result.penalty for result in results]))
+        row = {"steps": counters.steps, "seconds": round(counters.seconds, 1)}
+        row |= {"fraction": self._fraction(), "cost": cost, "score": score}
+        counters.curve.append(row | dict(zip(LOSSES, mean_parts(results), strict=True)))
+        counters.validated_at = counters.steps
+        self.folder.save_curve(counters)
+        if score < self.best:
+            self.best = score
+            self.folder.save_best(
+                dataclasses.replace(policy, training=self.provenance.of(counters))
+            )

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, field_validator
 
 from gpuyard.errors import InputError, suggest
 from gpuyard.scenarios.documents import Document, Model, read_document
-from gpuyard.sim.observation.feature_names import CANDIDATE_FEATURES, CLUSTER_FEATURES
+from gpuyard.sim.observation.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
 from gpuyard.sim.tables.records import LOSSES
 
 FORMAT = 1
@@ -29,7 +29,10 @@ class Options(Model):
         None, description="a policy to start by imitating; for `imitate`, by default fair share"
     )
     first_guess: bool = Field(
-        True, description="with neither, start from round weights and not from 0"
+        False, description="with neither, start from hand-set weights and not from 0"
+    )
+    curriculum: bool = Field(
+        True, description="PPO from 0 begins on a small version of each scenario"
     )
     drop_features: tuple[str, ...] = Field((), description="features that the policy may not use")
     variants: int = Field(0, ge=0, le=1000, description="randomised copies of the scenarios to add")
@@ -41,16 +44,21 @@ class Options(Model):
     )
     validation_seeds: int = Field(10, ge=1, le=20, description="seeds in each validation")
     width: int = Field(32, ge=0, le=1024, description="of the actor's two layers; 0 is linear")
-    envs: int = Field(16, ge=1, le=4096, description="environments that run side by side")
-    rollout: int = Field(2048, ge=16, le=65536, description="decisions of each, for one update")
-    minibatch: int = Field(2048, ge=16, description="decisions in one gradient step")
-    learning_rate: float = Field(3e-3, gt=0, description="Adam's, which decays to a tenth")
-    discount_hours: float = Field(12, gt=0, description="the horizon of PPO's slowest heads")
+    envs: int = Field(32, ge=1, le=4096, description="environments that run side by side")
+    forks: int = Field(
+        4, ge=1, le=64, description="how many of PPO's `envs` play the same arrivals"
+    )
+    rollout: int = Field(1024, ge=16, le=65536, description="decisions of each, for one update")
+    minibatch: int = Field(4096, ge=16, description="decisions in one gradient step")
+    learning_rate: float = Field(5e-3, gt=0, description="Adam's, which decays to a tenth")
+    discount_hours: float = Field(24, gt=0, description="the horizon of PPO's slowest heads")
     credit_hours: float = Field(2, gt=0, description="scales how long PPO credits a move")
-    wait_penalty: float = Field(1, ge=0, description="scales the price of what the gates limit")
-    anchor: float = Field(0.003, ge=0, description="PPO's pull back to its first scores")
+    wait_penalty: float = Field(
+        1, ge=0, description="scales how fast PPO's multipliers move, and `es`'s price on a gate"
+    )
+    anchor: float = Field(0, ge=0, description="accepted from older runs, and has no effect")
     inference: Literal["auto", "engine", "device"] = Field(
-        "auto", description="where PPO's rollouts are scored; `auto` is the device if it is a GPU"
+        "auto", description="where PPO's rollouts are scored; `auto` is the engine"
     )
     mixed_precision: bool = Field(False, description="bfloat16 in PPO's actor updates")
     population: int = Field(24, ge=4, le=4096, description="scores in a generation of `es`")
@@ -79,6 +87,18 @@ class Options(Model):
             if name not in LOSSES:
                 raise ValueError(f"no loss is called {name!r}; {suggest(name, LOSSES)}")
         return weights
+
+    @property
+    def starts_by_imitating(self) -> bool:
+        return self.algo in ("ppo", "maskable-ppo") and bool(self.teacher) and not self.init
+
+    @property
+    def starts_small(self) -> bool:
+        return (
+            self.algo == "ppo"
+            and self.curriculum
+            and not (self.init or self.teacher or self.first_guess)
+        )
 
     def progress(self, steps: int, seconds: float) -> float:
         """The fraction of the budget that is spent."""

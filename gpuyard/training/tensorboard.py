@@ -9,10 +9,10 @@ from torch.utils.tensorboard import SummaryWriter
 from gpuyard.metrics import Measures
 from gpuyard.reports.wording import TERMS
 from gpuyard.sim.tables.records import LOSSES
-from gpuyard.training.validation import Validator, Verdict
+from gpuyard.training.validation import ValidationResult, Validator
 
 
-class Board:
+class TensorBoardLog:
     def __init__(self, folder: Path, steps: int) -> None:
         # After a resume, what was logged past the checkpoint is dropped.
         self._agent, self._reference = (
@@ -24,12 +24,14 @@ class Board:
         for name, value in figures.items():
             self._agent.add_scalar(f"train/{name}", value, steps)
 
-    def validation(self, steps: int, validator: Validator, verdicts: Sequence[Verdict]) -> None:
-        for scenario, verdict, fair_share in zip(
-            validator.scenarios, verdicts, validator.fair_share, strict=True
+    def validation(
+        self, steps: int, validator: Validator, results: Sequence[ValidationResult]
+    ) -> None:
+        for scenario, result, fair_share in zip(
+            validator.scenarios, results, validator.fair_share, strict=True
         ):
-            ones = verdict.parts * 0 + 1
-            _write(self._agent, steps, scenario.name, verdict.cost, verdict.parts, verdict.measures)
+            ones = result.parts * 0 + 1
+            _write(self._agent, steps, scenario.name, result.cost, result.parts, result.measures)
             _write(self._reference, steps, scenario.name, 1.0, ones, fair_share)
 
     def close(self) -> None:

@@ -10,8 +10,7 @@ from gpuyard.eval.simulation import play
 from gpuyard.eval.workers import Workers
 from gpuyard.metrics import Measures, Outcome, cost_parts, mean_measures
 from gpuyard.metrics.cost import gate_excess
-from gpuyard.policies.policy import Scorer
-from gpuyard.policies.scorer import Weights
+from gpuyard.policies import Policy
 from gpuyard.scenarios import Scenario
 from gpuyard.scenarios.durations import HOUR
 from gpuyard.scenarios.seeds import VALIDATION_SEEDS
@@ -23,19 +22,19 @@ DECISIONS_PER_JOB = 2  # roughly; it only sets how often to validate
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """One scenario's result. `regret` counts what an operator would mind and the cost may hide:
+class ValidationResult:
+    """One scenario's result. `penalty` counts what an operator would mind and the cost may hide:
     a failed gate, a part above fair share's, and long waits for the largest jobs."""
 
     parts: np.ndarray
     cost: float
     measures: Measures
-    regret: float
+    penalty: float
 
 
-def mean_parts(verdicts: Sequence[Verdict]) -> list[float]:
+def mean_parts(results: Sequence[ValidationResult]) -> list[float]:
     """Each part of the cost, over the scenarios that have it."""
-    return np.ma.masked_invalid([each.parts for each in verdicts]).mean(0).filled(np.nan).tolist()
+    return np.ma.masked_invalid([each.parts for each in results]).mean(0).filled(np.nan).tolist()
 
 
 def large_wait_ratio(measures: Measures, reference: Measures) -> float:
@@ -56,32 +55,31 @@ class Validator:
         self._tasks = [
             (scenario, seed)
             for scenario in scenarios
-            for seed in VALIDATION_SEEDS[: seeds if scenario.is_seeded else 1]
+            for seed in scenario.independent_seeds(VALIDATION_SEEDS[:seeds])
         ]
         self._reference = self._split(list(workers.map(fair_share_outcome, self._tasks)))
         self.fair_share = [mean_measures(runs) for runs in self._reference]
         jobs = {scenario: len(scenario.jobs(VALIDATION_SEEDS[0])) for scenario in scenarios}
         self.steps = DECISIONS_PER_JOB * sum(jobs[scenario] for scenario, _ in self._tasks)
 
-    def judge(self, weights: Weights) -> list[Verdict]:
-        policy = Scorer("candidate", weights)
+    def judge(self, policy: Policy) -> list[ValidationResult]:
         tasks = ((scenario, policy, seed) for scenario, seed in self._tasks)
-        verdicts = []
+        results = []
         for index, runs in enumerate(self._split(list(self._workers.map(play, tasks)))):
             parts, means = cost_parts(runs, self._reference[index]), mean_measures(runs)
             if self._measure != "cost":
                 ratio = measure_ratio(self._measure, means, self.fair_share[index])
-                verdicts.append(Verdict(parts, ratio, means, 0))
+                results.append(ValidationResult(parts, ratio, means, 0))
                 continue
             counted = self._weights * ~np.isnan(parts)
             cost = float(np.nansum(parts * counted) / (counted.sum() or 1))
             tick = self.scenarios[index].spec.rules.tick
             excess = gate_excess(means, self.fair_share[index], tick).values()
-            regret = sum(0.3 + min(over, 1) for over in excess if over > 0)
-            regret += np.nansum(np.maximum(parts - 1, 0) * (counted > 0)) / 2
-            regret += max(0, large_wait_ratio(means, self.fair_share[index]) - LARGE_WAIT_AIM) / 4
-            verdicts.append(Verdict(parts, cost, means, float(regret)))
-        return verdicts
+            penalty = sum(0.3 + min(over, 1) for over in excess if over > 0)
+            penalty += np.nansum(np.maximum(parts - 1, 0) * (counted > 0)) / 2
+            penalty += max(0, large_wait_ratio(means, self.fair_share[index]) - LARGE_WAIT_AIM) / 4
+            results.append(ValidationResult(parts, cost, means, float(penalty)))
+        return results
 
     def _split(self, runs: list[Outcome]) -> list[list[Outcome]]:
         pairs = list(zip(self._tasks, runs, strict=True))

@@ -69,13 +69,13 @@ def test_bad_input_gets_one_line_and_writes_nothing(folder, line, message):
 
 def test_eval_scores_a_function_from_the_working_folder(folder):
     (folder / "mine.py").write_text("def first(obs, view):\n    return 1\n")
-    shown = gpuyard_in(folder, "eval small.yaml --policy mine:first --seeds 0:3 --out out").stdout
+    shown = gpuyard_in(folder, "eval small.yaml --policy mine:first --seeds 0:5 --out out").stdout
     (entry,) = json.loads((folder / "out/results.json").read_text())["results"]
     assert "{:.2f}-{:.2f}".format(*entry["cost_interval"]) in shown
 
 
 def test_the_demo_trains_and_reports(folder):
-    gpuyard_in(folder, "demo --minutes 0.01 --out demo")
+    assert "Its learning curve" in gpuyard_in(folder, "demo --minutes 0.01 --out demo").stdout
     results = json.loads((folder / "demo/results.json").read_text())["results"]
     assert [entry["policy"] for entry in results] == ["fifo", "fair-share", "demo/agent"]
     assert "demo/agent" in (folder / "demo/report.html").read_text()

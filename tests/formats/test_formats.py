@@ -8,7 +8,7 @@ import pytest
 
 import gpuyard
 from gpuyard.serve.ledger import Ledger
-from gpuyard.training.checkpoints import Folder
+from gpuyard.training.checkpoints import RunFolder
 
 
 @pytest.fixture(params=["1"])
@@ -36,9 +36,9 @@ def test_a_policy_gives_the_results_that_it_gave(stored, policy):
 
 @pytest.mark.parametrize("run", ["es", "ppo"])
 def test_a_training_run_resumes_and_its_options_repeat_it(stored, run):
-    before = Folder(Path(run)).load_checkpoint()[1]
+    before = RunFolder(Path(run)).load_checkpoint()[1]
     gpuyard.train(out=run, resume=True, steps=before.steps + 1)
-    assert Folder(Path(run)).load_checkpoint()[1].updates == before.updates + 1
+    assert RunFolder(Path(run)).load_checkpoint()[1].updates == before.updates + 1
     assert gpuyard.train(out="again", config=f"{run}/options.yaml", steps=1).exists()
 
 

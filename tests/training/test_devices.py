@@ -9,22 +9,23 @@ from torch.utils._pytree import tree_leaves
 import gpuyard
 from gpuyard.eval.workers import Workers
 from gpuyard.training.curriculum import build_curriculum
-from gpuyard.training.learner import Setting
+from gpuyard.training.learner import LearnerContext
 from gpuyard.training.learners.imitate import Imitation
 from gpuyard.training.learners.ppo import PPO
 from gpuyard.training.options import Options
 from gpuyard.training.rollouts.batches import Batch
-from gpuyard.training.rollouts.device import collect_on_device
 from tests.building import generated
 
 aten = torch.ops.aten
 SMALL = gpuyard.load_scenario(generated())
 
 
-def setting(device, **options):
+def context(device, **options):
     workers = Workers(2)
     options = Options(**{"envs": 2, "rollout": 16, "minibatch": 16} | options)
-    return Setting(options, build_curriculum([SMALL], 0, {}, 0, workers), workers, device, None)
+    return LearnerContext(
+        options, build_curriculum([SMALL], options, workers), workers, torch.device(device)
+    )
 
 
 class Elsewhere(TorchDispatchMode):
@@ -47,42 +48,51 @@ class Elsewhere(TorchDispatchMode):
         return operation(*args, **kwargs)
 
 
-@pytest.mark.parametrize("learner", [PPO, Imitation])
-def test_every_tensor_of_an_update_follows_the_device(learner):
+@pytest.mark.parametrize(
+    ("learner", "inference"), [(PPO, "engine"), (PPO, "device"), (Imitation, "auto")]
+)
+def test_every_tensor_of_an_update_follows_the_device(learner, inference):
     with Elsewhere():
-        built = learner(setting("meta"))
+        built = learner(context("meta", inference=inference))
     with Elsewhere() as watched:
         steps, _ = built.update(9, 0.5)
     assert steps > 0 and aten.addmm.default in watched.on_device
     assert watched.on_cpu == set()
 
 
-@pytest.mark.parametrize("on_device", [False, True])
-def test_rollouts_record_the_probabilities_that_the_update_computes(on_device):
-    """Whether they were drawn in the engine or on the device, in one thread or two."""
-    ppo, rng = PPO(setting("cpu", envs=64)), np.random.default_rng(0)
+@pytest.mark.parametrize("inference", ["engine", "device"])
+def test_rollouts_record_the_probabilities_that_the_update_computes(inference):
+    """Whether they were drawn in the engine or by PyTorch, in one thread or two."""
+    ppo = PPO(context("cpu", envs=64, inference=inference))
     torch.nn.init.normal_(ppo.actor.output)
-    if on_device:
-        stretch = collect_on_device(ppo.lanes, ppo.actor, ppo.setting, rng)[-1].stretch
-    else:
-        stretch = ppo.lanes.collect(0, ppo.actor.weights(), 16, 0).stretch
-    parts = stretch.rows, stretch.counts, stretch.cluster[:-1], stretch.can_wait, stretch.actions
-    whole = Batch(*parts, ppo.device).select(np.arange(16))
-    computed = whole.log_probabilities(ppo.actor(whole.decisions))
-    np.testing.assert_allclose(computed.detach(), stretch.log_probabilities, atol=1e-4)
+    trajectories = ppo._rollout(np.random.default_rng(0))[-1].trajectories
+    whole = Batch.of(trajectories, ppo.device).select(np.arange(4 * 16))
+    recorded = np.concatenate([each.logprobs for each in trajectories])
+    np.testing.assert_allclose(
+        whole.logprobs(ppo.actor(whole.decisions)).detach(), recorded, atol=1e-4
+    )
+    assert len({tuple(each.actions) for each in trajectories}) > 1, "the forks part"
+    assert len({each.obs.cluster[0].tobytes() for each in trajectories}) == 1, "from one state"
 
 
-def test_mixed_precision_keeps_the_weights_in_float32():
-    ppo = PPO(setting("cpu", mixed_precision=True))
-    ppo.update(9, 0)
-    assert ppo.weights().output.dtype == np.float32 and ppo.weights().output.any()
+def test_under_mixed_precision_the_ratio_is_one_before_any_update():
+    ppo = PPO(context("cpu", mixed_precision=True, first_guess=True, minibatch=4096))
+    torch.nn.init.normal_(ppo.actor.output, std=5)
+    assert ppo.update(9, 0)[1]["approx_kl"] == 0
+    assert ppo.policy().weights.output.dtype == np.float32
 
 
 @pytest.mark.cuda
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 @pytest.mark.parametrize("algo", ["ppo", "imitate", "maskable-ppo"])
 def test_a_run_on_a_gpu_plays_and_resumes_on_the_cpu(tmp_path, algo):
-    options = {"algo": algo, "envs": 4, "rollout": 128, "mixed_precision": True}
+    options = {
+        "algo": algo,
+        "envs": 4,
+        "rollout": 128,
+        "mixed_precision": True,
+        "inference": "device",
+    }
     torch.cuda.reset_peak_memory_stats()
     policy = gpuyard.train(SMALL, out=tmp_path, device="cuda", steps=15_000, **options)
     assert torch.cuda.max_memory_allocated() > 0

@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 import gpuyard
-from gpuyard.training.checkpoints import Folder
+from gpuyard.training.checkpoints import RunFolder
+from gpuyard.training.curves import costs_by_step
 from tests.building import generated
 from tests.command import GPUYARD, gpuyard_in
 
@@ -20,7 +21,7 @@ QUICK = "--option envs=2 --option rollout=128 --option validation_seeds=1"
 )
 def test_a_stopped_run_resumes_with_every_finished_update(tmp_path, number, status):
     (tmp_path / "s.yaml").write_text(yaml.safe_dump(generated()))
-    folder = Folder(tmp_path / "run")
+    folder = RunFolder(tmp_path / "run")
     with subprocess.Popen(
         [GPUYARD, *f"train s.yaml --minutes 5 --out run {QUICK}".split()],
         cwd=tmp_path,
@@ -37,9 +38,22 @@ def test_a_stopped_run_resumes_with_every_finished_update(tmp_path, number, stat
     assert process.returncode == status
     stopped = folder.load_checkpoint()[1]
     assert stopped.updates >= seen
-    assert gpuyard.load_policy(folder.policy).training["steps"] > 0
-    gpuyard_in(tmp_path, f"train --resume --steps {stopped.steps + 1} --out run")
+    assert gpuyard.load_policy(folder.policy).training["scenarios"] == ["s.yaml"]
+    gpuyard_in(tmp_path / "run", f"train --resume --steps {stopped.steps + 1} --out .")
     assert folder.load_checkpoint()[1].updates == stopped.updates + 1
+
+
+def test_a_run_stopped_before_its_first_update_resumes(tmp_path, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("gpuyard.training.loop.build_curriculum", interrupt)
+        gpuyard.train("ai2-88", out=tmp_path, steps=1, rollout=16, validation_seeds=1)
+    assert (
+        gpuyard.load_policy(gpuyard.train(out=tmp_path, resume=True)).training["options"]["rollout"]
+        == 16
+    )
 
 
 def test_several_seeds_train_into_their_own_folders(tmp_path):
@@ -47,3 +61,6 @@ def test_several_seeds_train_into_their_own_folders(tmp_path):
     gpuyard_in(tmp_path, f"train s.yaml --algo es --steps 1 --seeds 3:5 --out runs {QUICK}")
     trained = [gpuyard.load_policy(tmp_path / f"runs/seed-{n}") for n in (3, 4)]
     assert [policy.training["seed"] for policy in trained] == [3, 4]
+    steps, costs = costs_by_step([tmp_path / f"runs/seed-{n}" for n in (3, 4)])
+    assert steps[0] == 0 and costs.shape == (2, len(steps))
+    assert "runs (2 seeds)" in (tmp_path / "runs/curve.svg").read_text()

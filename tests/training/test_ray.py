@@ -10,7 +10,7 @@ import pytest
 import ray
 
 import gpuyard
-from gpuyard.training.checkpoints import Folder
+from gpuyard.training.checkpoints import RunFolder
 from tests.building import generated
 
 SMALL = gpuyard.load_scenario(generated())
@@ -41,7 +41,9 @@ def test_es_finds_the_same_scores_with_and_without_ray(address, tmp_path):
     options = {"algo": "es", "steps": 10_000, "population": 4, "validation_seeds": 2}
     for name, where in (("ray", address), ("here", None)):
         gpuyard.train(SMALL, out=tmp_path / name, ray=where, **options)
-    np.testing.assert_equal(*(Folder(tmp_path / n).load_checkpoint()[2] for n in ("ray", "here")))
+    np.testing.assert_equal(
+        *(RunFolder(tmp_path / n).load_checkpoint()[2] for n in ("ray", "here"))
+    )
 
 
 def test_ppo_finishes_although_a_worker_is_killed_mid_run(address, tmp_path):
@@ -54,7 +56,7 @@ def test_ppo_finishes_although_a_worker_is_killed_mid_run(address, tmp_path):
 
     options = {"steps": 15_000, "envs": 4, "rollout": 256, "validation_seeds": 2}
     gpuyard.train(SMALL, out=tmp_path, ray=address, progress=kill_a_worker, **options)
-    assert killed and Folder(tmp_path).load_checkpoint()[1].steps >= 15_000
+    assert killed and RunFolder(tmp_path).load_checkpoint()[1].steps >= 15_000
 
 
 def test_a_task_whose_worker_dies_under_it_runs_again(address, tmp_path):

@@ -10,14 +10,17 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import gpuyard
 from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scorer import Weights
-from gpuyard.policies.storage import save_policy
+from gpuyard.policies.storage import read_tensors, save_policy, tensor_bytes
 from gpuyard.scenarios.seeds import VALIDATION_SEEDS
 from gpuyard.sim.run import Run
-from gpuyard.training.checkpoints import Folder
-from gpuyard.training.curriculum import vary
-from gpuyard.training.learners.advantages import advantages
-from gpuyard.training.validation import Verdict, mean_parts
+from gpuyard.training.checkpoints import RunFolder
+from gpuyard.training.learners.advantages import against_other_forks, gae
+from gpuyard.training.learners.multipliers import Multipliers
+from gpuyard.training.loop import LEARNERS
+from gpuyard.training.validation import ValidationResult, mean_parts
+from gpuyard.training.variants import shrink, vary
 from tests.building import funded, generated, scenario
+from tests.command import gpuyard_in
 
 SMALL = gpuyard.load_scenario(generated())
 QUICK = {"envs": 2, "rollout": 128, "minibatch": 128, "population": 4, "validation_seeds": 2}
@@ -32,22 +35,68 @@ def train(out, where=SMALL, **options):
 @pytest.mark.parametrize("algo", ALGOS)
 def test_every_learner_writes_a_policy_without_the_dropped_features_and_resumes(tmp_path, algo):
     policy = train(tmp_path, algo=algo, steps=8_000, drop_features=["size", "week"])
-    assert policy.training["method"] == algo
+    assert algo in policy.training["method"]
+    assert (policy.sampling_seed is not None) == ("ppo" in algo)
     assert policy.weights.linear.any() and policy.weights.linear[FEATURES.index("size")] == 0
     assert not policy.weights.candidate[FEATURES.index("size")].any()
     assert not policy.weights.cluster[list(gpuyard.CLUSTER_FEATURES).index("week")].any()
-    _, before, first = Folder(tmp_path).load_checkpoint()
+    _, before, first = RunFolder(tmp_path).load_checkpoint()
     gpuyard.train(SMALL, out=tmp_path, resume=True, steps=before.steps + 1500)
-    _, after, second = Folder(tmp_path).load_checkpoint()
+    _, after, second = RunFolder(tmp_path).load_checkpoint()
     assert after.updates > before.updates and after.curve[0] == before.curve[0]
     assert any(not np.array_equal(first[name], second[name]) for name in first)
+
+
+@pytest.mark.parametrize("algo", ALGOS)
+def test_a_resumed_learner_has_all_that_it_had(tmp_path, monkeypatch, algo):
+    """With an update that does nothing, the next checkpoint can only be what was restored."""
+    train(tmp_path, algo=algo, steps=2_000, seed=3)
+    _, before, stored = RunFolder(tmp_path).load_checkpoint()
+    module, name = LEARNERS[algo].split(":")
+    monkeypatch.setattr(f"gpuyard.training.learners.{module}.{name}.update", lambda *_: (1, {}))
+    gpuyard.train(SMALL, out=tmp_path, resume=True, steps=before.steps + 1)
+    _, after, restored = RunFolder(tmp_path).load_checkpoint()
+    assert after.updates == before.updates + 1
+    np.testing.assert_equal(restored, stored)
+
+
+@pytest.mark.parametrize("algo", ALGOS)
+def test_a_checkpoint_from_before_a_feature_was_added_resumes(tmp_path, algo):
+    train(tmp_path, algo=algo, steps=2_000, drop_features=["size"])
+    state, header = read_tensors(path := tmp_path / "checkpoint.safetensors", "checkpoint", 2)
+    older, size = dict(state), FEATURES.index("size")
+    header["features"]["candidate"].remove("size")
+    for key, array in state.items():
+        if array.shape[:1] == (len(FEATURES),):
+            older[key] = np.delete(array, size, axis=0)
+    path.write_bytes(tensor_bytes(older, header))
+    _, before, migrated = RunFolder(tmp_path).load_checkpoint()
+    key = next(key for key in migrated if key.endswith(("linear", "kept")))
+    assert migrated[key].any() and migrated[key].tolist() == state[key].tolist()
+    gpuyard.train(SMALL, out=tmp_path, resume=True, steps=before.steps + 1)
+
+
+def test_a_run_that_does_not_improve_on_its_start_says_so(tmp_path):
+    (tmp_path / "s.yaml").write_text(yaml.safe_dump(generated()))
+    options = "--option first_guess=true --option learning_rate=1e-9 --option rollout=64"
+    said = gpuyard_in(tmp_path, f"train s.yaml --steps 1 {options} --out run").stdout
+    header = gpuyard.load_policy(tmp_path / "run").training
+    assert "did NOT improve" in said and header["improved"] is False
+    assert header["method"] == "hand-set weights, which ppo did not improve"
+
+
+def test_imitation_honours_the_learning_rate(tmp_path):
+    for rate in (1e-6, 1e-2):
+        train(tmp_path / str(rate), algo="imitate", steps=1, learning_rate=rate)
+        moved = np.abs(RunFolder(tmp_path / str(rate)).load_checkpoint()[2]["network/linear"]).max()
+        assert rate < moved < 100 * rate
 
 
 def test_es_resumed_is_es_never_stopped(tmp_path):
     train(tmp_path / "whole", algo="es", steps=20_000)
     train(tmp_path / "parts", algo="es", steps=8_000, threads=1)
     gpuyard.train(SMALL, out=tmp_path / "parts", resume=True, steps=20_000)
-    whole, parts = (Folder(tmp_path / name).load_checkpoint()[2] for name in ("whole", "parts"))
+    whole, parts = (RunFolder(tmp_path / name).load_checkpoint()[2] for name in ("whole", "parts"))
     np.testing.assert_equal(whole, parts)
     assert "team_at_risk" in (tmp_path / "whole/weights.txt").read_text()
 
@@ -61,8 +110,9 @@ def test_ppo_learns_to_start_short_jobs_first(tmp_path, inference):
         for minutes in (120, 30, 5, 5)
     ]
     one_gpu = scenario(jobs, cluster=[{"name": "p", "gpu": "H100", "hosts": 1, "gpus_per_host": 1}])
-    patient = {"discount_hours": 100, "credit_hours": 16, "learning_rate": 0.006, "anchor": 0}
-    train(tmp_path, one_gpu, teacher="fair-share", steps=20_000, inference=inference, **patient)
+    patient = {"discount_hours": 100, "credit_hours": 16, "learning_rate": 0.006}
+    policy = train(tmp_path, one_gpu, steps=20_000, inference=inference, **patient)
+    assert policy.training["improved"] and policy.training["method"] == "ppo"
     (entry,) = gpuyard.evaluate(one_gpu, tmp_path)["results"]
     assert entry["cost_parts"]["small_queue"] < 0.5
 
@@ -85,7 +135,7 @@ def test_the_kept_policy_is_the_best_as_deployed_and_the_board_shows_fair_share(
     curve = list(csv.DictReader((tmp_path / "curve.csv").read_text().splitlines()))
     best = min(curve, key=lambda row: float(row["score"]))
     (entry,) = gpuyard.evaluate(SMALL, policy, seeds=VALIDATION_SEEDS[:2])["results"]
-    assert len(curve) > 2
+    assert len(curve) > 2 and curve[0]["steps"] == "0"
     assert entry["cost"] == pytest.approx(float(best["cost"]))
     agent, line = (
         EventAccumulator(str(tmp_path / "tensorboard" / name)).Reload()
@@ -98,7 +148,8 @@ def test_the_kept_policy_is_the_best_as_deployed_and_the_board_shows_fair_share(
 
 def test_a_part_that_one_scenario_lacks_is_averaged_over_the_others():
     verdicts = [
-        Verdict(np.array(parts), 1, {}, 0) for parts in ([1, 4, np.nan], [2, np.nan, np.nan])
+        ValidationResult(np.array(parts), 1, {}, 0)
+        for parts in ([1, 4, np.nan], [2, np.nan, np.nan])
     ]
     np.testing.assert_array_equal(mean_parts(verdicts), [1.5, 4, np.nan])
 
@@ -127,7 +178,9 @@ def test_the_saved_options_repeat_the_run_and_flags_override_them(tmp_path):
         gpuyard.train(
             out=tmp_path / name, config=tmp_path / "a/options.yaml", device="cpu", **flags
         )
-    a, b, c = (Folder(tmp_path / name).load_checkpoint()[2]["network/0.linear"] for name in "abc")
+    a, b, c = (
+        RunFolder(tmp_path / name).load_checkpoint()[2]["network/actor.linear"] for name in "abc"
+    )
     assert a.tolist() == b.tolist() != c.tolist()
 
 
@@ -165,8 +218,36 @@ def test_variants_differ_in_size_mix_load_and_budgets():
     assert len({len(spec.budgets) for spec in specs}) > 4
 
 
+def test_a_small_version_is_one_pool_with_the_same_teams_and_load():
+    full = gpuyard.load_scenario("ai2-256")
+    small = shrink(full)
+    assert [pool.gpus for pool in small.spec.cluster] == [88]
+    assert list(small.workload.shares.values()) == pytest.approx([*full.workload.shares.values()])
+    assert small.spec.workload == full.spec.workload and shrink(small) is None
+
+
+def test_what_all_forks_share_is_taken_out_of_their_advantages():
+    hours, shock = np.arange(3.0), np.array([5.0, -7, 2])
+    first, second = against_other_forks([shock + np.array([0, 1, 0]), shock.copy()], [hours] * 2)
+    assert (first.tolist(), second.tolist()) == ([0, 1, 0], [0, -1, 0])
+
+
+def test_a_multiplier_rises_while_its_gate_fails_and_falls_back_to_zero():
+    multipliers = Multipliers(pace=1)
+    multipliers.update({"wait_max": 40, "occupancy": -1})
+    assert multipliers.added_weights().tolist() == [0, 0, 0, 0, 0.25, 0]
+    for _ in range(3):
+        multipliers.update({"wait_max": -1})
+    assert not multipliers.added_weights().any()
+
+
+def test_a_second_run_into_one_folder_is_refused(tmp_path):
+    with RunFolder(tmp_path).locked(), pytest.raises(gpuyard.InputError, match="another run"):
+        train(tmp_path, steps=1)
+
+
 def test_advantages_discount_by_time_and_bootstrap_from_the_last_state():
     """No time passes in the first step, and one half-life in the second."""
     rewards, values = np.array([[1.0], [2.0]]), np.array([[0.0], [0.0], [8.0]])
-    found = advantages(rewards, values, np.array([0, np.log(2)]), np.ones(1), np.ones(1))
+    found = gae(rewards, values, np.array([0, np.log(2)]), np.ones(1), np.ones(1))
     np.testing.assert_allclose(found, np.array([[1 + 4], [4]]) + 2 * 0.5 / np.log(2))

@@ -1,8 +1,10 @@
 """Generalised advantages, discounted by simulated time and not by step.
 
 Decisions come in bursts at one instant and then not for an hour, while consequences follow the
-clock. Each loss has its own head, since some show their consequences sooner than others.
+clock. Each cost has its own head, since some show their consequences sooner than others.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,25 +12,43 @@ from gpuyard.sim.jit.decorators import entry
 
 
 @entry
-def accumulate(errors: np.ndarray, decays: np.ndarray) -> None:
-    """In place, errors[t] += decays[t] x errors[t + 1], from the end back."""
-    for step in range(len(errors) - 2, -1, -1):
-        for head in range(errors.shape[1]):
-            errors[step, head] += decays[step, head] * errors[step + 1, head]
+def _accumulate(deltas: np.ndarray, decays: np.ndarray) -> None:
+    """In place, deltas[t] += decays[t] x deltas[t + 1], from the end back."""
+    for step in range(len(deltas) - 2, -1, -1):
+        for head in range(deltas.shape[1]):
+            deltas[step, head] += decays[step, head] * deltas[step + 1, head]
 
 
-def advantages(
+def gae(
     rewards: np.ndarray,
     values: np.ndarray,
-    hours: np.ndarray,
+    dt: np.ndarray,
     discount_hours: np.ndarray,
     credit_hours: np.ndarray,
 ) -> np.ndarray:
-    """Steps x heads. `values` has one more row, for the state after the last step."""
-    spans = np.maximum(hours[:, None] / discount_hours, 1e-9)
-    discount = np.exp(-spans)
+    """Steps x heads, with gamma = exp(-dt / discount_hours) and lambda = exp(-dt / credit_hours).
+
+    `values` has one more row, for the state after the last step.
+    """
+    spans = np.maximum(dt[:, None] / discount_hours, 1e-9)
+    gamma = np.exp(-spans)
     # A reward accrues all through its step, so a long step's is discounted too. Otherwise a move
     # after which nothing happens for hours would look worse than putting it off.
-    errors = rewards * -np.expm1(-spans) / spans + discount * values[1:] - values[:-1]
-    accumulate(errors, discount * np.exp(-hours[:, None] / credit_hours))
-    return errors
+    deltas = rewards * -np.expm1(-spans) / spans + gamma * values[1:] - values[:-1]
+    _accumulate(deltas, gamma * np.exp(-dt[:, None] / credit_hours))
+    return deltas
+
+
+def against_other_forks(
+    advantages: Sequence[np.ndarray], hours: Sequence[np.ndarray]
+) -> list[np.ndarray]:
+    """Each fork's advantages, less the mean of the other forks' at the same simulated time.
+
+    This is the input-dependent baseline of Mao et al. (ICLR 2019). It does not depend on the fork's
+    own actions, so it takes out noise and adds no bias.
+    """
+    forks, result = list(zip(advantages, hours, strict=True)), []
+    for own, times in forks:
+        others = [np.interp(times, at, each, right=0) for each, at in forks if each is not own]
+        result.append(own - np.mean(others, axis=0) if others else own)
+    return result

@@ -3,13 +3,12 @@
 Every score of a generation plays the same fresh episodes, so that only their differences count.
 """
 
-import copy
-import dataclasses
 import warnings
 
 import numpy as np
 
 from gpuyard.baselines import play_baseline
+from gpuyard.envs.runs import with_state
 from gpuyard.errors import InputError
 from gpuyard.metrics import Measures, measure
 from gpuyard.metrics.cost import gate_excess
@@ -18,10 +17,11 @@ from gpuyard.policies.scorer import Weights
 from gpuyard.scenarios.durations import DAY, HOUR
 from gpuyard.scenarios.generator.arrivals import Generator
 from gpuyard.scenarios.seeds import TRAINING_SEEDS
-from gpuyard.sim.observation.feature_names import CANDIDATE_FEATURES
+from gpuyard.sim.observation.features import CANDIDATE_FEATURES
 from gpuyard.sim.run import Run
-from gpuyard.training.curriculum import Lesson, draw_lesson
-from gpuyard.training.learner import Arrays, Setting
+from gpuyard.sim.tables.records import LOSSES
+from gpuyard.training.curriculum import TrainingScenario
+from gpuyard.training.learner import Arrays, LearnerContext
 from gpuyard.training.learners.first_guess import first_guess
 from gpuyard.training.options import Options
 from gpuyard.training.validation import large_wait_ratio, measure_ratio
@@ -41,18 +41,18 @@ LARGE_WEIGHT = 15
 
 
 class Evolution:
-    def __init__(self, setting: Setting) -> None:
-        self.setting, options = setting, setting.options
+    def __init__(self, context: LearnerContext) -> None:
+        self.context, options = context, context.options
         self.kept = np.array([name not in options.drop_features for name in CANDIDATE_FEATURES])
         start = first_guess() * options.first_guess
-        if setting.init is not None:
-            if len(setting.init.output):
+        if context.init is not None:
+            if len(context.init.weights.output):
                 raise InputError(f"{options.init}: es can start only from a linear score")
-            start = setting.init.linear.astype(float)
+            start = context.init.weights.linear.astype(float)
         self._begin(start)
 
     def _begin(self, start: np.ndarray) -> None:
-        self.start, options = start, self.setting.options
+        self.start, options = start, self.context.options
         noise = np.random.default_rng([options.seed, 4])
         settings = {
             "popsize": options.population,
@@ -68,16 +68,19 @@ class Evolution:
         self.history: list[np.ndarray] = []
 
     def update(self, number: int, progress: float) -> tuple[int, dict[str, float]]:
-        lessons, options = self.setting.lessons, self.setting.options
-        population, rng = self.search.ask(), self.setting.rng(number)
+        curriculum, options = self.context.curriculum, self.context.options
+        population, rng = self.search.ask(), self.context.rng(number)
         scores = np.array([self._widen(member) for member in population])
+        odds = curriculum.odds()
         episodes = [
-            (lessons[draw_lesson(lessons, rng)], int(seed))
+            (curriculum.scenarios[rng.choice(len(odds), p=odds)], int(seed))
             for seed in rng.integers(TRAINING_SEEDS, size=options.episodes)
         ]
-        shares = np.array_split(scores, min(self.setting.workers.count, len(scores)))
-        tasks = [(lesson, seed, share, options) for lesson, seed in episodes for share in shares]
-        played = np.concatenate(list(self.setting.workers.map(_play_scores, tasks)))
+        shares = np.array_split(scores, min(self.context.workers.count, len(scores)))
+        tasks = [
+            (practice, seed, share, options) for practice, seed in episodes for share in shares
+        ]
+        played = np.concatenate(list(self.context.workers.map(_play_scores, tasks)))
         costs = played[:, 0].reshape(len(episodes), -1)
         # An episode on which every score does badly must not outvote the others.
         fitness = (costs / np.maximum(1, np.median(costs, axis=1, keepdims=True))).mean(axis=0)
@@ -85,15 +88,16 @@ class Evolution:
         figures = {"median_fitness": float(np.median(fitness)), "sigma": float(self.search.sigma)}
         return max(1, int(played[:, 1].sum())), figures
 
-    def weights(self) -> Weights:
-        return Weights.of_linear(self._widen(self.average))
+    def policy(self) -> Scorer:
+        return Scorer("es", Weights.of_linear(self._widen(self.average)))
 
     def state(self) -> Arrays:
-        told = np.reshape(self.history, (-1, self.setting.options.population))
-        return {"start": self.start, "fitness": told}
+        told = np.reshape(self.history, (-1, self.context.options.population))
+        return {"start": self.start, "kept": self.kept, "fitness": told}
 
     def restore(self, state: Arrays) -> None:
         """The search is a function of its start, its seed and what it was told: tell it again."""
+        self.kept = self.kept & state["kept"]
         self._begin(state["start"])
         for fitness in state["fitness"]:
             self._tell(self.search.ask(), fitness)
@@ -111,31 +115,30 @@ class Evolution:
         return linear
 
 
-def _play_scores(lesson: Lesson, seed: int, scores: np.ndarray, options: Options) -> np.ndarray:
+def _play_scores(
+    practice: TrainingScenario, seed: int, scores: np.ndarray, options: Options
+) -> np.ndarray:
     """A row for each score: its fitness on one episode, and the decisions that it took."""
-    drawn, length = lesson.scenario.workload, LONGEST_EPISODE
+    drawn, length = practice.scenario.workload, LONGEST_EPISODE
     if isinstance(drawn, Generator):
         length = min(
             length, max(int(drawn.horizon * JOBS / drawn.expected_jobs()), SHORTEST_EPISODE)
         )
-    fresh = Run.start(lesson.shortened(0, length), seed)
-    reference = _copy(fresh)
+    fresh = Run.start(practice.without_warmup(length), seed)
+    reference = with_state(fresh, fresh.state.fork())
     play_baseline(reference, "fair-share")
     limits, hours = measure(reference), max(reference.state.world["now"], 1) / HOUR
-    rows = []
+    weights = np.array([options.weights.get(name, 1.0) for name in LOSSES])
+    prices, rows = practice.prices[: len(LOSSES)] * weights / (weights.mean() or 1), []
     for linear in scores:
-        run = _copy(fresh)
+        run = with_state(fresh, fresh.state.fork())
         Scorer("member", Weights.of_linear(linear)).play(run)
         if options.measure == "cost":
-            fitness = lesson.prices @ run.losses() / hours + _penalty(run, limits, options)
+            fitness = prices @ run.losses() / hours + _penalty(run, limits, options)
         else:
             fitness = measure_ratio(options.measure, measure(run), limits)
         rows.append((fitness, run.state.world["decisions"]))
     return np.array(rows)
-
-
-def _copy(run: Run) -> Run:
-    return dataclasses.replace(run, state=copy.copy(run.state))
 
 
 def _penalty(run: Run, reference: Measures, options: Options) -> float:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuyard.sim.observation.feature_names import CANDIDATE_FEATURES
+from gpuyard.sim.observation.features import CANDIDATE_FEATURES
 
 # Round weights, from searches and by hand on validation seeds: start whatever can, with
 # debug jobs, teams at risk and jobs on one host that have waited first; put large jobs on fast

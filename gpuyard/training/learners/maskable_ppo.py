@@ -16,11 +16,11 @@ from torch import Tensor, nn
 
 from gpuyard.agents.networks import Actor, Decisions
 from gpuyard.envs.sb3 import SB3VecEnv
-from gpuyard.policies.scorer import Weights
+from gpuyard.policies.policy import Scorer
 from gpuyard.scenarios.seeds import TRAINING_SEEDS
 from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CLUSTER_COLUMNS
-from gpuyard.training.learner import Arrays, Setting
-from gpuyard.training.learners.imitate import new_actor, warm_up
+from gpuyard.training.learner import Arrays, LearnerContext
+from gpuyard.training.learners.imitate import imitate_briefly, new_actor
 from gpuyard.training.learners.torch_state import export_state, import_state
 
 # It stores every observation with its padding, so its rollouts are kept short.
@@ -77,10 +77,10 @@ class CandidatePolicy(MaskableMultiInputActorCriticPolicy):
 
 
 class MaskablePPOLearner:
-    def __init__(self, setting: Setting) -> None:
-        self.setting, options = setting, setting.options
-        self.actor = new_actor(setting)
-        scenarios = [lesson.shortened(0) for lesson in setting.lessons]
+    def __init__(self, context: LearnerContext) -> None:
+        self.context, options = context, context.options
+        self.actor = new_actor(context)
+        scenarios = [each.without_warmup() for each in context.curriculum.scenarios]
         self.env = SB3VecEnv(
             options.envs, scenarios, max_candidates=MAX_CANDIDATES, weights=options.weights
         )
@@ -92,7 +92,7 @@ class MaskablePPOLearner:
             n_steps=rollout,
             batch_size=rollout * max(1, options.envs // 4),
             n_epochs=2,
-            device=self.actor.linear.device,
+            device=context.device,
             policy_kwargs={
                 "features_extractor_class": Scores,
                 "features_extractor_kwargs": {"actor": self.actor},
@@ -103,12 +103,12 @@ class MaskablePPOLearner:
         self.started = False
 
     def update(self, number: int, progress: float) -> tuple[int, dict[str, float]]:
-        options = self.setting.options
-        if number == 0 and self.setting.init is None and options.teacher:
-            return warm_up(self.setting, self.actor)
+        options = self.context.options
+        if number == 0 and options.starts_by_imitating:
+            return imitate_briefly(self.context, self.actor)
         if not self.started:
             self.started = True
-            first = int(self.setting.rng(number).integers(TRAINING_SEEDS - options.envs))
+            first = int(self.context.rng(number).integers(TRAINING_SEEDS - options.envs))
             self.env.seed(first)
             torch.manual_seed(first)
         steps = self.model.n_steps * options.envs
@@ -116,8 +116,9 @@ class MaskablePPOLearner:
         logged = self.model.logger.name_to_value
         return steps, {name: float(logged[f"train/{name}"]) for name in ("value_loss", "approx_kl")}
 
-    def weights(self) -> Weights:
-        return self.actor.weights()
+    def policy(self) -> Scorer:
+        seed = self.context.options.seed
+        return Scorer("maskable-ppo", self.actor.weights(), sampling_seed=seed)
 
     def state(self) -> Arrays:
         scale = self._reward_scale()

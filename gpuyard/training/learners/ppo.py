@@ -1,4 +1,8 @@
-"""`ppo`: masked PPO over packed candidates."""
+"""`ppo`: clipped PPO over packed candidates.
+
+Beyond the textbook it has three ideas: a critic head for each cost, discounted by simulated time;
+forks of one episode as each other's baseline; and Lagrange multipliers for the gates.
+"""
 
 import copy
 
@@ -7,208 +11,164 @@ import torch
 from torch import nn
 
 from gpuyard.agents.devices import precision, upload
-from gpuyard.agents.networks import Decisions, critic_network
-from gpuyard.envs.transitions import TIME
+from gpuyard.agents.networks import critic_network
 from gpuyard.eval.workers import RayWorkers
-from gpuyard.policies.scorer import Weights
-from gpuyard.scenarios.durations import HOUR
-from gpuyard.sim.observation.feature_names import CLUSTER_FEATURES
+from gpuyard.policies.policy import Scorer
 from gpuyard.sim.observation.features import CLUSTER_COLUMNS
-from gpuyard.sim.tables.records import LOSSES
-from gpuyard.training.learner import Arrays, Setting
-from gpuyard.training.learners.advantages import advantages
-from gpuyard.training.learners.imitate import CHANGES_HOLD, new_actor, warm_up
+from gpuyard.training.curriculum import SMALL_UNTIL
+from gpuyard.training.learner import Arrays, LearnerContext
+from gpuyard.training.learners.advantages import against_other_forks, gae
+from gpuyard.training.learners.imitate import imitate_briefly, new_actor
+from gpuyard.training.learners.multipliers import Multipliers
 from gpuyard.training.learners.torch_state import export_state, import_state
 from gpuyard.training.rollouts.batches import Batch
-from gpuyard.training.rollouts.critic_features import OUTLOOK
-from gpuyard.training.rollouts.device import collect_on_device
-from gpuyard.training.rollouts.env_pool import GANG_WAIT, HOST_JOB_WAIT, Lanes, Rollout
+from gpuyard.training.rollouts.critic_features import CRITIC_COLUMNS
+from gpuyard.training.rollouts.device import play_on_device
+from gpuyard.training.rollouts.env_pool import EnvPool, Group
+from gpuyard.training.rollouts.trajectory import COSTS, Trajectory
 
-# The cost counts large jobs by their GPUs, so it would let the smallest of them wait, and the gates
-# do not. Two more heads, in training only, price that: a large job on one host as this much of a
-# small job; and a gang as this many more GPUs, plus each day of the longest wait.
-HOST_JOB_PRICE, GANG_GPUS, AGE_PRICE = 0.7, 20, 0.02
-HEADS = len(LOSSES) + 2
-# For each head: its fraction of `discount_hours` and of `credit_hours`, and its weight. Most losses
-# follow a move at once, and looking further only adds noise. The two slow heads are mostly noise,
-# which at full weight would drown the others' signal.
-DISCOUNT = np.array([0.25, 0.1, 0.1, 0.1, 1, 0.1, 1])
-CREDIT = np.array([0.25, 0.05, 0.125, 0.125, 0.5, 0.125, 0.5])
-TRUST = np.array([1, 1, 1, 1, 0.2, 1, 0.2])
-LINEAR_PACE = 5  # the linear weights have much further to go than the layers'
-TARGET_HOURS = 2.0
-CLIP, MAX_GRADIENT, AVERAGING = 0.2, 0.5, 0.9
-CRITIC_ONLY_UPDATES = 3
-MARGIN, FLOOR_PULL, START_PULL = 3.0, 100, 0.5
-LONGEST_WAIT = list(CLUSTER_FEATURES).index("longest_wait")
-UNDERSERVED = [list(CLUSTER_FEATURES).index(name) for name in ("underserved", "falling_behind")]
-# A team that is kept waiting while it is ahead for the week shows no loss until days later, past
-# any head's horizon. In training, this much of that time counts at once.
-AT_RISK = 0.25
-
-
-def _unsquashed(feature: np.ndarray) -> np.ndarray:
-    """In units of what the feature is half at."""
-    return np.minimum(feature, 0.95) / (1 - np.minimum(feature, 0.95))
+# For each of `COSTS`: its part of `discount_hours`, and of `credit_hours`. Waste and short jobs'
+# waits follow a move at once, so that looking further ahead would only add noise.
+DISCOUNT = np.array([1, 1 / 12, 1 / 8, 1 / 8, 1, 1 / 2])
+CREDIT = np.array([1, 1 / 12, 1 / 5, 1 / 5, 1, 1 / 2])
+CLIP_COEF, MAX_GRAD_NORM, MAX_ADVANTAGE = 0.2, 0.5, 8
+LINEAR_PACE = 5  # the linear term's weights have much further to go than the layers'
+AVERAGING = 0.9  # what is deployed is a moving average of the actor, which is steadier
 
 
 class PPO:
-    def __init__(self, setting: Setting) -> None:
-        self.setting, self.options = setting, setting.options
-        self.actor = new_actor(setting)
-        self.device = self.actor.linear.device
-        self.critic = critic_network(CLUSTER_COLUMNS + OUTLOOK + len(LOSSES), HEADS).to(self.device)
-        # What is deployed is a moving average of the actor, which is steadier than the actor.
+    def __init__(self, context: LearnerContext) -> None:
+        self.context, self.options, self.device = context, context.options, context.device
+        self.actor = new_actor(context)
+        inputs = CLUSTER_COLUMNS + CRITIC_COLUMNS + len(COSTS)
+        self.critic = critic_network(inputs, len(COSTS)).to(self.device)
         self.average = copy.deepcopy(self.actor).requires_grad_(False)
-        self.origin = copy.deepcopy(self.average)
-        self.networks = nn.ModuleList([self.actor, self.critic, self.average, self.origin])
-        rest = [value for name, value in self.actor.named_parameters() if name != "linear"]
-        groups = [[self.actor.linear], [*rest, *self.critic.parameters()]]
-        self.optimiser = torch.optim.Adam([{"params": group} for group in groups], eps=1e-6)
-        self.lanes = Lanes(setting.lessons)
-        # Ray's workers have their own environments, and so score them in the engine.
-        wanted = self.options.inference
-        self.infer_on_device = not isinstance(setting.workers, RayWorkers) and (
-            wanted == "device" or (wanted == "auto" and self.device.type != "cpu")
+        self.networks = nn.ModuleDict(
+            {"actor": self.actor, "critic": self.critic, "average": self.average}
         )
+        trained = [*self.actor.named_parameters(), *self.critic.named_parameters()]
+        groups = [
+            {"params": [value for name, value in trained if (name == "linear") == is_linear]}
+            for is_linear in (True, False)
+        ]
+        self.optimizer = torch.optim.Adam(groups, eps=1e-6)
+        self.multipliers = Multipliers(self.options.wait_penalty)
+        self.envs = EnvPool(context.curriculum)
+        self.small = self.options.starts_small
 
     def update(self, number: int, progress: float) -> tuple[int, dict[str, float]]:
-        if number == 0 and self.setting.init is None and self.options.teacher:
-            return self._imitate()
-        rng = self.setting.rng(number)
-        rollouts = [rollout for rollout in self._collect(rng) if len(rollout.stretch.counts)]
-        if not rollouts:
-            return 1, {}
-        inputs, advantage, targets = self._estimate(rollouts)
-        stretches = [rollout.stretch for rollout in rollouts]
-        rows, counts, can_wait, actions, old = (
-            np.concatenate([stretch[field] for stretch in stretches]) for field in range(5)
-        )
-        cluster = np.concatenate([stretch.cluster[:-1] for stretch in stretches])
-        batch = Batch(rows, counts, cluster, can_wait, actions, self.device)
-        data = [upload(array, self.device) for array in (old, advantage, inputs, targets)]
-        for group, pace in zip(self.optimiser.param_groups, (LINEAR_PACE, 1), strict=True):
+        if number == 0 and self.options.starts_by_imitating:
+            result = imitate_briefly(self.context, self.actor)
+            self.average.load_state_dict(self.actor.state_dict())
+            return result
+        rng = self.context.rng(number)
+        self.small &= progress < SMALL_UNTIL
+        for group, pace in zip(self.optimizer.param_groups, (LINEAR_PACE, 1), strict=True):
             group["lr"] = pace * self.options.learning_rate * (1 - 0.9 * progress)
-        losses = self.learn(batch, data, rng, train_actor=number > CRITIC_ONLY_UPDATES)
-        cost = sum(-self._rewards(rollout)[:, : len(LOSSES)].sum() for rollout in rollouts)
-        hours = sum(np.ptp(stretch.totals[:, TIME]) for stretch in stretches) / HOUR
-        return len(batch), {
-            "value_loss": losses[0].item(),
-            "kl": losses[1].item(),
-            "entropy": -float(old.mean()),
-            "sampled_cost": cost / max(hours, 1e-9),
+
+        groups = self._rollout(rng)
+        for group in groups:
+            self.multipliers.update(group.gate_excess)
+        trajectories = [each for group in groups for each in group.trajectories]
+        batch = Batch.of(trajectories, self.device)
+        if not len(batch):
+            return 1, {}
+        b_inputs, b_advantages, b_returns = (upload(a, self.device) for a in self._estimate(groups))
+        b_logprobs = upload(np.concatenate([each.logprobs for each in trajectories]), self.device)
+        minibatches = batch.shuffled(self.options.minibatch, rng)
+        if self.options.mixed_precision:  # or rounding alone would take the ratio away from 1
+            with torch.no_grad():
+                for indices in minibatches:
+                    b_logprobs[upload(indices, self.device)] = self._logprobs(batch, indices)
+
+        for indices in minibatches:
+            mb = upload(indices, self.device)
+            logratio = self._logprobs(batch, indices) - b_logprobs[mb]
+            ratio, advantages = logratio.exp(), b_advantages[mb]
+            clipped = ratio.clamp(1 - CLIP_COEF, 1 + CLIP_COEF)
+            pg_loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
+            v_loss = nn.functional.huber_loss(self.critic(b_inputs[mb]), b_returns[mb])
+            self.optimizer.zero_grad()
+            (pg_loss + v_loss).backward()
+            for network in (self.actor, self.critic):
+                nn.utils.clip_grad_norm_(network.parameters(), MAX_GRAD_NORM)
+            self.optimizer.step()
+
+        with torch.no_grad():
+            for kept, now in zip(self.average.parameters(), self.actor.parameters(), strict=True):
+                kept.lerp_(now, max(1 - AVERAGING, 1 / (1 + number)))
+        return len(batch), self.multipliers.figures() | {
+            "value_loss": v_loss.item(),
+            "approx_kl": (ratio - 1 - logratio).mean().item(),
+            "entropy": -b_logprobs.mean().item(),
         }
 
-    def learn(
-        self, batch: Batch, data: list[torch.Tensor], rng: np.random.Generator, train_actor: bool
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        """One epoch. Returns the last minibatch's value loss and change of policy."""
-        change = torch.zeros((), device=self.device)
-        for minibatch in batch.minibatches(self.options.minibatch, rng):
-            old, advantage, inputs, targets = (x.index_select(0, minibatch.picked) for x in data)
-            loss = value_loss = nn.functional.huber_loss(self.critic(inputs), targets)
-            if train_actor:
-                with precision(self.device, self.options.mixed_precision):
-                    scores = self.actor(minibatch.decisions)
-                    drift = self._drift(minibatch.decisions, scores)
-                shift = minibatch.log_probabilities(scores) - old
-                ratio = shift.exp()
-                gain = torch.minimum(ratio * advantage, ratio.clamp(1 - CLIP, 1 + CLIP) * advantage)
-                loss = loss - gain.mean() + self.options.anchor * drift
-                change = (ratio - 1 - shift).mean().detach()
-            self.optimiser.zero_grad()
-            loss.backward()
-            for network in (self.actor, self.critic) if train_actor else (self.critic,):
-                nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT)
-            self.optimiser.step()
-        with torch.no_grad():
-            for average, now in zip(
-                self.average.parameters(), self.actor.parameters(), strict=True
-            ):
-                average.lerp_(now, 1 - AVERAGING)
-        return value_loss.detach(), change
+    def _logprobs(self, batch: Batch, indices: np.ndarray) -> torch.Tensor:
+        minibatch = batch.select(indices)
+        with precision(self.device, self.options.mixed_precision):
+            scores = self.actor(minibatch.decisions)
+        return minibatch.logprobs(scores.float())
 
-    def _drift(self, decisions: Decisions, scores: torch.Tensor) -> torch.Tensor:
-        """Sampling tries a move again at every decision, so almost any score makes it soon enough,
-        and nothing would stop that score from drifting to where the deployed, greedy policy never
-        makes it. So holds stay near their first scores, and starts stay above waiting."""
-        first = self.origin(decisions)
-        holds, takes_over = (decisions.rows[:, at] for at in CHANGES_HOLD)
-        # Ending a gang's hold pays at once and costs for hours, so that score may fall freely,
-        # and not rise.
-        moved = (scores - first).square() * (holds + takes_over * (scores > first) + START_PULL)
-        sunk = (first.clamp(max=MARGIN) - scores).relu() * (1 - holds) * (1 - takes_over)
-        return (moved + FLOOR_PULL * sunk.square()).mean()
+    def _rollout(self, rng: np.random.Generator) -> list[Group]:
+        options, workers = self.options, self.context.workers
+        forks = min(options.forks, options.envs)
+        slots = range(options.envs // forks)
+        if options.inference != "device" or isinstance(workers, RayWorkers):
+            weights, seeds = self.actor.weights(), rng.integers(2**62, size=len(slots)).tolist()
+            tasks = ((at, weights, forks, options.rollout, seeds[at], self.small) for at in slots)
+            return list(workers.map(self.envs.play_in_engine, tasks))
+        runs = [run for slot in slots for run in self.envs.forks(slot, forks, rng, self.small)]
+        played = play_on_device(runs, self.actor, options.rollout, self.context, rng)
+        return [self.envs.group(slot, played[slot * forks :][:forks]) for slot in slots]
 
-    def weights(self) -> Weights:
-        return self.average.weights()
+    def _estimate(self, groups: list[Group]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For every decision: the critic's inputs, the advantage, and the critic's targets."""
+        discount = self.options.discount_hours * DISCOUNT
+        credit = self.options.credit_hours * CREDIT
+        scale = discount / len(COSTS)  # a head's value is about this under fair share
+        weights = self.context.curriculum.weights + self.multipliers.added_weights()
+        inputs, advantages, returns, scenarios = [], [], [], []
+        for group in groups:
+            prices = self.context.curriculum.scenarios[group.scenario].prices
+            trajectories, own = [each for each in group.trajectories if len(each.actions)], []
+            for trajectory in trajectories:
+                seen = self._critic_inputs(trajectory, group.scenario)
+                with torch.no_grad():
+                    values = self.critic(upload(seen, self.device)).cpu().numpy() * scale
+                values[-1] *= not trajectory.terminated
+                rewards = -np.diff(trajectory.obs.costs, axis=0) * prices
+                by_head = gae(rewards, values, np.diff(trajectory.obs.hours), discount, credit)
+                inputs.append(seen[:-1])
+                returns.append((values[:-1] + by_head) / scale)
+                own.append(by_head @ weights)
+                scenarios.append(np.full(len(by_head), group.scenario))
+            advantages += against_other_forks(own, [each.obs.hours[:-1] for each in trajectories])
+        # A move matters less on a larger cluster, so each scenario is normalised by itself.
+        advantage, scenario = np.concatenate(advantages), np.concatenate(scenarios)
+        for number in np.unique(scenario):
+            part = advantage[scenario == number]
+            advantage[scenario == number] = (part - part.mean()) / (part.std() + 1e-8)
+        advantage = advantage.clip(-MAX_ADVANTAGE, MAX_ADVANTAGE).astype(np.float32)
+        return np.concatenate(inputs), advantage, np.concatenate(returns, dtype=np.float32)
+
+    def _critic_inputs(self, trajectory: Trajectory, scenario: int) -> np.ndarray:
+        """The critic is also told the scenario's prices, which set the scale of its rewards."""
+        obs, prices = trajectory.obs, self.context.curriculum.relative_prices[scenario]
+        columns = [
+            4 * obs.cluster - 1,
+            2 * obs.critic_features - 1,
+            np.tile(prices, (len(obs.hours), 1)),
+        ]
+        return np.concatenate(columns, axis=1, dtype=np.float32)
+
+    def policy(self) -> Scorer:
+        return Scorer("ppo", self.average.weights(), sampling_seed=self.options.seed)
 
     def state(self) -> Arrays:
-        return export_state(self.networks, self.optimiser)
+        own = {"multipliers": self.multipliers.values, "small": np.array(self.small)}
+        return export_state(self.networks, self.optimizer) | own
 
     def restore(self, state: Arrays) -> None:
-        import_state(self.networks, self.optimiser, state)
-
-    def _imitate(self) -> tuple[int, dict[str, float]]:
-        result = warm_up(self.setting, self.actor)
-        for follower in (self.average, self.origin):
-            follower.load_state_dict(self.actor.state_dict())
-        return result
-
-    def _collect(self, rng: np.random.Generator) -> list[Rollout]:
-        if self.infer_on_device:
-            return collect_on_device(self.lanes, self.actor, self.setting, rng)
-        weights, seeds = self.actor.weights(), rng.integers(2**62, size=self.options.envs).tolist()
-        tasks = ((lane, weights, self.options.rollout, seed) for lane, seed in enumerate(seeds))
-        return list(self.setting.workers.map(self.lanes.collect, tasks))
-
-    def _rewards(self, rollout: Rollout) -> np.ndarray:
-        stretch, growth = rollout.stretch, np.diff(rollout.stretch.totals, axis=0)
-        days_waited = _unsquashed(stretch.cluster[1:, LONGEST_WAIT])
-        prices = self.setting.lessons[rollout.lesson].prices
-        small, large = prices[-2:]
-        brief = HOST_JOB_PRICE * small * growth[:, HOST_JOB_WAIT]
-        long = GANG_GPUS * large * growth[:, GANG_WAIT] + AGE_PRICE * days_waited * growth[:, TIME]
-        penalties = self.options.wait_penalty * np.column_stack([brief, long]) / HOUR
-        gpus = self.setting.lessons[rollout.lesson].scenario.spec.gpus
-        underserved, behind = (
-            _unsquashed(stretch.cluster[:, at]) * gpus / 20 for at in UNDERSERVED
-        )
-        spending = (underserved - behind)[:-1] * (stretch.actions == 0)
-        growth[:, 0] += AT_RISK * spending * growth[:, TIME] / HOUR
-        return -np.column_stack([growth[:, :TIME] * prices, penalties])
-
-    def _critic_inputs(self, rollout: Rollout) -> np.ndarray:
-        """The critic is also told the lesson's prices, which set the scale of its rewards."""
-        stretch, lesson = rollout.stretch, self.setting.lessons[rollout.lesson]
-        usual = np.array([0.05, 0.015, 2, 0.5, 0.001])
-        prices = np.log((lesson.prices / usual) * lesson.scenario.spec.gpus / 256 + 0.05) / 2
-        prices = np.broadcast_to(prices, (len(stretch.cluster), len(prices)))
-        return np.concatenate(
-            [4 * stretch.cluster - 1, 2 * stretch.outlook - 1, prices], 1, dtype=np.float32
-        )
-
-    def _estimate(self, rollouts: list[Rollout]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For every decision: the critic's inputs, the advantage, and the critic's targets."""
-        discount, credit = (
-            self.options.discount_hours * DISCOUNT,
-            self.options.credit_hours * CREDIT,
-        )
-        scale = discount / len(LOSSES)  # a head's value is about this under fair share
-        inputs = [self._critic_inputs(rollout) for rollout in rollouts]
-        with torch.no_grad():
-            predicted = self.critic(upload(np.concatenate(inputs), self.device)).cpu().numpy()
-        ends = np.cumsum([len(rows) for rows in inputs])
-        gains, targets = [], []
-        for rollout, values in zip(rollouts, np.split(predicted * scale, ends), strict=False):
-            values[-1] *= not rollout.terminated
-            rewards, hours = self._rewards(rollout), np.diff(rollout.stretch.totals[:, TIME]) / HOUR
-            gain = advantages(rewards, values, hours, discount, credit) @ TRUST
-            gains.append((gain - gain.mean()) / (gain.std() + 1e-8))
-            later = advantages(rewards, values, hours, discount, np.full(HEADS, TARGET_HOURS))
-            targets.append((values[:-1] + later) / scale)
-        return (
-            np.concatenate([rows[:-1] for rows in inputs]),
-            np.concatenate(gains, dtype=np.float32),
-            np.concatenate(targets, dtype=np.float32),
-        )
+        import_state(self.networks, self.optimizer, state)
+        self.multipliers.values = state.get("multipliers", self.multipliers.values)
+        self.small = bool(state.get("small", False))

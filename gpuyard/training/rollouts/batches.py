@@ -1,7 +1,7 @@
 """Packed decisions on the device, and minibatches of them."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -9,14 +9,14 @@ from torch import Tensor
 
 from gpuyard.agents.devices import upload
 from gpuyard.agents.networks import Decisions, log_softmax
+from gpuyard.training.rollouts.trajectory import Trajectory
 
 
 class Minibatch(NamedTuple):
-    picked: Tensor  # which decisions of the batch these are
     decisions: Decisions
     taken: Tensor  # each one's action, as a place in (the waits, then the candidates)
 
-    def log_probabilities(self, scores: Tensor) -> Tensor:
+    def logprobs(self, scores: Tensor) -> Tensor:
         return torch.cat(log_softmax(scores, self.decisions)).index_select(0, self.taken)
 
 
@@ -25,7 +25,7 @@ class Batch:
 
     def __init__(
         self,
-        rows: np.ndarray,
+        candidates: np.ndarray,
         counts: np.ndarray,
         cluster: np.ndarray,
         can_wait: np.ndarray,
@@ -34,16 +34,27 @@ class Batch:
     ) -> None:
         self.device, self.counts, self.actions = device, counts, actions
         self.firsts = counts.cumsum() - counts
-        self.rows, self.cluster, self.can_wait = (
-            upload(a, device) for a in (rows, cluster, can_wait)
+        self.candidates, self.cluster, self.can_wait = (
+            upload(a, device) for a in (candidates, cluster, can_wait)
         )
+
+    @classmethod
+    def of(cls, trajectories: Sequence[Trajectory], device: torch.device) -> Self:
+        columns = [
+            (t.candidates, t.obs.counts[:-1], t.obs.cluster[:-1], t.obs.can_wait[:-1], t.actions)
+            for t in trajectories
+        ]
+        candidates, counts, cluster, can_wait, actions = map(
+            np.concatenate, zip(*columns, strict=True)
+        )
+        return cls(candidates, counts, cluster, can_wait, actions, device)
 
     def __len__(self) -> int:
         return len(self.counts)
 
-    def minibatches(self, size: int, rng: np.random.Generator) -> Iterator[Minibatch]:
-        for picked in np.array_split(rng.permutation(len(self)), max(1, round(len(self) / size))):
-            yield self.select(picked)
+    def shuffled(self, size: int, rng: np.random.Generator) -> list[np.ndarray]:
+        """The indices of each minibatch of an epoch."""
+        return np.array_split(rng.permutation(len(self)), max(1, round(len(self) / size)))
 
     def select(self, picked: np.ndarray) -> Minibatch:
         counts, actions, places = self.counts[picked], self.actions[picked], np.arange(len(picked))
@@ -54,9 +65,9 @@ class Batch:
             upload(array, self.device) for array in (picked, rows, owner, taken)
         )
         decisions = Decisions(
-            self.rows.index_select(0, row_numbers),
+            self.candidates.index_select(0, row_numbers),
             owners,
             self.cluster.index_select(0, chosen),
             self.can_wait.index_select(0, chosen),
         )
-        return Minibatch(chosen, decisions, choices)
+        return Minibatch(decisions, choices)

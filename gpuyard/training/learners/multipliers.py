@@ -1,0 +1,39 @@
+"""Lagrange multipliers that hold a policy to the gates.
+
+Each gate has a multiplier, which is added to the weight of the cost that lies behind the gate. It
+rises after a training episode that came near the gate's limit or went past it, and otherwise falls.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from gpuyard.training.rollouts.trajectory import COSTS
+
+COST_BEHIND = {
+    "owed_delivered": "owed",
+    "worst_team": "owed",
+    "occupancy": "waste",
+    "work_done": "waste",
+    "wait_max": "large_queue",
+    "wait_p90": "large_jobs_queue",
+}
+# A gate's excess is 0 at its limit, and -1 at fair share's own value. The aim lies between them.
+AIM, STEP = -0.5, 0.25
+
+
+class Multipliers:
+    def __init__(self, pace: float) -> None:
+        self.pace, self.values = pace, np.zeros(len(COST_BEHIND))
+
+    def update(self, gate_excess: Mapping[str, float]) -> None:
+        """One step of dual ascent. Clipping keeps one terrible episode from deciding."""
+        violation = np.array([gate_excess.get(gate, AIM) for gate in COST_BEHIND]) - AIM
+        self.values = np.maximum(0, self.values + self.pace * STEP * violation.clip(-1, 1))
+
+    def added_weights(self) -> np.ndarray:
+        behind = [COSTS.index(cost) for cost in COST_BEHIND.values()]
+        return np.bincount(behind, self.values, len(COSTS))
+
+    def figures(self) -> dict[str, float]:
+        return {f"multiplier_{g}": v for g, v in zip(COST_BEHIND, self.values, strict=True)}
