@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -13,8 +14,7 @@ import gpuyard
 from gpuyard.baselines.core.registry import DECLARED
 from gpuyard.scenarios.generator.settings import Generate
 from gpuyard.scenarios.jobs import COLUMNS
-from gpuyard.sim.observation.features import SECTIONS
-from gpuyard.training.options import Options
+from tests import doc_tables
 from tests.building import ROOT, generated, play
 from tests.command import gpuyard_in
 
@@ -54,7 +54,9 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/environment.md", "docs/snapshots.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/environment.md", "docs/features.md", "docs/snapshots.md"]
+)
 def test_the_python_in_the_docs_runs(tmp_path, page):
     assert blocks(page, "python")
     python(tmp_path, "-c", "\n".join(blocks(page, "python")))
@@ -88,20 +90,33 @@ def test_the_scenario_in_the_docs_loads_and_shows_the_default_rules(tmp_path):
     assert rules == type(rules)()
 
 
-def test_the_docs_list_every_feature_and_option_as_the_code_describes_it():
-    features = (ROOT / "docs/features.md").read_text()
-    for section in [*(each.meanings for each in SECTIONS), gpuyard.CLUSTER_FEATURES]:
-        assert "".join(f"| `{name}` | {text} |\n" for name, text in section.items()) in features
-    training = (ROOT / "docs/training.md").read_text()
-    for name, field in Options.model_fields.items():
-        assert f"| `{name}` | {json.dumps(field.default)} | {field.description} |" in training
+def test_the_generated_tables_in_the_docs_are_up_to_date():
+    for page, text in doc_tables.pages():
+        assert page.read_text() == text, "run scripts/docs"
+
+
+def test_the_architecture_pages_baseline_and_feature_each_take_one_file(tmp_path):
+    for folder in ("gpuyard", "tests"):
+        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("*.nbc"))
+    for block in blocks("docs/architecture.md", "python"):
+        with (tmp_path / block.split()[1]).open("a") as file:
+            file.write(block)
+    features = tmp_path / "tests/sim/observation/test_features.py"
+    case = '{"requeued": 1'
+    features.write_text(features.read_text().replace(case, case + ', "times_evicted": half(1, 2)'))
+    tests = ["tests/baselines/test_by_size.py", features, "-k", "largest or return or every"]
+    interpreted = {"NUMBA_DISABLE_JIT": "1", "PYTHONPATH": str(tmp_path)}  # spares a compile
+    assert "4 passed" in python(tmp_path, "-m", "pytest", *tests, **interpreted)
+
+
+def test_the_docs_name_every_column_setting_and_public_name():
     files, api = ((ROOT / f"docs/{name}.md").read_text() for name in ("files", "api"))
     assert [name for name in [*COLUMNS, *Generate.model_fields] if f"`{name}`" not in files] == []
     baselines = (ROOT / "docs/baselines.md").read_text()
-    for name, baseline in DECLARED.items():
-        settings = baseline.settings
-        row = re.findall(rf"(?m)^\| `{name}` .*", baselines)[0]
-        assert all(f"`{key}=" in row for key in settings.model_fields.keys() - {"placement"}), name
+    for name in re.findall(r"(?m)^#+ `([\w-]+)`$", baselines):
+        section = baselines.partition(f"# `{name}`\n")[2].partition("\n#")[0]
+        keys = DECLARED[name].settings.model_fields.keys() - {"placement", "hold"}
+        assert [key for key in keys if f"`{key}`" not in section] == [], name
     assert [
         name for name in gpuyard.__all__ if f"`{name}" not in api or not getattr(gpuyard, name)
     ] == []
