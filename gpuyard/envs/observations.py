@@ -27,6 +27,13 @@ def packed(addresses: np.ndarray, padded: Observation) -> Observation:
 
 def graphs(addresses: np.ndarray, padded: Observation) -> dict[str, Any]:
     """One graph with no edges between environments, which is how PyG holds a batch."""
+    found = graph_structure(addresses)
+    found["candidate"]["x"] = packed(addresses, padded)["candidates"]
+    return {key: padded[key] for key in ("cluster", "action_mask")} | found
+
+
+def graph_structure(addresses: np.ndarray) -> dict[str, Any]:
+    """The graph's nodes and edges, without the candidates' features."""
     ptr = np.zeros((len(graph.NODES), len(addresses) + 1), np.int64)
     graph.count_nodes(addresses, ptr)
     sizes = ptr[:, -1].tolist()
@@ -45,8 +52,8 @@ def graphs(addresses: np.ndarray, padded: Observation) -> dict[str, Any]:
         graph.write_graphs(addresses, ptr, numbers, features, edges, counts)  # type: ignore[arg-type]
         needed = max(counts.tolist())
     owners, lengths = np.arange(len(addresses)), ptr[:, 1:] - ptr[:, :-1]
-    found: dict[str, Any] = {key: padded[key] for key in ("cluster", "action_mask")}
-    for kind, x in enumerate((*features, packed(addresses, padded)["candidates"])):
+    found: dict[str, Any] = {}
+    for kind, x in enumerate((*features, None)):
         found[graph.NODES[kind]] = {"x": x, "batch": owners.repeat(lengths[kind]), "ptr": ptr[kind]}
     for kind, count in enumerate(counts.tolist()):
         found[graph.EDGES[kind]] = {"edge_index": edges[kind, :, :count].copy()}

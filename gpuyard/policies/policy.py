@@ -85,7 +85,7 @@ class Scorer(Policy):
     def __call__(self, observation: Observation, view: View | None = None) -> int:
         return choose(self.scores(observation), view, self.sampling_seed)
 
-    def scores(self, observation: Observation) -> np.ndarray:
+    def scores(self, observation: Observation, view: View | None = None) -> np.ndarray:
         """The score of waiting, and of each live candidate."""
         mask = observation["action_mask"]
         rows = np.ascontiguousarray(observation["candidates"][: mask[1:].sum()], np.float32)

@@ -60,10 +60,10 @@ class Pass:
             int(state.world["candidate_count"]),
         )
         if is_learned(policy):
-            scores = policy.scores(observation)
+            scores = policy.scores(observation, view := View(self.run))
             if not np.isfinite(scores[1:]).all():
                 raise ValueError("a score is NaN or infinite")
-            action = choose(scores, View(self.run), policy.sampling_seed)
+            action = choose(scores, view, policy.sampling_seed)
             how = "is the best of" if action == scores.argmax() else "was drawn from among"
             why = f"its score of {scores[action]:.2f} {how} {count}"
         else:
