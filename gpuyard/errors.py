@@ -24,6 +24,5 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"this needs {error.name}, from the {extra} extra; run: pip install 'gpuyard[{extra}]'"
-        ) from None
+        remedy = f"in gpuyard's checkout, run: pip install '.[{extra}]'"
+        raise InputError(f"this needs {error.name}, from the {extra} extra; {remedy}") from None

@@ -1,5 +1,6 @@
 """Reading a user's file, and writing results so that none is ever half-written."""
 
+import contextlib
 import gzip
 import io
 import json
@@ -9,7 +10,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from gpuyard.drafts import draft_of, remove_abandoned
 from gpuyard.errors import InputError
+from gpuyard.interrupts import uninterrupted
 
 GZIP = b"\x1f\x8b"
 
@@ -60,6 +63,7 @@ def prepare(folder: Path, names: Iterable[str], inputs: Iterable[Path] = ()) -> 
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{folder}: cannot make this folder: {error.strerror}") from None
+    remove_abandoned(folder)
 
 
 def write_all(
@@ -67,18 +71,16 @@ def write_all(
 ) -> None:
     """Write files into `folder`. None replaces an older one until all are on disk."""
     prepare(folder, contents, inputs)
-    drafts = {name: folder / f".{name}.{os.getpid()}.part" for name in contents}
     try:
-        for name, content in contents.items():
-            with drafts[name].open("wb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
-                file.flush()
-                os.fsync(file.fileno())
-        for name, draft in drafts.items():
-            draft.replace(folder / name)
+        with contextlib.ExitStack() as stack:
+            drafts = {name: stack.enter_context(draft_of(folder / name)) for name in contents}
+            for name, content in contents.items():
+                with drafts[name].open("r+b") as file:
+                    file.write(content.encode() if isinstance(content, str) else content)
+                    file.flush()
+                    os.fsync(file.fileno())
+            with uninterrupted:
+                for name, draft in drafts.items():
+                    draft.replace(folder / name)
     except OSError as error:
         raise InputError(f"{folder}: cannot write there: {error.strerror}") from None
-    finally:
-        for draft in drafts.values():
-            if draft.exists():
-                draft.unlink()

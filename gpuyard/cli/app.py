@@ -1,7 +1,6 @@
 """The commands, and the one place where an error becomes a message."""
 
 import io
-import signal
 import sys
 from typing import Annotated
 
@@ -26,6 +25,7 @@ from gpuyard.cli import (
     sweep,
     train,
 )
+from gpuyard.interrupts import stop_on_signals
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("demo")(demo.command)
@@ -64,8 +64,8 @@ def _top(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
-        app(prog_name="gpuyard")
+        with stop_on_signals():
+            app(prog_name="gpuyard")
     except InputError as error:
         sys.exit(f"error: {error}")

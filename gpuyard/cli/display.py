@@ -12,6 +12,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from gpuyard.interrupts import if_stopped
+
 if TYPE_CHECKING:
     from gpuyard.reports import tables
     from gpuyard.reports.verdict import Verdict
@@ -83,19 +85,25 @@ def announce_compiling() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[float, str], None]]:
-    """A bar on a terminal, and a line now and then in a log. Call it with a fraction and a note."""
+def progress_bar(label: str, transient: bool = False) -> Iterator[Callable[[float, str], None]]:
+    """A bar on a terminal, and a line now and then in a log. Call it with a fraction and a note.
+
+    A `transient` one is gone at the end, so that quick work leaves no trace of it.
+    """
     console = Console(stderr=True, **PLAIN)
     note = TextColumn("{task.fields[note]}", markup=False)
     columns = (label, BarColumn(20), TaskProgressColumn(), TimeElapsedColumn(), note)
     last = time.monotonic()
-    with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
+    bar = Progress(*columns, console=console, transient=transient, disable=not console.is_terminal)
+    with if_stopped(bar.stop), bar:  # which shows the cursor again
         task = bar.add_task(label, total=1, note="")
 
         def update(fraction: float, note: str) -> None:
             nonlocal last
             bar.update(task, completed=fraction, note=note)
-            due = fraction >= 1 or time.monotonic() - last > SECONDS_BETWEEN_LINES
+            due = (
+                fraction >= 1 and not transient
+            ) or time.monotonic() - last > SECONDS_BETWEEN_LINES
             if due and not console.is_terminal:
                 last = time.monotonic()
                 console.print(f"{label} {fraction:4.0%}  {note}", soft_wrap=True)

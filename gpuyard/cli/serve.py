@@ -26,6 +26,7 @@ from gpuyard.cli.serve_daemon import (
 )
 from gpuyard.cli.serve_kubernetes import kubernetes
 from gpuyard.errors import InputError, needs_extra
+from gpuyard.interrupts import run_as_service
 from gpuyard.serve.consent import Evict
 
 app = typer.Typer(no_args_is_help=True, help="Let a policy decide for a real cluster.")
@@ -44,6 +45,7 @@ def http(
         from gpuyard.serve.http.server import TOKEN_VARIABLE, serve_http
     from gpuyard.serve.snapshots import Decider
 
+    run_as_service()
     with announce_compiling():
         serve_http(
             Decider(policy, timeout), host, port, os.environ.get(TOKEN_VARIABLE), max_mb, say

@@ -2,8 +2,6 @@
 
 import contextlib
 import os
-import signal
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,6 +11,7 @@ import typer
 from gpuyard.cli.arguments import POLICY
 from gpuyard.cli.display import announce_compiling, say
 from gpuyard.errors import InputError
+from gpuyard.interrupts import run_as_service
 from gpuyard.serve.consent import Evict
 
 Policy = Annotated[str, typer.Option(metavar="P", help=POLICY)]
@@ -43,6 +42,7 @@ MetricsHost = Annotated[str, typer.Option(help="The address for that port.")]
 LogMb = Annotated[int, typer.Option(min=1, help="The most that the decision log's files hold.")]
 
 HANDOVER_S = 60  # for the last leader to let go of the state
+UNWINDING_S = 10  # for a daemon that is stopped to hand on its lease
 
 
 def run_daemon(
@@ -66,7 +66,7 @@ def run_daemon(
         raise InputError(f"{folder}: no journal is here; give the daemon's --state")
     site = Site.of_scenario(flags["scenario"]) if flags["scenario"] else Site()
     decider = Decider(flags["policy"], flags["timeout"])
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    run_as_service()
     with contextlib.ExitStack() as opened, announce_compiling():
         monitor = Monitor(say, folder / LOG, flags["log_mb"])
         opened.callback(monitor.close)
@@ -74,6 +74,7 @@ def run_daemon(
             if flags["metrics_port"] is not None:
                 monitor.publish(flags["metrics_host"], flags["metrics_port"])
             decider.rehearse()
+        run_as_service(UNWINDING_S)
         if lead and acts:
             opened.enter_context(lead(monitor))
         ledger = Ledger(folder, kind, wait=HANDOVER_S if lead and acts else 0)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from gpuyard.cli.arguments import POLICY, SCENARIO, Changes, Out
-from gpuyard.cli.display import announce_compiling, say, show_table
+from gpuyard.cli.display import progress_bar, say, show_table
 
 
 def command(
@@ -20,13 +20,20 @@ def command(
     changes: Changes = None,
 ) -> None:
     """Play one policy on one scenario, and write what happened to every job."""
+    from gpuyard.eval.progress import Status
     from gpuyard.eval.simulation import simulate
     from gpuyard.reports.wording import EXACT, shown, terms_for
     from gpuyard.scenarios import load_scenario, parse_changes
+    from gpuyard.scenarios.durations import DAY
 
     loaded = load_scenario(scenario, parse_changes(changes))
-    with announce_compiling():
-        measures = simulate(loaded, policy, seed=seed, out=out)
+    with progress_bar("Simulating", transient=True) as update:
+
+        def show(status: Status) -> None:
+            ended = f"{status.ended:,} of {status.jobs:,} jobs have ended"
+            update(status.fraction, f"day {status.now / DAY:,.1f}; {ended}")
+
+        measures = simulate(loaded, policy, seed=seed, out=out, progress=show)
     rows = [[term.label, shown(key, measures[key])] for key, term in terms_for(measures).items()]
     show_table(
         f"{policy or loaded.spec.policy} on {scenario}, seed {seed}", ["Measure", "Value"], rows

@@ -9,6 +9,7 @@ import typer
 from gpuyard.cli.arguments import SCENARIO, Changes, Out, Ray, Threads, flag
 from gpuyard.cli.display import progress_bar, say
 from gpuyard.errors import InputError
+from gpuyard.interrupts import if_stopped
 
 
 def command(
@@ -79,13 +80,12 @@ def run(scenarios: list[str], out: Path, options: dict[str, Any]) -> Path:
         costs = f"validation cost {status.cost:.2f}, kept {status.best_cost:.2f}"
         update(status.fraction, f"{status.steps / 1e6:.1f}M steps; {costs}")
 
-    try:
-        with progress_bar("Training") as update:
-            path = train(scenarios, out=out, progress=report, **options)
-    except (KeyboardInterrupt, SystemExit):
+    def say_how_to_resume() -> None:
         if RunFolder(out).has_checkpoint():
             say(f"Stopped. To carry on: gpuyard train --resume --out {shlex.quote(str(out))}")
-        raise
+
+    with if_stopped(say_how_to_resume), progress_bar("Training") as update:
+        path = train(scenarios, out=out, progress=report, **options)
     header = load_policy(path).training
     if "improved" in header:  # a resumed run may have kept a policy from an older release
         costs = f"from {header['start_cost']:.2f} to {header['validation_cost']:.2f}"

@@ -1,9 +1,11 @@
 """One policy on one scenario, and the files that record the run."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from gpuyard.errors import InputError, suggest
+from gpuyard.eval.progress import Status, watching
 from gpuyard.eval.provenance import data_hash, policy_hash, versions
 from gpuyard.files import as_json, prepare, write_all
 from gpuyard.metrics import Measures, Outcome, measure, outcome_of
@@ -42,10 +44,12 @@ def simulate(
     *,
     seed: int = 0,
     out: str | os.PathLike[str] | None = None,
+    progress: Callable[[Status], None] | None = None,
 ) -> Measures:
     """Play one run and return its measures. With `out`, write its record in that folder.
 
     The policy is by default the scenario's own, which unless it names another is fair share.
+    `progress` is called from another thread, a few times a second while the run is played.
     """
     if seed < 0:
         raise InputError(f"seed: {seed} is negative")
@@ -55,7 +59,8 @@ def simulate(
     if out is not None:
         prepare(Path(out), FILES, inputs)
     run = Run.start(loaded, seed)
-    player.play(run)
+    with watching(run, progress):
+        player.play(run)
     measures = measure(run)
     if out is not None:
         write_all(Path(out), run_files(run, player, measures), inputs)

@@ -4,7 +4,6 @@ import base64
 import contextlib
 import hashlib
 import json
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -12,6 +11,7 @@ from typing import Any, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from gpuyard.baselines import BASELINES
+from gpuyard.drafts import temporary_folder
 from gpuyard.errors import InputError
 from gpuyard.files import read_bytes, read_text
 from gpuyard.leaderboard.scores import Score, agree, rounded
@@ -117,7 +117,7 @@ def rerunnable(path: Path, record: PolicyRecord) -> Iterator[Policy | None]:
     if record.kind in ("code", "built-in"):
         yield load_policy(record.name) if record.kind == "built-in" else None
         return
-    with tempfile.TemporaryDirectory() as folder:
+    with temporary_folder() as folder:
         file = Path(folder, f"policy.{record.kind}")
         file.write_bytes(base64.b64decode(record.content or ""))
         try:

@@ -5,13 +5,13 @@ waiting scores 0. The metadata's key `gpuyard` lists the features, as a policy f
 """
 
 import json
-import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gpuyard.drafts import temporary_folder
 from gpuyard.envs.spaces import Observation
 from gpuyard.envs.view import View
 from gpuyard.errors import InputError, needs_extra
@@ -43,7 +43,7 @@ def read_onnx(path: Path, name: str) -> OnnxPolicy:
     content = read_bytes(path, MAX_MB)
     try:
         # Alone in a folder, so that the graph finds no further files to take weights from.
-        with tempfile.TemporaryDirectory() as folder:
+        with temporary_folder() as folder:
             (alone := Path(folder, "policy.onnx")).write_bytes(content)
             session = onnxruntime.InferenceSession(alone, options, ["CPUExecutionProvider"])
         header = json.loads(session.get_modelmeta().custom_metadata_map[KEY])

@@ -101,6 +101,4 @@ def test_help_imports_nothing_heavy(folder):
 def test_a_trained_policy_runs_without_torch_and_training_says_what_to_install(folder):
     (folder / "s.yaml").write_text(yaml.safe_dump(scenario([funded(1)])))
     assert without(folder, ["torch"], "eval s.yaml --policy pretrained --out out").returncode == 0
-    assert (
-        "pip install 'gpuyard[train]'" in without(folder, ["torch"], "train s.yaml --out t").stderr
-    )
+    assert "pip install '.[train]'" in without(folder, ["torch"], "train s.yaml --out t").stderr

@@ -3,7 +3,9 @@
 import os
 from pathlib import Path
 
+from gpuyard.drafts import draft_of
 from gpuyard.errors import InputError
+from gpuyard.files import prepare
 from gpuyard.scenarios.datasets.sources import Source
 
 SERVER = "https://raw.githubusercontent.com"
@@ -41,8 +43,14 @@ def download(source: Source, folder: Path) -> Path:
 
     path = folder / source.file
     try:
-        return Path(pooch.retrieve(url_of(source), source.sha256, path.name, path.parent))
-    except ValueError:
+        if path.exists() and pooch.file_hash(path) == source.sha256:
+            return path
+        prepare(path.parent, [path.name])
+        pooch.get_logger().info("Downloading %s to %s", url_of(source), path)
+        with draft_of(path) as draft:
+            pooch.HTTPDownloader()(url_of(source), draft, None)
+            if pooch.file_hash(draft) == source.sha256:
+                return draft.replace(path)
         cause = "what came does not have the published log's SHA-256 hash"
     except OSError as error:  # the errors of `requests` are among these
         response = getattr(error, "response", None)
