@@ -18,6 +18,9 @@ def command(
         list[str] | None, typer.Argument(metavar="SCENARIO...", help=SCENARIO)
     ] = None,
     algo: Annotated[str | None, flag("ppo (the default), imitate, es or maskable-ppo.")] = None,
+    network: Annotated[
+        str | None, flag("mlp (the default), attention, graph or module:Class.")
+    ] = None,
     steps: Annotated[int | None, flag("Stop after this many decisions.")] = None,
     minutes: Annotated[float | None, flag("Stop after this long; 5 with no --steps.")] = None,
     seed: Annotated[int | None, flag("0 by default.")] = None,
@@ -42,6 +45,7 @@ def command(
 
     flags = {
         "algo": algo,
+        "network": network,
         "steps": steps,
         "minutes": minutes,
         "seed": seed,

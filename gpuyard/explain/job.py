@@ -199,7 +199,7 @@ class Story:
         moves = [
             list(candidate) for candidate in candidates[["verb", "job", "pool", "victims"]].tolist()
         ]
-        scores = network.scores(observation)
+        scores = network.scores(observation, view := View(self.run))
         if move is None:
             own = [a for a, m in enumerate(moves, 1) if m[1] == self.j and m[0] != records.HOLD]
             if not own:
@@ -221,7 +221,7 @@ class Story:
                 return f"\nthe policy samples, and drew this over {other if lost else 'waiting'}"
         else:
             return ""
-        parts = contributions(network, observation, won, lost)
+        parts = contributions(network, observation, view, won, lost)
         return f"\n{rival}; the features that decided: {deciding(parts)}"
 
 

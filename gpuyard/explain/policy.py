@@ -33,7 +33,7 @@ def explain_policy(policy: PolicyLike, scenario: ScenarioLike = "ai2-256", *, se
             counts[kind := _departure(run.state, ours, theirs)] += 1
             # Examples from all through the run, and not only from its empty beginning.
             if is_learned(player) and (counts[kind] <= 5 or counts[kind] % EXAMPLES == 0):
-                reasons[kind].append(contributions(player, seen, ours, theirs))
+                reasons[kind].append(contributions(player, seen, episode.view, ours, theirs))
         episode.step(ours)
     lines = [
         f"On {run.scenario.name}, seed {seed}, {player.name} made {decisions:,} decisions. "

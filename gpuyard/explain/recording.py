@@ -13,7 +13,7 @@ from gpuyard.errors import InputError
 from gpuyard.eval.simulation import FORMAT, PLAYED_POLICY
 from gpuyard.files import read_text
 from gpuyard.policies.loader import is_baseline
-from gpuyard.policies.policy import Scorer
+from gpuyard.policies.policy import Learned
 from gpuyard.policies.storage import read_policy
 from gpuyard.scenarios.documents import Document
 from gpuyard.scenarios.loading import load_document
@@ -31,7 +31,7 @@ class Recording:
     run: Run
     moves: np.ndarray
     policy: str
-    network: Scorer | None
+    network: Learned | None
 
 
 def read_recording(folder: Path) -> Recording:

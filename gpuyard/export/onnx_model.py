@@ -11,7 +11,8 @@ from gpuyard import __version__
 from gpuyard.errors import InputError, needs_extra
 from gpuyard.files import write_all
 from gpuyard.policies import PolicyLike, load_policy
-from gpuyard.policies.policy import Scorer, is_learned
+from gpuyard.policies.network import Network
+from gpuyard.policies.policy import Learned, Scorer, is_learned
 from gpuyard.policies.scorer import Weights
 from gpuyard.policies.storage import KEY, policy_header
 from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CLUSTER_COLUMNS
@@ -44,11 +45,14 @@ def export_onnx(
     as it did before.
     """
     with needs_extra("onnx"):
-        from onnx import helper
+        from onnx import helper, load_from_string
     loaded, out = load_policy(policy), Path(out)
     if out.suffix.lower() != ".onnx":
         raise InputError(f"{out}: the name must end in .onnx")
-    if is_learned(loaded):
+    described: Learned
+    if isinstance(loaded, Network):
+        model, described = load_from_string(loaded.model), loaded
+    elif isinstance(loaded, Scorer) and is_learned(loaded):
         model, described = _network_graph(loaded.weights), loaded
     elif _is_module(module := getattr(loaded, "function", None)):
         with needs_extra("onnx"):

@@ -105,7 +105,7 @@ def record_of(policy: Policy) -> PolicyRecord:
     name = Path(policy.name).name  # without the submitter's folders
     if content is None or not (is_learned(policy) or isinstance(policy, OnnxPolicy)):
         return PolicyRecord(kind="code", name=name, sha256=digest)
-    kind: Any = "safetensors" if is_learned(policy) else "onnx"
+    kind: Any = "onnx" if policy.inputs[0].suffix.lower() == ".onnx" else "safetensors"
     return PolicyRecord(
         kind=kind, name=name, sha256=digest, content=base64.b64encode(content).decode()
     )

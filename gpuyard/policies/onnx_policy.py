@@ -11,20 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from gpuyard.drafts import temporary_folder
 from gpuyard.envs.spaces import Observation
 from gpuyard.envs.view import View
-from gpuyard.errors import InputError, needs_extra
+from gpuyard.errors import InputError
 from gpuyard.files import read_bytes
-from gpuyard.policies.policy import Function, choose
+from gpuyard.policies.network import Network, open_session
+from gpuyard.policies.policy import Function, choose, live_rows
 from gpuyard.policies.storage import (
     FORMAT,
     KEY,
     check_format,
     feature_positions,
+    read_network,
     read_sampling_seed,
 )
-from gpuyard.sim.observation.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
 
 MAX_MB = 64
 
@@ -35,30 +35,30 @@ class OnnxPolicy(Function):
     repeatable = True
 
 
-def read_onnx(path: Path, name: str) -> OnnxPolicy:
-    with needs_extra("onnx"):
-        import onnxruntime
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
+def read_onnx(path: Path, name: str) -> OnnxPolicy | Network:
+    """A `Network` that was exported comes back as one."""
     content = read_bytes(path, MAX_MB)
     try:
-        # Alone in a folder, so that the graph finds no further files to take weights from.
-        with temporary_folder() as folder:
-            (alone := Path(folder, "policy.onnx")).write_bytes(content)
-            session = onnxruntime.InferenceSession(alone, options, ["CPUExecutionProvider"])
+        session = open_session(content)
         header = json.loads(session.get_modelmeta().custom_metadata_map[KEY])
-        version, training = header["format"], {**header.get("training", {})}
-        names = list(header["features"]["candidate"]), list(header["features"]["cluster"])
+        check_format(path, header["format"], FORMAT)
+        training = {**header.get("training", {})}
+        is_network = "reads" in header.get("architecture", ())
+        columns, totals = (
+            np.array(feature_positions(path, header, table), int)
+            for table in ("candidate", "cluster")
+        )
+    except InputError:
+        raise
     except Exception:  # onnxruntime's errors share no other base
         raise InputError(f"{path}: not an ONNX model with gpuyard's feature list") from None
-    check_format(path, version, FORMAT)
+    if is_network:
+        return read_network(path, name, content, header)
     sampling_seed = read_sampling_seed(path, header)
-    columns = np.array(feature_positions(path, names[0], list(CANDIDATE_FEATURES)), int)
-    totals = np.array(feature_positions(path, names[1], list(CLUSTER_FEATURES)), int)
 
     def decide(observation: Observation, view: View) -> int:
         mask = observation["action_mask"]
-        rows = observation["candidates"][: np.count_nonzero(mask[1:])].take(columns, axis=1)
+        rows = live_rows(observation).take(columns, axis=1)
         if not len(rows):
             return 0
         inputs = {"candidates": rows, "cluster": observation["cluster"].take(totals)}

@@ -74,23 +74,54 @@ class Baseline(Policy):
 
 
 @dataclass(eq=False)
-class Scorer(Policy):
+class Learned(Policy):
     """Takes the action with the highest score or, with a `sampling_seed`, draws one from their
     softmax. `training` says how the weights were found."""
 
-    weights: Weights
-    training: dict[str, Any] = field(default_factory=dict)
-    sampling_seed: int | None = None
+    training: dict[str, Any] = field(default_factory=dict, kw_only=True)
+    sampling_seed: int | None = field(default=None, kw_only=True)
 
     def __call__(self, observation: Observation, view: View | None = None) -> int:
-        return choose(self.scores(observation), view, self.sampling_seed)
+        return choose(self.scores(observation, view), view, self.sampling_seed)
+
+    @property
+    def architecture(self) -> dict[str, Any]:
+        """The network's `name` and `width`, as its file describes them."""
+        raise NotImplementedError
 
     def scores(self, observation: Observation, view: View | None = None) -> np.ndarray:
         """The score of waiting, and of each live candidate."""
-        mask = observation["action_mask"]
-        rows = np.ascontiguousarray(observation["candidates"][: mask[1:].sum()], np.float32)
+        raise NotImplementedError
+
+    def scores_in_place(
+        self, observation: Observation, view: View, action: int, rows: np.ndarray
+    ) -> np.ndarray:
+        """The score that one candidate would get with each of these rows of features."""
+        raise NotImplementedError
+
+
+@dataclass(eq=False)
+class Scorer(Learned):
+    """The network that the engine runs itself, in compiled code."""
+
+    weights: Weights
+
+    @property
+    def architecture(self) -> dict[str, Any]:
+        return {"name": "linear+relu", "width": len(self.weights.output)}
+
+    def scores(self, observation: Observation, view: View | None = None) -> np.ndarray:
+        can_wait = bool(observation["action_mask"][0])
+        return self._score(live_rows(observation), observation["cluster"], can_wait)
+
+    def scores_in_place(
+        self, observation: Observation, view: View, action: int, rows: np.ndarray
+    ) -> np.ndarray:
+        return self._score(np.ascontiguousarray(rows, np.float32), observation["cluster"], True)[1:]
+
+    def _score(self, rows: np.ndarray, cluster: np.ndarray, can_wait: bool) -> np.ndarray:
         scratch = Scratch.make(self.weights, len(rows))
-        scorer.score(self.weights, rows, observation["cluster"], bool(mask[0]), scratch)
+        scorer.score(self.weights, rows, cluster, can_wait, scratch)
         return scratch.scores
 
     def play(self, run: Run, until: int = NEVER) -> None:
@@ -143,6 +174,11 @@ class Function(Policy):
         return self.function(*arguments)
 
 
+def live_rows(observation: Observation) -> np.ndarray:
+    count = np.count_nonzero(observation["action_mask"][1:])
+    return np.ascontiguousarray(observation["candidates"][:count], np.float32)
+
+
 def choose(scores: np.ndarray, view: View | None, sampling_seed: int | None) -> int:
     """The action for a score of waiting followed by one for each candidate."""
     if sampling_seed is None:
@@ -152,6 +188,6 @@ def choose(scores: np.ndarray, view: View | None, sampling_seed: int | None) -> 
     return choose_action(view._state, scores.astype(np.float32, copy=False), sampling_seed)
 
 
-def is_learned(policy: Policy) -> TypeGuard[Scorer]:
-    """Whether it is one of our networks, with weights to read."""
-    return isinstance(policy, Scorer) and not isinstance(policy, Random)
+def is_learned(policy: Policy) -> TypeGuard[Learned]:
+    """Whether it is a trained network, whose scores can be read."""
+    return isinstance(policy, Learned) and not isinstance(policy, Random)

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from gpuyard.sim.jit.decorators import entry, inline, kernel
-from gpuyard.sim.tables.state import State
+from gpuyard.sim.tables.state import State, state_at
 
 GREEDY = -1  # in place of a seed
 WORD = 2**32
@@ -76,3 +76,26 @@ def choose_action(s: State, scores: np.ndarray, seed: int) -> int:
     if seed == GREEDY:
         return best_action(scores, count)
     return sample_action(scores, count, draw(s, seed))[0]
+
+
+@entry
+def choose_actions(
+    addresses: np.ndarray,
+    scores: np.ndarray,
+    seed: int,
+    until: int,
+    room: np.ndarray,
+    actions: np.ndarray,
+) -> bool:
+    """For several runs, whose candidates' `scores` lie end to end. False if one has ended."""
+    first = 0
+    for at in range(len(addresses)):
+        s = state_at(addresses[at])
+        if s.world.done or s.world.now >= until:
+            return False
+        room[0] = 0 if s.world.can_wait else -np.inf
+        for index in range(s.world.candidate_count):
+            room[1 + index] = scores[first + index]
+        actions[at] = choose_action(s, room, seed)
+        first += s.world.candidate_count
+    return True

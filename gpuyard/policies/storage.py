@@ -1,8 +1,10 @@
 """The policy file: safetensors, with its description as JSON under the header's key `gpuyard`."""
 
+import contextlib
 import hashlib
 import json
-from collections.abc import Mapping
+import operator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +15,15 @@ import safetensors.numpy
 from gpuyard import __version__
 from gpuyard.errors import InputError
 from gpuyard.files import write_all
-from gpuyard.policies.policy import Scorer
+from gpuyard.policies.network import FEATURES, TABLES, Network
+from gpuyard.policies.policy import Learned, Scorer
 from gpuyard.policies.scorer import Weights
-from gpuyard.sim.observation.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
 
-# Format 2 adds `sampling_seed`. A greedy policy is still written as format 1, which every release
-# reads, while a release that would play a sampling policy greedily refuses it.
+# Format 2 adds `sampling_seed`, and networks other than the compiled one. A policy that needs
+# neither is still written as format 1, which every release reads.
 FORMAT = 2
 KEY = "gpuyard"
+MODEL = "onnx"  # the tensor that holds a network's ONNX model, as bytes
 MAX_WIDTH = 1024
 
 
@@ -64,35 +67,39 @@ def read_tensors(path: Path, what: str, newest: int) -> tuple[dict[str, np.ndarr
     return tensors, header
 
 
-def save_policy(path: Path, policy: Scorer) -> None:
+def save_policy(path: Path, policy: Learned) -> None:
     write_all(path.parent, {path.name: policy_bytes(policy)})
 
 
-def policy_bytes(policy: Scorer) -> bytes:
-    return tensor_bytes(policy.weights._asdict(), policy_header(policy))
+def policy_bytes(policy: Learned) -> bytes:
+    if isinstance(policy, Scorer):
+        return tensor_bytes(policy.weights._asdict(), policy_header(policy))
+    assert isinstance(policy, Network)
+    return tensor_bytes({MODEL: np.frombuffer(policy.model, np.uint8)}, policy_header(policy))
 
 
-def policy_header(policy: Scorer) -> dict[str, Any]:
+def policy_header(policy: Learned) -> dict[str, Any]:
+    is_network = isinstance(policy, Network)
+    compiled = {table: FEATURES[table] for table in ("candidate", "cluster")}
     return {
         "kind": "policy",
-        "format": 1 if policy.sampling_seed is None else FORMAT,
+        "format": FORMAT if is_network or policy.sampling_seed is not None else 1,
         "sampling_seed": policy.sampling_seed,
-        "features": {"candidate": list(CANDIDATE_FEATURES), "cluster": list(CLUSTER_FEATURES)},
-        "architecture": {"name": "linear+relu", "width": len(policy.weights.output)},
+        "features": getattr(policy, "features", compiled),
+        "architecture": policy.architecture,
         "training": policy.training,
     }
 
 
-def read_policy(path: Path, name: str) -> Scorer:
+def read_policy(path: Path, name: str) -> Learned:
     """Features are matched by name, so a policy still loads after others have been added."""
     tensors, header = read_tensors(path, "policy", FORMAT)
-    try:
-        width = header["architecture"]["width"]
-        if not 0 <= width <= MAX_WIDTH:
-            raise InputError(f"{path}: a width of {width} is past the limit of {MAX_WIDTH}")
+    if MODEL in tensors:
+        return read_network(path, name, tensors[MODEL].tobytes(), header)
+    with _whole(path):
+        width = _width(path, header)
         weights = Weights.zeros(width)
-        rows = feature_positions(path, header["features"]["candidate"], list(CANDIDATE_FEATURES))
-        cluster = feature_positions(path, header["features"]["cluster"], list(CLUSTER_FEATURES))
+        rows, cluster = (feature_positions(path, header, t) for t in ("candidate", "cluster"))
         positions = {"linear": rows, "candidate": rows, "cluster": cluster}
         for part, array in weights._asdict().items():
             where = positions.get(part, slice(None))
@@ -101,13 +108,52 @@ def read_policy(path: Path, name: str) -> Scorer:
             array[where] = tensors[part]
             if not np.isfinite(array).all():
                 raise InputError(f"{path}: {part} has values that are not finite")
-        seed = read_sampling_seed(path, header)
-        return Scorer(name, weights, {**header["training"]}, seed, inputs=(path,))
-    except (KeyError, TypeError) as error:
-        raise InputError(f"{path}: a damaged policy file, at {error}") from None
+        return Scorer(name, weights, **_provenance(path, header))
 
 
-def feature_positions(path: Path, names: list[str], known: list[str]) -> list[int]:
+def read_network(path: Path, name: str, model: bytes, header: Mapping[str, Any]) -> Network:
+    with _whole(path):
+        described = header["architecture"]
+        if unknown := [table for table in described["reads"] if table not in TABLES]:
+            raise InputError(f"{path}: it needs the table {unknown[0]!r}, from a newer gpuyard")
+        features = {
+            table: [known[at] for at in feature_positions(path, header, table)]
+            for table, known in FEATURES.items()
+        }
+        architecture = {"name": str(described["name"]), "width": _width(path, header)}
+        architecture["reads"] = list(described["reads"])
+        network = Network(name, model, features, architecture, **_provenance(path, header))
+    try:
+        network.session  # noqa: B018
+    except InputError:
+        raise
+    except Exception:  # onnxruntime's errors share no other base
+        raise InputError(f"{path}: its network is not an ONNX model that can be run") from None
+    return network
+
+
+def feature_positions(path: Path, header: Mapping[str, Any], table: str) -> list[int]:
+    names, known = header["features"][table], FEATURES[table]
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"{path}: it needs the feature {unknown[0]!r}, from a newer gpuyard")
     return [known.index(name) for name in names]
+
+
+def _width(path: Path, header: Mapping[str, Any]) -> int:
+    width = operator.index(header["architecture"]["width"])
+    if not 0 <= width <= MAX_WIDTH:
+        raise InputError(f"{path}: a width of {width} is past the limit of {MAX_WIDTH}")
+    return width
+
+
+def _provenance(path: Path, header: Mapping[str, Any]) -> dict[str, Any]:
+    seed = read_sampling_seed(path, header)
+    return {"training": {**header["training"]}, "sampling_seed": seed, "inputs": (path,)}
+
+
+@contextlib.contextmanager
+def _whole(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{path}: a damaged policy file, at {error}") from None

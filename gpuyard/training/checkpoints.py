@@ -14,7 +14,8 @@ import yaml
 from gpuyard.errors import InputError
 from gpuyard.files import write_all
 from gpuyard.policies.loader import POLICY_FILE
-from gpuyard.policies.policy import Scorer
+from gpuyard.policies.network import Features
+from gpuyard.policies.policy import Learned, Scorer
 from gpuyard.policies.storage import read_policy, read_tensors, save_policy, tensor_bytes
 from gpuyard.sim.observation.features import CANDIDATE_FEATURES
 from gpuyard.training.learner import Arrays
@@ -35,7 +36,7 @@ FILES = (POLICY_FILE, CHECKPOINT, OPTIONS, CURVE, READABLE)
 @dataclass
 class Counters:
     """How far a run has come. `curve` has a row for each validation, and `home` is the working
-    folder in which the run began."""
+    folder in which the run began. Its network reads `features`, whatever is added later."""
 
     updates: int = 0
     steps: int = 0
@@ -44,6 +45,7 @@ class Counters:
     validated_at: int = 0
     curve: list[dict[str, float]] = field(default_factory=list)
     home: str = field(default_factory=os.getcwd)
+    features: Features = field(default_factory=dict)
 
     def find(self, name: str) -> str:
         """A scenario's or a policy's name, as it was meant where the run began."""
@@ -109,7 +111,8 @@ class RunFolder:
     def load_checkpoint(self) -> tuple[Options, Counters, Arrays]:
         state, header = read_tensors(self.path / CHECKPOINT, "checkpoint", FORMAT)
         try:
-            return Options(**header["options"]), Counters(**header["tally"]), migrate(state, header)
+            state, tally = migrate(state, header)
+            return Options(**header["options"]), Counters(**tally), state
         except (KeyError, TypeError, ValueError):
             raise self.damaged() from None
 
@@ -122,9 +125,9 @@ class RunFolder:
             return float("inf")
         return read_policy(self.policy, "best").training.get("validation_score", float("inf"))
 
-    def save_best(self, policy: Scorer) -> None:
+    def save_best(self, policy: Learned) -> None:
         save_policy(self.policy, policy)
-        if not len(policy.weights.output):
+        if isinstance(policy, Scorer) and not len(policy.weights.output):
             write_all(self.path, {READABLE: readable(policy)})
 
     def save_curve(self, counters: Counters) -> None:

@@ -1,12 +1,13 @@
 """What the training loop gives a learner, and what it asks of one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from gpuyard.eval.workers import Workers
-from gpuyard.policies.policy import Policy, Scorer
+from gpuyard.policies.network import FEATURES, Features
+from gpuyard.policies.policy import Learned, Policy
 from gpuyard.training.curriculum import Curriculum
 from gpuyard.training.options import Options
 
@@ -18,14 +19,17 @@ Arrays = dict[str, np.ndarray]
 
 @dataclass(frozen=True)
 class LearnerContext:
-    """`init` is the policy to start from, and `teacher` the one to imitate."""
+    """`init` is the policy to start from, and `teacher` the one to imitate. The `network` is
+    named as it can be found from here, and reads `features`."""
 
     options: Options
     curriculum: Curriculum
     workers: Workers
     device: "torch.device"
-    init: Scorer | None = None
+    init: Learned | None = None
     teacher: Policy | None = None
+    network: str = "mlp"
+    features: Features = field(default_factory=FEATURES.copy)
 
     def rng(self, update: int) -> np.random.Generator:
         """Randomness comes from the seed and the update's number, so no checkpoint stores any."""
@@ -36,7 +40,7 @@ class Learner(Protocol):
     def update(self, number: int, progress: float) -> tuple[int, dict[str, float]]:
         """Learn once. Returns the decisions that were played, and figures for TensorBoard."""
 
-    def policy(self) -> Scorer:
+    def policy(self) -> Learned:
         """The policy as it would be deployed now."""
 
     def state(self) -> Arrays:

@@ -17,7 +17,8 @@ from gpuyard.eval.comparison import as_list, inputs_of
 from gpuyard.eval.workers import open_workers
 from gpuyard.files import prepare
 from gpuyard.policies import load_policy
-from gpuyard.policies.policy import Scorer, is_learned
+from gpuyard.policies.network import Features, Network
+from gpuyard.policies.policy import Learned, is_learned
 from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
 from gpuyard.sim.tables.records import LOSSES
 from gpuyard.training.checkpoints import FILES, Counters, RunFolder
@@ -68,6 +69,7 @@ def train(
     With `resume`, the run in `out` carries on; only its `steps` and `minutes` may change.
     """
     with needs_extra("train"):
+        from gpuyard.agents.actor import Actor
         from gpuyard.agents.devices import pick_device, use_threads
         from gpuyard.training.tensorboard import TensorBoardLog
     folder = RunFolder(Path(out))
@@ -85,12 +87,25 @@ def train(
     _check(chosen, loaded)
     processor, init = pick_device(device), _init(chosen, counters)
     teacher = [load_policy(counters.find(chosen.teacher))] if chosen.teacher else []
+    counters.features = counters.features or _features(chosen, init)
+    file, colon, name = chosen.network.rpartition(":")
+    network = (file and counters.find(file)) + colon + name
+    Actor(network, chosen.width, counters.features).check()
     prepare(folder.path, FILES, inputs_of(*loaded, *teacher, *filter(None, [init])))
     with folder.locked(), open_workers(threads, ray) as workers, use_threads(threads):
         folder.save_options(chosen)
         folder.save_checkpoint(chosen, counters, state)  # so that a run can resume from here on
         curriculum = build_curriculum(loaded, chosen, workers)
-        context = LearnerContext(chosen, curriculum, workers, processor, init, *teacher)
+        context = LearnerContext(
+            chosen,
+            curriculum,
+            workers,
+            processor,
+            init,
+            *teacher,
+            network=network,
+            features=counters.features,
+        )
         learner = _learner(context)
         if state:
             try:
@@ -103,11 +118,24 @@ def train(
     return folder.policy
 
 
-def _init(options: Options, counters: Counters) -> Scorer | None:
+def _init(options: Options, counters: Counters) -> Learned | None:
     policy = load_policy(counters.find(options.init)) if options.init else None
     if policy is None or is_learned(policy):
         return policy
     raise InputError(f"init: {options.init} is not a learned policy; imitate it with --teacher")
+
+
+def _features(options: Options, init: Learned | None) -> Features:
+    from gpuyard.agents.actor import features_without
+
+    if not isinstance(init, Network):
+        return features_without(options.drop_features)
+    if read := set(options.drop_features) & {
+        *init.features["candidate"],
+        *init.features["cluster"],
+    }:
+        raise InputError(f"drop_features: {options.init} has been trained to read {min(read)}")
+    return init.features
 
 
 def _check(options: Options, scenarios: Sequence[Scenario]) -> None:
@@ -118,6 +146,10 @@ def _check(options: Options, scenarios: Sequence[Scenario]) -> None:
             raise InputError(f"{scenario.name} is marked unseen: it is for testing, never training")
     if options.measure != "cost" and options.algo != "es":
         raise InputError("measure: only `es` can lower something other than the cost")
+    if options.network != "mlp" and (options.algo == "es" or not options.width):
+        raise InputError(
+            f"network: `es` and a width of 0 are linear, and take no {options.network}"
+        )
     if options.variants and not any(scenario.is_generated for scenario in scenarios):
         raise InputError("variants: only a scenario with a generated workload can be varied")
     if options.anchor and options.algo == "ppo":

@@ -1,51 +1,63 @@
-"""A stored checkpoint's arrays, brought up to date."""
+"""A stored checkpoint's arrays and counters, brought up to date."""
 
 from typing import Any
 
 import numpy as np
 
+from gpuyard.policies.network import FEATURES
 from gpuyard.policies.scorer import Weights
-from gpuyard.sim.observation.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
 from gpuyard.training.learner import Arrays
 
-# The arrays, by the last part of their names, that have a row for each feature of a kind.
-BY_FEATURE = {
-    "linear": "candidate",
-    "candidate": "candidate",
-    "start": "candidate",
-    "kept": "candidate",
-    "cluster": "cluster",
+KNOWN = {table: FEATURES[table] for table in ("candidate", "cluster")}
+# The compiled network's arrays that have a row for each feature of a table.
+BY_FEATURE = {"linear": "candidate", "candidate": "candidate", "cluster": "cluster"}
+# Where format 1 kept each learner's actor, and where it is now.
+SB3_ACTORS = [f"{part}features_extractor.actor." for part in ("", "pi_", "vf_")]
+ACTORS = {
+    "ppo": {"0.": "actor.", "2.": "average."},
+    "imitate": {"": ""},
+    "maskable-ppo": dict(zip(SB3_ACTORS, SB3_ACTORS, strict=True)),
 }
-KNOWN = {"candidate": list(CANDIDATE_FEATURES), "cluster": list(CLUSTER_FEATURES)}
 
 
-def migrate(state: Arrays, header: dict[str, Any]) -> Arrays:
+def migrate(state: Arrays, header: dict[str, Any]) -> tuple[Arrays, dict[str, Any]]:
+    algo, stored, tally = header["options"]["algo"], header["features"], header["tally"]
     if header["format"] == 1:
-        state = _from_format_1(state, header["options"]["algo"])
-    return state if header["features"] == KNOWN else _with_new_features(state, header["features"])
+        dropped = header["options"]["drop_features"]
+        kept = {table: np.isin(names, dropped, invert=True) for table, names in stored.items()}
+        read = {table: np.array(stored[table])[kept[table]].tolist() for table in stored}
+        state, tally = _from_format_1(state, algo, kept), tally | {"features": FEATURES | read}
+    if stored != KNOWN and state:
+        state = _with_new_features(state, algo, stored)
+    return state, tally
 
 
-def _from_format_1(state: Arrays, algo: str) -> Arrays:
-    """PPO's critic had other heads then, so it and the optimiser start afresh."""
+def _from_format_1(state: Arrays, algo: str, kept: dict[str, np.ndarray]) -> Arrays:
+    """An actor had weights for dropped features too, and PPO's critic had other heads."""
     if algo == "es":
         return state | {"kept": np.ones(len(state["start"]), bool)}
-    if algo != "ppo":
+    moved = {}
+    for old, new in ACTORS[algo].items():
+        for name in Weights._fields:
+            rows = kept.get(BY_FEATURE.get(name, ""), slice(None))
+            moved[f"network/{new}network.{name}"] = state[f"network/{old}{name}"][rows]
+    if algo == "ppo":
+        return moved
+    is_whole = all(rows.all() for rows in kept.values())
+    return moved | {key: a for key, a in state.items() if is_whole or "optimiser/" not in key}
+
+
+def _with_new_features(state: Arrays, algo: str, stored: dict[str, list[str]]) -> Arrays:
+    """An actor goes on without them. A critic reads them, so it and the optimiser start afresh."""
+    if algo == "es":
+        places = [KNOWN["candidate"].index(name) for name in stored["candidate"]]
+        widened = {
+            key: np.zeros(len(KNOWN["candidate"]), state[key].dtype) for key in ("start", "kept")
+        }
+        for key, array in widened.items():
+            array[places] = state[key]
+        return state | widened
+    if stored["cluster"] == KNOWN["cluster"] or algo == "imitate":
         return state
-    return {
-        f"network/{network}.{name}": state[f"network/{number}.{name}"]
-        for number, network in ((0, "actor"), (2, "average"))
-        for name in Weights._fields
-    }
-
-
-def _with_new_features(state: Arrays, stored: dict[str, list[str]]) -> Arrays:
-    """A new feature starts with weights of 0. Critics and optimisers start afresh."""
-    widened = {}
-    for key, array in state.items():
-        name = key.rpartition(".")[2].removeprefix("network/")
-        if kind := BY_FEATURE.get(name):
-            widened[key] = np.zeros((len(KNOWN[kind]), *array.shape[1:]), array.dtype)
-            widened[key][[KNOWN[kind].index(feature) for feature in stored[kind]]] = array
-        elif name in Weights._fields or "/" not in key:
-            widened[key] = array
-    return widened
+    afresh = ("optimiser/", "network/critic.", "network/mlp_extractor.", "network/value_net.")
+    return {key: array for key, array in state.items() if not key.startswith(afresh)}

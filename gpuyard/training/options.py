@@ -21,6 +21,7 @@ class Options(Model):
     scenarios: tuple[str, ...] = Field((), description="the scenarios to train and validate on")
     changes: dict[str, Any] = Field({}, description="to the scenarios, as `--set` makes them")
     algo: Literal["ppo", "imitate", "es", "maskable-ppo"] = Field("ppo", description="the learner")
+    network: str = Field("mlp", description="`mlp`, `attention`, `graph` or `module:Class`")
     steps: int | None = Field(None, ge=1, description="stop after this many decisions")
     minutes: float | None = Field(None, gt=0, description="stop after this long; 5 with no `steps`")
     seed: int = Field(0, ge=0, lt=2**32, description="seeds the weights, the jobs and exploration")
@@ -58,7 +59,7 @@ class Options(Model):
     )
     anchor: float = Field(0, ge=0, description="accepted from older runs, and has no effect")
     inference: Literal["auto", "engine", "device"] = Field(
-        "auto", description="where PPO's rollouts are scored; `auto` is the engine"
+        "auto", description="where PPO's rollouts of an `mlp` are scored; `auto` is the engine"
     )
     mixed_precision: bool = Field(False, description="bfloat16 in PPO's actor updates")
     population: int = Field(24, ge=4, le=4096, description="scores in a generation of `es`")

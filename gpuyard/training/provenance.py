@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gpuyard.eval.provenance import combined_hash, data_hash, versions
-from gpuyard.policies.policy import Scorer
+from gpuyard.policies.policy import Learned
 from gpuyard.scenarios import Scenario
 from gpuyard.training.checkpoints import Counters
 from gpuyard.training.options import Options
@@ -17,7 +17,7 @@ class Provenance:
     """Totals include those of `init`, the policy that the run started from."""
 
     def __init__(
-        self, options: Options, scenarios: Sequence[Scenario], init: Scorer | None
+        self, options: Options, scenarios: Sequence[Scenario], init: Learned | None
     ) -> None:
         self._options, self._before = options, init.training if init else {}
         self._data = combined_hash(data_hash(each.spec, each.jobs(0)) for each in scenarios)
@@ -50,6 +50,7 @@ class Provenance:
             start = "imitate"
         elif options.first_guess and options.algo != "imitate":
             start = "hand-set weights"
+        untrained = "random weights" if ":" in options.network else "zero weights"
         if not improved:
-            return f"{start or 'zero weights'}, which {options.algo} did not improve"
+            return f"{start or untrained}, which {options.algo} did not improve"
         return f"{start}, then {options.algo}" if start else options.algo

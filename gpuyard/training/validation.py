@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuyard.envs.rewards import fair_share_outcome
-from gpuyard.eval.simulation import play
+from gpuyard.eval.playing import Task, play_tasks
 from gpuyard.eval.workers import Workers
-from gpuyard.metrics import Measures, Outcome, cost_parts, mean_measures
+from gpuyard.metrics import Measures, Outcome, cost_parts, mean_measures, outcome_of
 from gpuyard.metrics.cost import gate_excess
 from gpuyard.policies import Policy
 from gpuyard.scenarios import Scenario
@@ -63,9 +63,9 @@ class Validator:
         self.steps = DECISIONS_PER_JOB * sum(jobs[scenario] for scenario, _ in self._tasks)
 
     def judge(self, policy: Policy) -> list[ValidationResult]:
-        tasks = ((scenario, policy, seed) for scenario, seed in self._tasks)
+        tasks = [Task(scenario, seed, outcome_of) for scenario, seed in self._tasks]
         results = []
-        for index, runs in enumerate(self._split(list(self._workers.map(play, tasks)))):
+        for index, runs in enumerate(self._split(list(play_tasks(policy, tasks, self._workers)))):
             parts, means = cost_parts(runs, self._reference[index]), mean_measures(runs)
             if self._measure != "cost":
                 ratio = measure_ratio(self._measure, means, self.fair_share[index])

@@ -101,7 +101,9 @@ def test_an_interrupted_run_resumes_where_it_stopped(suite, tmp_path):
 def test_nobody_trains_on_an_unseen_scenario(suite, tmp_path):
     with pytest.raises(gpuyard.InputError, match="marked unseen"):
         gpuyard.train("campus-192", out="run")
-    save_policy(tmp_path / "p.safetensors", Scorer("", Weights.zeros(), {"scenarios": ["two"]}))
+    save_policy(
+        tmp_path / "p.safetensors", Scorer("", Weights.zeros(), training={"scenarios": ["two"]})
+    )
     with pytest.raises(gpuyard.InputError, match="no entry may train on"):
         runner.run_suite("p.safetensors", "results")
 
@@ -203,7 +205,7 @@ def test_a_shipped_policys_name_is_not_for_another(suite):
 def test_the_command_enters_a_folder_of_training_seeds_as_one_method(suite, tmp_path, capsys):
     for seed in (3, 4):
         weights = Weights.of_linear([seed * (name == "gang") + 1 for name in CANDIDATE_FEATURES])
-        policy = Scorer("", weights, {"method": "es"})
+        policy = Scorer("", weights, training={"method": "es"})
         save_policy(tmp_path / f"mine/seed-{seed}/policy.safetensors", policy)
     cli.run("mine", out=tmp_path / "results", track=["generated"])
     assert capsys.readouterr().out.count("The result file is") == 2

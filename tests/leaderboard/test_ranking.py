@@ -127,6 +127,6 @@ def test_policy_files_are_pooled_only_if_their_options_agree(suite):
     entries = []
     for seed, rate in enumerate((0.1, 0.1, 0.2)):
         header = {"method": "ppo", "seed": seed, "options": {"seed": seed, "learning_rate": rate}}
-        save_policy(Path("p.safetensors"), Scorer("", Weights.zeros(), header))
+        save_policy(Path("p.safetensors"), Scorer("", Weights.zeros(), training=header))
         entries.append(runner.run_suite("p.safetensors", "results", tracks=["generated"])[1])
     assert sorted(len(method.entries) for method in rank(suite, *entries)[0].values()) == [1, 2]

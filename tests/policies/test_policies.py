@@ -9,7 +9,7 @@ import safetensors.numpy
 import torch
 
 import gpuyard
-from gpuyard.agents.networks import Actor, Decisions
+from gpuyard.agents.actor import Actor
 from gpuyard.policies.policy import Function, Scorer
 from gpuyard.policies.scorer import Weights
 from gpuyard.policies.storage import read_tensors, save_policy
@@ -30,20 +30,22 @@ def rewrite(path, change):
 
 @pytest.mark.parametrize("width", [0, 6, 32])
 def test_the_compiled_network_scores_as_pytorchs_does(width):
-    weights, actor = random_weights(width), Actor(width)
-    actor.load(weights)
+    weights, actor = random_weights(width), Actor("mlp", width)
+    actor.load(Scorer("", weights))
     env = gym.make("gpuyard/Cluster-v0", scenario=generated())
     obs, _ = env.reset(seed=0)
     for _ in range(300):
         rows = torch.tensor(obs["candidates"][obs["action_mask"][1:] > 0])
         owner, cluster = torch.zeros(len(rows), dtype=int), torch.tensor(obs["cluster"][None])
-        expected = actor(Decisions(rows, owner, cluster, torch.tensor([True]))).detach()
+        expected = actor({"candidate": rows, "candidate_batch": owner, "cluster": cluster}).detach()
         np.testing.assert_allclose(Scorer("", weights).scores(obs)[1:], expected, 1e-4, 1e-3)
         obs, *_ = env.step(1)
 
 
 def test_a_saved_policy_plays_the_same_compiled_and_through_python(tmp_path):
-    save_policy(tmp_path / "policy.safetensors", Scorer("", random_weights(), {"method": "chance"}))
+    save_policy(
+        tmp_path / "policy.safetensors", Scorer("", random_weights(), training={"method": "chance"})
+    )
     policy = gpuyard.load_policy(tmp_path)
     assert policy.training == {"method": "chance"}
     np.testing.assert_equal(policy.weights, random_weights())
@@ -56,7 +58,7 @@ def test_a_file_with_fewer_features_in_another_order_still_loads(tmp_path):
         tensors["linear"] = np.array([3, 5], np.float32)
         tensors["candidate"] = tensors["candidate"][:2]
 
-    save_policy(path := tmp_path / "p.safetensors", Scorer("", random_weights(), {}))
+    save_policy(path := tmp_path / "p.safetensors", Scorer("", random_weights()))
     rewrite(path, shrink)
     assert gpuyard.load_policy(path).weights.linear[:4].tolist() == [5, 0, 3, 0]
 
@@ -76,7 +78,7 @@ def test_a_file_with_fewer_features_in_another_order_still_loads(tmp_path):
     ],
 )
 def test_a_wrong_policy_file_is_named(tmp_path, change, message):
-    save_policy(path := tmp_path / "p.safetensors", Scorer("", random_weights(), {}))
+    save_policy(path := tmp_path / "p.safetensors", Scorer("", random_weights()))
     rewrite(path, change)
     with pytest.raises(gpuyard.InputError, match=f"p.safetensors: .*{message}"):
         gpuyard.load_policy(path)

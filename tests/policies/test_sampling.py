@@ -18,7 +18,7 @@ STARTS = list(gpuyard.CANDIDATE_FEATURES).index("starts_funded")
 @pytest.fixture
 def sampling(tmp_path):
     linear = 0.2 * gpuyard.load_policy("tuned-linear").weights.linear
-    save_policy(tmp_path / "p.safetensors", Scorer("", Weights.of_linear(linear), {}, 7))
+    save_policy(tmp_path / "p.safetensors", Scorer("", Weights.of_linear(linear), sampling_seed=7))
     return gpuyard.load_policy(tmp_path / "p.safetensors")
 
 
@@ -28,7 +28,9 @@ def test_the_engine_a_step_at_a_time_and_onnx_draw_alike(sampling, tmp_path):
     assert play(described, Function("stepped", sampling)).events == events
     assert play(described, gpuyard.export_onnx(sampling, tmp_path / "p.onnx")).events == events
     for other_seed in (None, 8):
-        assert play(described, Scorer("", sampling.weights, {}, other_seed)).events != events
+        assert (
+            play(described, Scorer("", sampling.weights, sampling_seed=other_seed)).events != events
+        )
 
 
 def test_a_snapshot_gets_the_simulators_draws(sampling):
@@ -39,7 +41,7 @@ def test_a_snapshot_gets_the_simulators_draws(sampling):
 def starts_with_chance(chance, seed=0):
     linear = np.zeros(len(gpuyard.CANDIDATE_FEATURES))
     linear[STARTS] = np.log(chance / (1 - chance))
-    return Scorer("coin", Weights.of_linear(linear), {}, seed)
+    return Scorer("coin", Weights.of_linear(linear), sampling_seed=seed)
 
 
 def test_draws_follow_the_softmax():

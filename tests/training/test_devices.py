@@ -23,8 +23,9 @@ SMALL = gpuyard.load_scenario(generated())
 def context(device, **options):
     workers = Workers(2)
     options = Options(**{"envs": 2, "rollout": 16, "minibatch": 16} | options)
+    curriculum = build_curriculum([SMALL], options, workers)
     return LearnerContext(
-        options, build_curriculum([SMALL], options, workers), workers, torch.device(device)
+        options, curriculum, workers, torch.device(device), network=options.network
     )
 
 
@@ -49,35 +50,43 @@ class Elsewhere(TorchDispatchMode):
 
 
 @pytest.mark.parametrize(
-    ("learner", "inference"), [(PPO, "engine"), (PPO, "device"), (Imitation, "auto")]
+    ("learner", "options"),
+    [
+        (PPO, {"inference": "engine"}),
+        (PPO, {"inference": "device"}),
+        (PPO, {"network": "attention"}),
+        (PPO, {"network": "graph"}),
+        (Imitation, {}),
+    ],
 )
-def test_every_tensor_of_an_update_follows_the_device(learner, inference):
+def test_every_tensor_of_an_update_follows_the_device(learner, options):
     with Elsewhere():
-        built = learner(context("meta", inference=inference))
+        built = learner(context("meta", **options))
     with Elsewhere() as watched:
-        steps, _ = built.update(9, 0.5)
+        steps, _ = built.update(0, 0.5)
     assert steps > 0 and aten.addmm.default in watched.on_device
     assert watched.on_cpu == set()
 
 
-@pytest.mark.parametrize("inference", ["engine", "device"])
-def test_rollouts_record_the_probabilities_that_the_update_computes(inference):
+@pytest.mark.parametrize(
+    "options", [{}, {"inference": "device"}, {"network": "attention"}, {"network": "graph"}]
+)
+def test_rollouts_record_the_probabilities_that_the_update_computes(options):
     """Whether they were drawn in the engine or by PyTorch, in one thread or two."""
-    ppo = PPO(context("cpu", envs=64, inference=inference))
-    torch.nn.init.normal_(ppo.actor.output)
+    ppo = PPO(context("cpu", envs=64, **options))
+    for weight in ppo.actor.parameters():
+        torch.nn.init.normal_(weight, std=0.2)
     trajectories = ppo._rollout(np.random.default_rng(0))[-1].trajectories
     whole = Batch.of(trajectories, ppo.device).select(np.arange(4 * 16))
     recorded = np.concatenate([each.logprobs for each in trajectories])
-    np.testing.assert_allclose(
-        whole.logprobs(ppo.actor(whole.decisions)).detach(), recorded, atol=1e-4
-    )
+    np.testing.assert_allclose(whole.logprobs(ppo.actor(whole.obs)).detach(), recorded, atol=1e-4)
     assert len({tuple(each.actions) for each in trajectories}) > 1, "the forks part"
     assert len({each.obs.cluster[0].tobytes() for each in trajectories}) == 1, "from one state"
 
 
 def test_under_mixed_precision_the_ratio_is_one_before_any_update():
     ppo = PPO(context("cpu", mixed_precision=True, first_guess=True, minibatch=4096))
-    torch.nn.init.normal_(ppo.actor.output, std=5)
+    torch.nn.init.normal_(ppo.actor.network.output, std=5)
     assert ppo.update(9, 0)[1]["approx_kl"] == 0
     assert ppo.policy().weights.output.dtype == np.float32
 
@@ -85,8 +94,10 @@ def test_under_mixed_precision_the_ratio_is_one_before_any_update():
 @pytest.mark.cuda
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 @pytest.mark.parametrize("algo", ["ppo", "imitate", "maskable-ppo"])
-def test_a_run_on_a_gpu_plays_and_resumes_on_the_cpu(tmp_path, algo):
+@pytest.mark.parametrize("network", ["mlp", "attention"])
+def test_a_run_on_a_gpu_plays_and_resumes_on_the_cpu(tmp_path, algo, network):
     options = {
+        "network": network,
         "algo": algo,
         "envs": 4,
         "rollout": 128,

@@ -61,19 +61,22 @@ def test_a_resumed_learner_has_all_that_it_had(tmp_path, monkeypatch, algo):
 
 
 @pytest.mark.parametrize("algo", ALGOS)
-def test_a_checkpoint_from_before_a_feature_was_added_resumes(tmp_path, algo):
-    train(tmp_path, algo=algo, steps=2_000, drop_features=["size"])
+def test_a_checkpoint_from_before_features_were_added_resumes(tmp_path, algo):
+    train(tmp_path, algo=algo, steps=2_000, drop_features=["size", "week"])
     state, header = read_tensors(path := tmp_path / "checkpoint.safetensors", "checkpoint", 2)
-    older, size = dict(state), FEATURES.index("size")
     header["features"]["candidate"].remove("size")
-    for key, array in state.items():
-        if array.shape[:1] == (len(FEATURES),):
-            older[key] = np.delete(array, size, axis=0)
+    header["features"]["cluster"].remove("week")
+    older = dict(state)
+    for key in state.keys() & {"start", "kept"}:
+        older[key] = np.delete(state[key], FEATURES.index("size"))
+    for key in state.keys() & {"network/critic.0.weight", "network/mlp_extractor.value.0.weight"}:
+        older[key] = state[key][:, 1:]
     path.write_bytes(tensor_bytes(older, header))
     _, before, migrated = RunFolder(tmp_path).load_checkpoint()
     key = next(key for key in migrated if key.endswith(("linear", "kept")))
     assert migrated[key].any() and migrated[key].tolist() == state[key].tolist()
     gpuyard.train(SMALL, out=tmp_path, resume=True, steps=before.steps + 1)
+    assert RunFolder(tmp_path).load_checkpoint()[1].updates == before.updates + 1
 
 
 def test_a_run_that_does_not_improve_on_its_start_says_so(tmp_path):
@@ -88,7 +91,9 @@ def test_a_run_that_does_not_improve_on_its_start_says_so(tmp_path):
 def test_imitation_honours_the_learning_rate(tmp_path):
     for rate in (1e-6, 1e-2):
         train(tmp_path / str(rate), algo="imitate", steps=1, learning_rate=rate)
-        moved = np.abs(RunFolder(tmp_path / str(rate)).load_checkpoint()[2]["network/linear"]).max()
+        moved = np.abs(
+            RunFolder(tmp_path / str(rate)).load_checkpoint()[2]["network/network.linear"]
+        ).max()
         assert rate < moved < 100 * rate
 
 
@@ -166,7 +171,7 @@ def test_training_never_plays_a_test_seed(tmp_path, monkeypatch, algo):
 @pytest.mark.parametrize("algo", ["ppo", "es"])
 def test_init_starts_from_a_linear_score(tmp_path, algo):
     linear = np.linspace(50, 100, len(FEATURES))
-    save_policy(tmp_path / "first.safetensors", Scorer("", Weights.of_linear(linear), {}))
+    save_policy(tmp_path / "first.safetensors", Scorer("", Weights.of_linear(linear)))
     policy = train(tmp_path / "run", algo=algo, steps=1, init=str(tmp_path / "first.safetensors"))
     assert np.corrcoef(policy.weights.linear, linear)[0, 1] > 0.95
 
@@ -179,7 +184,8 @@ def test_the_saved_options_repeat_the_run_and_flags_override_them(tmp_path):
             out=tmp_path / name, config=tmp_path / "a/options.yaml", device="cpu", **flags
         )
     a, b, c = (
-        RunFolder(tmp_path / name).load_checkpoint()[2]["network/actor.linear"] for name in "abc"
+        RunFolder(tmp_path / name).load_checkpoint()[2]["network/actor.network.linear"]
+        for name in "abc"
     )
     assert a.tolist() == b.tolist() != c.tolist()
 
@@ -189,6 +195,9 @@ def test_the_saved_options_repeat_the_run_and_flags_override_them(tmp_path):
     [
         ({"algo": "dqn"}, "algo: should be 'ppo'"),
         ({"drop_features": ["sise"]}, "did you mean 'size'"),
+        ({"network": "atention"}, "did you mean 'attention'"),
+        ({"network": "graph", "algo": "es"}, "are linear, and take no graph"),
+        ({"network": "json:JSONDecoder"}, r"JSONDecoder\(sizes, width\) fails: TypeError"),
         ({"init": "fifo"}, "not a learned policy"),
         ({"steps": 0}, "steps: should be greater than or equal to 1"),
         ({"device": "cuda:99"}, "PyTorch cannot use 'cuda:99'"),

@@ -46,7 +46,7 @@ class Evolution:
         self.kept = np.array([name not in options.drop_features for name in CANDIDATE_FEATURES])
         start = first_guess() * options.first_guess
         if context.init is not None:
-            if len(context.init.weights.output):
+            if not isinstance(context.init, Scorer) or len(context.init.weights.output):
                 raise InputError(f"{options.init}: es can start only from a linear score")
             start = context.init.weights.linear.astype(float)
         self._begin(start)

@@ -1,21 +1,24 @@
 """`imitate`: learn a teacher's moves on the states that the learner itself reaches (DAgger)."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
-from gpuyard.agents.networks import Actor
+from gpuyard.agents.actor import Actor
 from gpuyard.envs import transitions
 from gpuyard.envs.episode import Episode
 from gpuyard.policies import load_policy
-from gpuyard.policies.policy import Scorer
+from gpuyard.policies.policy import Learned, Scorer, live_rows
 from gpuyard.policies.scorer import Weights
 from gpuyard.sim.observation.features import CANDIDATE_FEATURES
 from gpuyard.training.learner import Arrays, LearnerContext
 from gpuyard.training.learners.first_guess import first_guess
 from gpuyard.training.learners.torch_state import export_state, import_state
 from gpuyard.training.options import DEFAULT_MINUTES
-from gpuyard.training.rollouts.batches import Batch
+from gpuyard.training.rollouts.batches import Batch, Decisions
 from gpuyard.training.rollouts.env_pool import EnvPool
+from gpuyard.training.rollouts.tables import Table, Tables, graph_tables, join
 
 EPISODES, STEPS, REMEMBERED = 4, 1024, 8
 EPOCHS, MINIBATCH = 2, 256
@@ -30,11 +33,12 @@ def new_actor(context: LearnerContext) -> Actor:
     """The actor that a run starts from, on its device."""
     options, init = context.options, context.init
     torch.manual_seed(options.seed)
-    actor = Actor((init and len(init.weights.output)) or options.width, options.drop_features)
+    width = (init and init.architecture["width"]) or options.width
+    actor = Actor(context.network, width, context.features)
     if init is not None:
-        actor.load(init.weights)
+        actor.load(init)
     elif options.first_guess and not options.teacher and options.algo != "imitate":
-        actor.load(Weights.of_linear(SOFTENING * first_guess()))
+        actor.load(Scorer("first_guess", Weights.of_linear(SOFTENING * first_guess())))
     return actor.to(context.device)
 
 
@@ -66,30 +70,29 @@ class Imitation:
         self.actor = actor or new_actor(context)
         self.optimizer = torch.optim.Adam(self.actor.parameters())
         self.envs = EnvPool(context.curriculum)
-        self.memory: list[list[np.ndarray]] = []
+        self.memory: list[tuple[Any, ...]] = []
 
     def update(self, number: int, progress: float) -> tuple[int, dict[str, float]]:
         rng = self.context.rng(number)
         # An untrained learner reaches no state worth learning, so the teacher drives at first.
-        *examples, agreed = self._gather(None if number == 0 else self.policy(), rng)
-        self.memory = [*self.memory[1 - REMEMBERED :], examples]
-        rows, counts, cluster, can_wait, labels = map(
-            np.concatenate, zip(*self.memory, strict=True)
-        )
-        batch = Batch(rows, counts, cluster, can_wait, labels, self.context.device)
+        tables, (*columns, agreed) = self._gather(None if number == 0 else self.policy(), rng)
+        self.memory = [*self.memory[1 - REMEMBERED :], (tables, *columns)]
+        remembered, *parts = zip(*self.memory, strict=True)
+        cluster, can_wait, labels = map(np.concatenate, parts)
+        batch = Batch(Decisions(join(remembered), cluster, self.context.device), can_wait, labels)
         self.optimizer.param_groups[0]["lr"] = self.context.options.learning_rate * (
             1 - 0.9 * progress
         )
         for _ in range(EPOCHS):
             for minibatch in map(batch.select, batch.shuffled(MINIBATCH, rng)):
-                loss = -minibatch.logprobs(self.actor(minibatch.decisions)).mean()
+                loss = -minibatch.logprobs(self.actor(minibatch.obs)).mean()
                 self.optimizer.zero_grad()
                 loss.backward()
                 self.optimizer.step()
         return len(agreed), {"imitation_loss": loss.item(), "agreement": float(agreed.mean())}
 
-    def policy(self) -> Scorer:
-        return Scorer("imitate", self.actor.weights())
+    def policy(self) -> Learned:
+        return self.actor.policy()
 
     def state(self) -> Arrays:
         return export_state(self.actor, self.optimizer)
@@ -97,22 +100,25 @@ class Imitation:
     def restore(self, state: Arrays) -> None:
         import_state(self.actor, self.optimizer, state)
 
-    def _gather(self, learner: Scorer | None, rng: np.random.Generator) -> list[np.ndarray]:
-        """Rows, counts, cluster rows, can_wait, the teacher's actions, and where both agreed."""
-        rows, steps = [], []
+    def _gather(
+        self, learner: Learned | None, rng: np.random.Generator
+    ) -> tuple[Tables, list[np.ndarray]]:
+        """The decisions' tables. Then their cluster rows, can_wait, the teacher's actions, and
+        where both agreed."""
+        tables, steps = [], []
         for slot in range(EPISODES):
             episode = Episode(self.envs.episode(slot, rng), transitions.MAX_CANDIDATES)
+            address = np.array([episode.run.state.address])
             for _ in range(STEPS):
                 seen = episode.observation
-                mask, label = (
-                    seen["action_mask"],
-                    episode.legal(self.teacher.action(seen, episode.view)),
-                )
-                action = learner(seen) if learner else label
-                rows.append(seen["candidates"][: mask[1:].sum()].copy())
-                target = _loosened(label, rows[-1], rng) if self.loose else label
-                steps.append((len(rows[-1]), seen["cluster"], mask[0] > 0, target, action == label))
+                label = episode.legal(self.teacher.action(seen, episode.view))
+                action = learner(seen, episode.view) if learner else label
+                rows = live_rows(seen).copy()
+                candidates = {"candidate": Table(rows, np.array([len(rows)]))}
+                tables.append(candidates | graph_tables(address, self.actor.reads))
+                target = _loosened(label, rows, rng) if self.loose else label
+                steps.append((seen["cluster"], seen["action_mask"][0] > 0, target, action == label))
                 episode.step(action)
                 if episode.status & transitions.DONE:
                     break
-        return [np.concatenate(rows), *map(np.array, zip(*steps, strict=True))]
+        return join(tables), [*map(np.array, zip(*steps, strict=True))]

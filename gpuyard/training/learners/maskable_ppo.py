@@ -3,45 +3,96 @@
 It discounts by step, with one value head, and steps its environments in this process.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import spaces
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.policies import MaskableMultiInputActorCriticPolicy
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import VecEnvWrapper, VecNormalize
 from torch import Tensor, nn
 
-from gpuyard.agents.networks import Actor, Decisions
+from gpuyard.agents.actor import Actor
 from gpuyard.envs.sb3 import SB3VecEnv
-from gpuyard.policies.policy import Scorer
+from gpuyard.policies.policy import Learned
 from gpuyard.scenarios.seeds import TRAINING_SEEDS
-from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CLUSTER_COLUMNS
+from gpuyard.sim.observation.features import CLUSTER_COLUMNS
 from gpuyard.training.learner import Arrays, LearnerContext
 from gpuyard.training.learners.imitate import imitate_briefly, new_actor
 from gpuyard.training.learners.torch_state import export_state, import_state
+from gpuyard.training.rollouts.batches import Decisions
+from gpuyard.training.rollouts.tables import Table, Tables, graph_tables, join
 
 # It stores every observation with its padding, so its rollouts are kept short.
 MAX_CANDIDATES, LONGEST_ROLLOUT, VALUE_WIDTH = 64, 256, 64
+STEP_NUMBERS = 2**20  # they wrap around, since SB3 holds them in single precision
+
+
+class WithGraphs(VecEnvWrapper):
+    """SB3 stores only observations of a fixed size. So the tables that a network `reads` are kept
+    here, and the observation has each decision's number among them."""
+
+    def __init__(self, env: SB3VecEnv, reads: Sequence[str]) -> None:
+        self.batch, self.reads = env.batch, reads
+        self.steps: dict[int, Tables] = {}
+        self.joined: Tables = {}
+        parts: Any = env.observation_space
+        super().__init__(env, spaces.Dict(dict(parts) | {"decision": spaces.Box(0, np.inf, (2,))}))
+
+    def reset(self) -> Any:
+        return self._numbered(self.venv.reset())
+
+    def step_wait(self) -> Any:
+        observation, rewards, ended, infos = self.venv.step_wait()
+        for at in ended.nonzero()[0]:  # a last observation has no candidates to score
+            infos[at]["terminal_observation"]["decision"] = np.zeros(2, np.float32)
+        return self._numbered(observation), rewards, ended, infos
+
+    def forget(self) -> None:
+        """Keep only the last step, from which the next rollout begins."""
+        self.steps = dict(list(self.steps.items())[-1:])
+
+    def tables(self, decisions: np.ndarray) -> tuple[Tables, np.ndarray]:
+        """Tables that have these decisions, and where in them they are."""
+        step, env = decisions.astype(np.int64).T
+        if step.min() == step.max():
+            return self.steps[step[0]], env
+        self.joined = self.joined or join(list(self.steps.values()))
+        return self.joined, (step - next(iter(self.steps))) % STEP_NUMBERS * self.num_envs + env
+
+    def _numbered(self, observation: Any) -> Any:
+        step = (next(reversed(self.steps), 0) + 1) % STEP_NUMBERS
+        live = observation["action_mask"][:, 1:] > 0
+        rows = observation["candidates"].reshape(*live.shape, -1)[live]
+        addresses = np.array([each.run.state.address for each in self.batch._episodes()])
+        candidates = {"candidate": Table(rows, live.sum(axis=1))}
+        self.steps[step], self.joined = candidates | graph_tables(addresses, self.reads), {}
+        numbers = [(step, env) for env in range(self.num_envs)]
+        return observation | {"decision": np.array(numbers, np.float32)}
 
 
 class Scores(BaseFeaturesExtractor):
     """Each action's score, and then the cluster's row for the critic."""
 
-    def __init__(self, observation_space: Any, actor: Actor) -> None:
+    def __init__(self, observation_space: Any, actor: Actor, env: WithGraphs) -> None:
         super().__init__(observation_space, 1 + MAX_CANDIDATES + CLUSTER_COLUMNS)
-        self.actor = actor
+        self.actor, self.env = actor, env
 
     def forward(self, observation: dict[str, Tensor]) -> Tensor:
         mask, cluster = observation["action_mask"] > 0, observation["cluster"]
         owner, place = mask[:, 1:].nonzero(as_tuple=True)
-        rows = observation["candidates"].view(-1, MAX_CANDIDATES, CANDIDATE_COLUMNS)[owner, place]
-        scores = self.actor(Decisions(rows, owner, cluster, mask[:, 0]))
-        return torch.cat(
-            [cluster.new_zeros(mask.shape).index_put((owner, 1 + place), scores), cluster], 1
-        )
+        scores = cluster.new_zeros(mask.shape)
+        if len(owner):
+            tables, picked = self.env.tables(observation["decision"].cpu().numpy())
+            own = {name: table.take(picked) for name, table in tables.items()}
+            decisions = Decisions(own, cluster.cpu().numpy(), cluster.device)
+            scored = self.actor(decisions.inputs(np.arange(len(picked))))
+            scores = scores.index_put((owner, 1 + place), scored)
+        return torch.cat([scores, cluster], 1)
 
 
 class Heads(nn.Module):
@@ -81,9 +132,10 @@ class MaskablePPOLearner:
         self.context, options = context, context.options
         self.actor = new_actor(context)
         scenarios = [each.without_warmup() for each in context.curriculum.scenarios]
-        self.env = SB3VecEnv(
+        env = SB3VecEnv(
             options.envs, scenarios, max_candidates=MAX_CANDIDATES, weights=options.weights
         )
+        self.env = WithGraphs(env, self.actor.reads)
         rollout = min(options.rollout, LONGEST_ROLLOUT)
         self.model = MaskablePPO(
             CandidatePolicy,
@@ -95,7 +147,7 @@ class MaskablePPOLearner:
             device=context.device,
             policy_kwargs={
                 "features_extractor_class": Scores,
-                "features_extractor_kwargs": {"actor": self.actor},
+                "features_extractor_kwargs": {"actor": self.actor, "env": self.env},
                 "ortho_init": False,
             },
         )
@@ -112,13 +164,13 @@ class MaskablePPOLearner:
             self.env.seed(first)
             torch.manual_seed(first)
         steps = self.model.n_steps * options.envs
+        self.env.forget()
         self.model.learn(steps, reset_num_timesteps=False, log_interval=10**9)
         logged = self.model.logger.name_to_value
         return steps, {name: float(logged[f"train/{name}"]) for name in ("value_loss", "approx_kl")}
 
-    def policy(self) -> Scorer:
-        seed = self.context.options.seed
-        return Scorer("maskable-ppo", self.actor.weights(), sampling_seed=seed)
+    def policy(self) -> Learned:
+        return self.actor.policy(sampling_seed=self.context.options.seed)
 
     def state(self) -> Arrays:
         scale = self._reward_scale()

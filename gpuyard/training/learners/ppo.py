@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import nn
 
+from gpuyard.agents.critic import critic_network
 from gpuyard.agents.devices import precision, upload
-from gpuyard.agents.networks import critic_network
 from gpuyard.eval.workers import RayWorkers
-from gpuyard.policies.policy import Scorer
+from gpuyard.policies.policy import Learned
 from gpuyard.sim.observation.features import CLUSTER_COLUMNS
 from gpuyard.training.curriculum import SMALL_UNTIL
 from gpuyard.training.learner import Arrays, LearnerContext
@@ -48,7 +48,11 @@ class PPO:
         )
         trained = [*self.actor.named_parameters(), *self.critic.named_parameters()]
         groups = [
-            {"params": [value for name, value in trained if (name == "linear") == is_linear]}
+            {
+                "params": [
+                    value for name, value in trained if (name == "network.linear") == is_linear
+                ]
+            }
             for is_linear in (True, False)
         ]
         self.optimizer = torch.optim.Adam(groups, eps=1e-6)
@@ -71,7 +75,7 @@ class PPO:
             self.multipliers.update(group.gate_excess)
         trajectories = [each for group in groups for each in group.trajectories]
         batch = Batch.of(trajectories, self.device)
-        if not len(batch):
+        if not len(batch.actions):
             return 1, {}
         b_inputs, b_advantages, b_returns = (upload(a, self.device) for a in self._estimate(groups))
         b_logprobs = upload(np.concatenate([each.logprobs for each in trajectories]), self.device)
@@ -97,7 +101,9 @@ class PPO:
         with torch.no_grad():
             for kept, now in zip(self.average.parameters(), self.actor.parameters(), strict=True):
                 kept.lerp_(now, max(1 - AVERAGING, 1 / (1 + number)))
-        return len(batch), self.multipliers.figures() | {
+            for buffer, latest in zip(self.average.buffers(), self.actor.buffers(), strict=True):
+                buffer.copy_(latest)
+        return len(batch.actions), self.multipliers.figures() | {
             "value_loss": v_loss.item(),
             "approx_kl": (ratio - 1 - logratio).mean().item(),
             "entropy": -b_logprobs.mean().item(),
@@ -106,14 +112,15 @@ class PPO:
     def _logprobs(self, batch: Batch, indices: np.ndarray) -> torch.Tensor:
         minibatch = batch.select(indices)
         with precision(self.device, self.options.mixed_precision):
-            scores = self.actor(minibatch.decisions)
+            scores = self.actor(minibatch.obs)
         return minibatch.logprobs(scores.float())
 
     def _rollout(self, rng: np.random.Generator) -> list[Group]:
         options, workers = self.options, self.context.workers
         forks = min(options.forks, options.envs)
         slots = range(options.envs // forks)
-        if options.inference != "device" or isinstance(workers, RayWorkers):
+        in_engine = options.inference != "device" or isinstance(workers, RayWorkers)
+        if in_engine and self.actor.is_compiled:
             weights, seeds = self.actor.weights(), rng.integers(2**62, size=len(slots)).tolist()
             tasks = ((at, weights, forks, options.rollout, seeds[at], self.small) for at in slots)
             return list(workers.map(self.envs.play_in_engine, tasks))
@@ -161,8 +168,8 @@ class PPO:
         ]
         return np.concatenate(columns, axis=1, dtype=np.float32)
 
-    def policy(self) -> Scorer:
-        return Scorer("ppo", self.average.weights(), sampling_seed=self.options.seed)
+    def policy(self) -> Learned:
+        return self.average.policy(sampling_seed=self.options.seed)
 
     def state(self) -> Arrays:
         own = {"multipliers": self.multipliers.values, "small": np.array(self.small)}

@@ -7,67 +7,75 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gpuyard.agents.actor import log_softmax
 from gpuyard.agents.devices import upload
-from gpuyard.agents.networks import Decisions, log_softmax
+from gpuyard.sim.observation.graph import EDGES
+from gpuyard.training.rollouts.tables import Tables, join
 from gpuyard.training.rollouts.trajectory import Trajectory
 
 
-class Minibatch(NamedTuple):
-    decisions: Decisions
-    taken: Tensor  # each one's action, as a place in (the waits, then the candidates)
+class Decisions:
+    """Features go to the device once. Only indices follow, so the device is never waited on.
 
-    def logprobs(self, scores: Tensor) -> Tensor:
-        return torch.cat(log_softmax(scores, self.decisions)).index_select(0, self.taken)
-
-
-class Batch:
-    """Features go to the device once. Only indices follow, so the device is never waited on."""
+    `tables` has the candidates first and the edges last. `uploaded` has any that are there already.
+    """
 
     def __init__(
-        self,
-        candidates: np.ndarray,
-        counts: np.ndarray,
-        cluster: np.ndarray,
-        can_wait: np.ndarray,
-        actions: np.ndarray,
-        device: torch.device,
+        self, tables: Tables, cluster: np.ndarray, device: torch.device, **uploaded: Tensor
     ) -> None:
-        self.device, self.counts, self.actions = device, counts, actions
-        self.firsts = counts.cumsum() - counts
-        self.candidates, self.cluster, self.can_wait = (
-            upload(a, device) for a in (candidates, cluster, can_wait)
-        )
+        self.tables, self.device, self.cluster = tables, device, upload(cluster, device)
+        self.rows = uploaded | {
+            name: upload(table.rows, device)
+            for name, table in tables.items()
+            if name not in uploaded
+        }
+
+    def inputs(self, picked: np.ndarray) -> dict[str, Tensor]:
+        """What a network takes."""
+        obs, firsts = {"cluster": self.cluster.index_select(0, upload(picked, self.device))}, {}
+        for name, table in self.tables.items():
+            places, owner, firsts[name] = table.locate(picked)
+            rows = self.rows[name].index_select(0, upload(places, self.device))
+            if name in EDGES:
+                shifts = np.stack([firsts[end][owner] for end in name.split("__")[::2]])
+                obs[name] = upload(shifts, self.device) + rows.T
+            else:
+                obs[name], obs[f"{name}_batch"] = rows, upload(owner, self.device)
+        return obs
+
+
+class Minibatch(NamedTuple):
+    obs: dict[str, Tensor]
+    can_wait: Tensor
+    taken: Tensor  # each decision's action, as a place in (the waits, then the candidates)
+
+    def logprobs(self, scores: Tensor) -> Tensor:
+        both = log_softmax(scores, self.obs["candidate_batch"], self.can_wait)
+        return torch.cat(both).index_select(0, self.taken)
+
+
+class Batch(NamedTuple):
+    """Decisions, and the action that was taken in each."""
+
+    decisions: Decisions
+    can_wait: np.ndarray
+    actions: np.ndarray
 
     @classmethod
     def of(cls, trajectories: Sequence[Trajectory], device: torch.device) -> Self:
-        columns = [
-            (t.candidates, t.obs.counts[:-1], t.obs.cluster[:-1], t.obs.can_wait[:-1], t.actions)
-            for t in trajectories
-        ]
-        candidates, counts, cluster, can_wait, actions = map(
-            np.concatenate, zip(*columns, strict=True)
-        )
-        return cls(candidates, counts, cluster, can_wait, actions, device)
-
-    def __len__(self) -> int:
-        return len(self.counts)
+        columns = [(t.obs.cluster[:-1], t.obs.can_wait[:-1], t.actions) for t in trajectories]
+        cluster, can_wait, actions = map(np.concatenate, zip(*columns, strict=True))
+        tables = join([trajectory.tables for trajectory in trajectories])
+        return cls(Decisions(tables, cluster, device), can_wait, actions)
 
     def shuffled(self, size: int, rng: np.random.Generator) -> list[np.ndarray]:
         """The indices of each minibatch of an epoch."""
-        return np.array_split(rng.permutation(len(self)), max(1, round(len(self) / size)))
+        count = len(self.actions)
+        return np.array_split(rng.permutation(count), max(1, round(count / size)))
 
     def select(self, picked: np.ndarray) -> Minibatch:
-        counts, actions, places = self.counts[picked], self.actions[picked], np.arange(len(picked))
-        firsts, owner = counts.cumsum() - counts, np.repeat(places, counts)
-        rows = np.arange(len(owner)) + (self.firsts[picked] - firsts)[owner]
-        taken = np.where(actions == 0, places, len(picked) + firsts + actions - 1)
-        chosen, row_numbers, owners, choices = (
-            upload(array, self.device) for array in (picked, rows, owner, taken)
-        )
-        decisions = Decisions(
-            self.candidates.index_select(0, row_numbers),
-            owners,
-            self.cluster.index_select(0, chosen),
-            self.can_wait.index_select(0, chosen),
-        )
-        return Minibatch(decisions, choices)
+        counts, actions = self.decisions.tables["candidate"].counts[picked], self.actions[picked]
+        as_candidate = len(picked) + counts.cumsum() - counts + actions - 1
+        taken = np.where(actions == 0, np.arange(len(picked)), as_candidate)
+        rest = (upload(array, self.decisions.device) for array in (self.can_wait[picked], taken))
+        return Minibatch(self.decisions.inputs(picked), *rest)

@@ -16,6 +16,7 @@ from gpuyard.sim.tables.event_log import log_is_full
 from gpuyard.sim.tables.records import LOSSES
 from gpuyard.sim.tables.state import State
 from gpuyard.training.rollouts.critic_features import CRITIC_COLUMNS, write_critic_features
+from gpuyard.training.rollouts.tables import Table, Tables
 
 # The cost counts large jobs' waits by the GPU, and the gate on `wait_p90` by the job.
 COSTS = (*LOSSES, "large_jobs_queue")
@@ -48,7 +49,7 @@ class Observations(NamedTuple):
 class Trajectory(NamedTuple):
     """`obs` has one more row than `actions`, for the state that the last action led to."""
 
-    candidates: np.ndarray
+    tables: Tables
     obs: Observations
     actions: np.ndarray
     logprobs: np.ndarray
@@ -56,13 +57,13 @@ class Trajectory(NamedTuple):
 
 
 def finish(
-    run: Run, candidates: np.ndarray, obs: Observations, actions: np.ndarray, logprobs: np.ndarray
+    run: Run, tables: Tables, obs: Observations, actions: np.ndarray, logprobs: np.ndarray
 ) -> Trajectory:
-    """Cut `candidates` and `obs` to the length of `actions`."""
+    """Cut `obs` to the length of `actions`."""
     steps = len(actions)
     terminated = bool(run.state.world["done"]) and run.scenario.spec.horizon is None
     kept = Observations(*(column[: steps + 1] for column in obs))
-    return Trajectory(candidates[: obs.counts[:steps].sum()], kept, actions, logprobs, terminated)
+    return Trajectory(tables, kept, actions, logprobs, terminated)
 
 
 def play_in_engine(run: Run, weights: Weights, steps: int, rng: np.random.Generator) -> Trajectory:
@@ -74,7 +75,9 @@ def play_in_engine(run: Run, weights: Weights, steps: int, rng: np.random.Genera
     taken = _play(
         run.state, weights, scratch, rng.random(steps), candidates, obs, actions, logprobs
     )
-    return finish(run, candidates, obs, actions[:taken], logprobs[:taken])
+    counts = obs.counts[:taken]
+    tables = {"candidate": Table(candidates[: counts.sum()], counts)}
+    return finish(run, tables, obs, actions[:taken], logprobs[:taken])
 
 
 @kernel

@@ -1,0 +1,146 @@
+"""Any trained network but the compiled one: an ONNX model that scores a batch of decisions."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpuyard.drafts import temporary_folder
+from gpuyard.envs import transitions
+from gpuyard.envs.batch import Batch
+from gpuyard.envs.episode import Episode
+from gpuyard.envs.observations import graph_structure
+from gpuyard.envs.spaces import Observation
+from gpuyard.envs.view import View
+from gpuyard.errors import InputError, needs_extra
+from gpuyard.policies.policy import Learned, live_rows
+from gpuyard.policies.sampling import GREEDY, choose_actions
+from gpuyard.sim.observation.features import CLUSTER_FEATURES
+from gpuyard.sim.observation.graph import EDGES, GRAPH_FEATURES, NODES
+from gpuyard.sim.run import Run
+from gpuyard.sim.tables.records import NEVER
+
+Features = dict[str, list[str]]
+FEATURES: Features = {
+    table: list(names) for table, names in (GRAPH_FEATURES | {"cluster": CLUSTER_FEATURES}).items()
+}
+# What a network may read beside the candidates and the cluster, the nodes before the edges.
+TABLES = (*(node for node in NODES if node != "candidate"), *EDGES)
+
+
+def with_their_nodes(reads: Iterable[str]) -> tuple[str, ...]:
+    """Edges come with the nodes at both of their ends."""
+    wanted = {part for table in reads for part in (table, *table.split("__")[::2])}
+    return tuple(table for table in TABLES if table in wanted)
+
+
+def columns_of(features: Features) -> dict[str, np.ndarray]:
+    """Where the features are, for each table that has others too."""
+    return {
+        table: np.array([FEATURES[table].index(name) for name in names], np.int64)
+        for table, names in features.items()
+        if names != FEATURES[table]
+    }
+
+
+def open_session(model: bytes) -> Any:
+    with needs_extra("onnx"):
+        import onnxruntime
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    # Alone in a folder, so that the model finds no further files to take weights from.
+    with temporary_folder() as folder:
+        (alone := Path(folder, "policy.onnx")).write_bytes(model)
+        return onnxruntime.InferenceSession(alone, options, ["CPUExecutionProvider"])
+
+
+@dataclass(eq=False)
+class Network(Learned):
+    """`features` are the columns that `model` takes, and `description` is its architecture."""
+
+    model: bytes
+    features: Features
+    description: dict[str, Any]
+    takes_batch = True
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "session"}
+
+    @property
+    def architecture(self) -> dict[str, Any]:
+        return self.description
+
+    @functools.cached_property
+    def session(self) -> Any:
+        return open_session(self.model)
+
+    @functools.cached_property
+    def _columns(self) -> dict[str, np.ndarray]:
+        return columns_of(self.features)
+
+    def scores(self, observation: Observation, view: View | None = None) -> np.ndarray:
+        wait = 0 if observation["action_mask"][0] else -np.inf
+        return np.insert(self._run(self._inputs_of_one(observation, view)), 0, wait)
+
+    def scores_in_place(
+        self, observation: Observation, view: View, action: int, rows: np.ndarray
+    ) -> np.ndarray:
+        inputs, scores = self._inputs_of_one(observation, view), []
+        for inputs["candidate"][action - 1] in rows:
+            scores.append(self._run(inputs)[action - 1])
+        return np.array(scores)
+
+    def play(self, run: Run, until: int = NEVER) -> None:
+        self.play_together([run], until)
+
+    def play_together(self, runs: Sequence[Run], until: int = NEVER) -> None:
+        batch = Batch(transitions.MAX_CANDIDATES, "packed")
+        episodes = [Episode(run, transitions.MAX_CANDIDATES) for run in runs]
+        seed = GREEDY if self.sampling_seed is None else self.sampling_seed
+        room = np.empty(1 + transitions.MAX_CANDIDATES, np.float32)
+        while episodes := [episode for episode in episodes if episode.goes_on(until)]:
+            addresses = np.array([episode.run.state.address for episode in episodes])
+            obs, actions = batch.look(episodes), np.empty(len(episodes), np.int64)
+            while choose_actions(
+                addresses, self._run(self._inputs(addresses, obs)), seed, until, room, actions
+            ):
+                obs = batch.step(episodes, actions)
+
+    def _inputs_of_one(self, observation: Observation, view: View | None) -> dict[str, np.ndarray]:
+        if view is None:
+            raise InputError(f"{self.name} needs the view too: call it as policy(obs, view)")
+        view._require_current("be acted on")
+        rows = live_rows(observation).copy()
+        packed = {"candidates": rows, "cluster": observation["cluster"][None]}
+        packed["batch"] = np.zeros(len(rows), np.int64)
+        return self._inputs(np.array([view._state.address]), packed)
+
+    def _inputs(self, addresses: np.ndarray, packed: Observation) -> dict[str, np.ndarray]:
+        inputs = {"candidate": packed["candidates"], "candidate_batch": packed["batch"]}
+        reads = self.architecture["reads"]
+        graph = graph_structure(addresses) if reads else {}
+        for table in reads:
+            if table in EDGES:
+                inputs[table] = graph[table]["edge_index"]
+            else:
+                inputs[table], inputs[f"{table}_batch"] = graph[table]["x"], graph[table]["batch"]
+        return inputs | {"cluster": packed["cluster"]}
+
+    def _run(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
+        count, session = len(inputs["candidate"]), self.session
+        if not count:
+            return np.zeros(0, np.float32)
+        narrowed = {t: inputs[t].take(at, axis=1) for t, at in self._columns.items() if t in inputs}
+        try:
+            scores = session.run(None, inputs | narrowed)[0].reshape(count).astype(np.float32)
+        except Exception as error:  # onnxruntime's errors share no other base
+            cause = str(error).splitlines()[0]
+            raise InputError(
+                f"{self.name}: it gives no score for each candidate: {cause}"
+            ) from None
+        if np.isnan(scores).any():
+            raise InputError(f"{self.name}: it gives a score of NaN")
+        return scores
