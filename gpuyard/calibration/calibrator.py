@@ -66,6 +66,7 @@ def calibrate(
     if waits.is_empty():
         raise InputError(f"{today.name}: the cluster can run none of the held-out jobs")
     result = _result(search, whole, cut, waits, unaided)
+    result["rejected"] = len(_compared(jobs)) - len(played[0])
     from gpuyard.calibration.report import render_calibration  # Matplotlib is slow to import
 
     capacity = [] if today.spec.capacity else whole.capacity(best)
@@ -101,11 +102,15 @@ def _load(imported: Path) -> list[Scenario]:
     return [today, proposed]
 
 
+def _compared(jobs: pl.DataFrame) -> pl.DataFrame:
+    return jobs.filter(pl.col("min_runtime") > 0).drop_nulls("recorded_wait")
+
+
 def _first_held_out(today: Scenario, jobs: pl.DataFrame, held_out: float) -> int:
     """The time from which jobs are held out."""
     if not 0 < held_out < 1:
         raise InputError(f"held-out: {held_out:g} is not a fraction between 0 and 1")
-    submit = jobs.filter(pl.col("min_runtime") > 0).drop_nulls("recorded_wait")["submit"]
+    submit = _compared(jobs)["submit"]
     cut = submit[int((len(submit) - 1) * (1 - held_out)) + 1] if len(submit) > 1 else 0
     before, after = (submit < cut).sum(), (submit >= cut).sum()
     if min(before, after) < LEAST_JOBS:

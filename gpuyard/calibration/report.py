@@ -6,7 +6,7 @@ from gpuyard.calibration.misfit import SIDES, TOLERANCE, misses
 from gpuyard.reports import figures
 from gpuyard.reports.page import render
 from gpuyard.reports.tables import Table
-from gpuyard.reports.verdict import Verdict
+from gpuyard.reports.verdict import Verdict, rejections
 from gpuyard.scenarios.durations import DAY, spoken
 
 Result = dict[str, Any]
@@ -43,7 +43,8 @@ def verdict(result: Result) -> Verdict:
         )
     if result["warning"]:
         points.append("Every verdict from these scenarios will carry a warning.")
-    return Verdict(headline, points)
+    warnings = rejections({"the fitted scenario": {"rejected": result["rejected"]}})
+    return Verdict(headline, points, warnings)
 
 
 def fitted_table(result: Result) -> Table:

@@ -16,9 +16,7 @@ NOT_TODAY = (
 def verdict_on(part: ScenarioResults) -> Verdict:
     reference, warnings = part.reference, _warnings(part)
     if "nothing_ran" in reference["no_winner"]:
-        return Verdict(
-            "Nothing is judged: no job asked for GPUs in the measured time.", [], warnings
-        )
+        return Verdict(verdict.nothing_judged(reference["metrics"]), [], warnings)
     if not part.others:
         return Verdict("Only fair share ran. It costs 1 by definition.", [], warnings, _notes(part))
     best, *rest = part.others

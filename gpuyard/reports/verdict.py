@@ -33,6 +33,10 @@ IDLE = (
     "The cluster is nearly idle: it is {occupancy} occupied, and the p90 wait is {wait}. There "
     "is so little to schedule that chance decides, so no winner is named."
 )
+REJECTED = (
+    "Jobs that fit in no pool were rejected, and are left out of every wait: {counts}. "
+    "`gpuyard simulate` gives each job's reason, in outcomes.csv."
+)
 
 
 class Verdict(NamedTuple):
@@ -134,11 +138,22 @@ def trade_offs(name: str, before: Entry, after: Entry, skipped: Sequence[str] = 
     return [f"What {name} gains: {_told(gains[:MOST_GAINS])}", f"What it gives up: {_told(losses)}"]
 
 
+def nothing_judged(*sides: Measures) -> str:
+    if any(measures["rejected"] for measures in sides):
+        return "Nothing is judged: jobs were rejected, and no other asked for GPUs."
+    return "Nothing is judged: no job asked for GPUs in the measured time."
+
+
+def rejections(sides: dict[str, Measures]) -> list[str]:
+    """A warning, if any job was rejected. A mean over seeds is rounded up, so that it is not 0."""
+    means = {name: mean for name, measures in sides.items() if (mean := measures["rejected"])}
+    counts = listed([f"{math.ceil(mean):,} under {name}" for name, mean in means.items()])
+    return [REJECTED.format(counts=counts)] if means else []
+
+
 def unserved(sides: dict[str, Measures]) -> list[str]:
     """Warnings about jobs that the waits leave out, or cut short."""
-    warnings = []
-    if rejected := [f"{count(m['rejected'])} under {n}" for n, m in sides.items() if m["rejected"]]:
-        warnings.append(f"Jobs that fit in no pool are left out of every wait: {listed(rejected)}.")
+    warnings = rejections(sides)
     shares = {name: share for name, each in sides.items() if (share := each.get("gave_up_share"))}
     if gave_up := [f"{100 * share:.2g}% under {name}" for name, share in shares.items()]:
         warnings.append(

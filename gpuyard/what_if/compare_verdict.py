@@ -13,7 +13,7 @@ def verdict_on(result: Result) -> Verdict:
     a, b = result["a"], result["b"]
     warnings = result["warnings"] + verdict.unserved({"A": a["metrics"], "B": b["metrics"]})
     if "nothing_ran" in result["no_winner"] and result["verdict"] != "harms":
-        headline = "Nothing is judged: no job asked for GPUs in the measured time."
+        headline = verdict.nothing_judged(a["metrics"], b["metrics"])
         return Verdict(headline, warnings=warnings)
     if result["verdict"] == "no_winner" and "idle" in result["no_winner"]:
         warnings.append(verdict.idle_warning(a["metrics"]))

@@ -15,10 +15,9 @@ Level = dict[str, Any]
 
 def verdict_on(result: Result) -> Verdict:
     today, points, levels = result["today"], result["points"], result["recommended"]
-    warnings = list(result["warnings"])
+    warnings = result["warnings"] + verdict.rejections({"today's settings": today["metrics"]})
     if "nothing_ran" in today["no_winner"]:
-        headline = "Nothing is judged: no job asks for GPUs in the measured time today."
-        return Verdict(headline, warnings=warnings)
+        return Verdict(verdict.nothing_judged(today["metrics"]), warnings=warnings)
     if all(point["per_seed"] == today["per_seed"] for point in points):
         varied = listed(list(settings_of(result).values()))
         return Verdict(f"Changing {varied} makes no difference in this scenario.", [], warnings)

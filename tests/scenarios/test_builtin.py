@@ -1,5 +1,8 @@
 """What the generated built-in scenarios promise."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 import gpuyard
@@ -36,3 +39,10 @@ def test_every_gate_can_fail_in_the_backlog():
     reference, quotas = (means("backlog", name, seeds) for name in ("fair-share", "static-quota"))
     assert reference["gave_up"] == 0 and reference["demand_ratio"] > 5
     assert len(failed_gates(quotas, reference, tick=300)) == 6
+
+
+def test_no_scenario_of_the_leaderboard_rejects_a_job():
+    """Its tables have no place to say so."""
+    for suite in (Path(gpuyard.__file__).parent / "leaderboard/suites").glob("*.json"):
+        for name in json.loads(suite.read_text())["scenarios"]:
+            assert gpuyard.simulate(name, "fifo", seed=TEST_SEEDS[0])["rejected"] == 0, name
