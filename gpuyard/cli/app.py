@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gpuyard import InputError, __version__
+from gpuyard import __version__
 from gpuyard.cli import (
     calibrate,
     compare,
@@ -25,6 +25,7 @@ from gpuyard.cli import (
     sweep,
     train,
 )
+from gpuyard.cli.failures import message_for
 from gpuyard.interrupts import stop_on_signals
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -67,5 +68,7 @@ def main() -> None:
     try:
         with stop_on_signals():
             app(prog_name="gpuyard")
-    except InputError as error:
-        sys.exit(f"error: {error}")
+    except Exception as error:
+        if (message := message_for(error, "".join(sys.argv[1:2]))) is None:
+            raise
+        sys.exit(f"error: {message}")

@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 from gpuyard.errors import InputError, suggest
 from gpuyard.eval.progress import Status, watching
 from gpuyard.eval.provenance import data_hash, policy_hash, versions
@@ -21,6 +23,7 @@ FORMAT = 1
 TABLES = ("events.csv", "outcomes.csv", "runs.csv", "moves.csv", "job_table.csv")
 PLAYED_POLICY = "played_policy.safetensors"
 FILES = ("run.json", "metrics.json", *TABLES, PLAYED_POLICY)
+TABLE_BYTES_PER_ENTRY = 300  # of the log, at the peak of turning it into those tables
 
 
 def play(scenario: Scenario, policy: Policy, seed: int) -> Outcome:
@@ -87,6 +90,8 @@ def run_files(run: Run, policy: Policy, measures: Measures) -> dict[str, str | b
         "generate": spec["workload"]["generate"],
         "outages": [outage._asdict() | {"host": hosts[outage.host]} for outage in outages],
     }
+    # Where NumPy raises MemoryError, Polars would abort the process. So ask NumPy first.
+    np.empty((run.state.world["log_count"], TABLE_BYTES_PER_ENTRY), np.uint8)
     tables = (run.events(), run.outcomes(), run.stays(), run.moves(), run.jobs)
     files: dict[str, str | bytes] = dict(zip(TABLES, map(to_csv, tables), strict=True))
     if is_learned(policy):

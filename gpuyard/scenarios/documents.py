@@ -22,6 +22,7 @@ _PASTED_SPACES = re.compile(
     rf"|(?<![{_ODD_SPACES}])[{_ODD_SPACES}]++(?![^ \n#}}\]])"
 )
 _LOOKALIKES = re.compile("[\u200b\ufeff\u2013\u2014\u2018\u2019\u201c\u201d\u2022\uff1a]")
+NO_BAR = r"^[^|]*$"  # the pattern of a name that may be an item of a list
 
 Place = tuple[str | int, ...]
 
@@ -71,19 +72,46 @@ class Document:
         except ValidationError as errors:
             first = errors.errors()[0]
         raised = first.get("ctx", {}).get("error")
-        if raised is not None:
-            cause = str(raised)
-        elif first["type"] == "missing":
-            cause = "this key is required"
-        elif first["type"] == "extra_forbidden":
-            cause = "unknown key"
-        elif first["type"] in ("model_type", "dict_type"):
-            cause = "expected keys with values"
-        elif first["type"] in ("tuple_type", "list_type"):
-            cause = "expected a list"
-        else:
-            cause = f"{first['msg'].replace('Input ', '')} (found {first['input']!r:.60})"
-        raise self.error(first["loc"] + getattr(raised, "place", ()), cause)
+        place = tuple(step for step in first["loc"] if step != "[key]")
+        raise self.error(place + getattr(raised, "place", ()), _cause(first))
+
+
+def _cause(error: Mapping[str, Any]) -> str:
+    """Pydantic's complaint in the file's terms. Its own speak of tuples and of validation."""
+    facts, found = error.get("ctx", {}), f"(found {error['input']!r:.60})"
+    if isinstance(facts.get("error"), Exception):
+        return str(facts["error"])
+    if error["type"].startswith("datetime_"):
+        return f"should be a date and time, such as 2024-01-31 09:00 {found}"
+    match error["type"]:
+        case "missing":
+            return "this key is required"
+        case "extra_forbidden":
+            return "unknown key"
+        case "model_type" | "dict_type":
+            return "expected keys with values"
+        case "tuple_type" | "list_type":
+            return "expected a list"
+        case "too_long":
+            return f"more than the limit of {facts['max_length']:,} entries"
+        case "string_too_long":
+            return f"more than the limit of {facts['max_length']:,} characters"
+        case "too_short" | "string_too_short":
+            least = facts["min_length"]
+            return "it is empty" if least == 1 else f"it needs at least {least} entries"
+        case "string_pattern_mismatch" if facts["pattern"] == NO_BAR:
+            return f"it has a '|', which separates the items of a list {found}"
+        case "string_unicode":
+            return f"it is not valid Unicode {found}"
+        case "string_type":
+            return f"should be text {found}"
+        case "int_type" | "int_parsing" | "int_from_float" | "int_parsing_size":
+            return f"should be a whole number {found}"
+        case "float_type" | "float_parsing":
+            return f"should be a number {found}"
+        case "bool_type" | "bool_parsing":
+            return f"should be true or false {found}"
+    return f"{error['msg'].replace('Input ', '')} {found}"
 
 
 def read_document(path: Path) -> Document:
@@ -131,14 +159,23 @@ def _build(
         return [_build(document, loader, item, (*place, index), left) for index, item in items]
     if not isinstance(node, yaml.MappingNode):
         try:
-            return loader.construct_object(node)
+            value = loader.construct_object(node)
         except (ValueError, KeyError, AttributeError):
             raise document.error(place, f"cannot read {node.value!r:.60}") from None
+        return _unicode(document, place, value) if isinstance(value, str) else value
     built: dict[str, Any] = {}
     for key, value in node.value:
-        name = str(key.value)
+        name = _unicode(document, place, str(key.value))
         document.lines[(*place, name)] = key.start_mark.line + 1
         if name in built:
             raise document.error((*place, name), "this key is given twice")
         built[name] = _build(document, loader, value, (*place, name), left)
     return {**built.pop("<<"), **built} if isinstance(built.get("<<"), dict) else built
+
+
+def _unicode(document: Document, place: Place, text: str) -> str:
+    """JSON spells an emoji as two escapes, which PyYAML leaves apart. One alone is no character."""
+    try:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeDecodeError:
+        raise document.error(place, f"it is not valid Unicode (found {text!a:.60})") from None

@@ -3,6 +3,7 @@
 import pytest
 
 from gpuyard import InputError, load_scenario
+from tests.building import funded, pool, scenario
 
 GOOD = """\
 format: 1
@@ -49,6 +50,10 @@ def test_shares_multiply_down_the_tree_and_defaults_are_filled_in(tmp_path):
         ("7d", "!!python/name:os.system ''", "line 8: not valid YAML"),
         ("hosts: 2", "hosts: 0", r"line 3: cluster\[0\].hosts: should be greater than or equal"),
         ("hosts: 2", "hosts: 999999", "line 2: cluster: more than the limit of 1,000,000 GPUs"),
+        ("hosts: 2", "hosts: two", r"line 3: cluster\[0\].hosts: should be a whole number"),
+        ("name: main", "name: ''", r"line 3: cluster\[0\].name: it is empty"),
+        ("name: main", r'name: "\udc00"', r"line 3: cluster\[0\].name: it is not valid Unicode"),
+        ("vision: 60", r'"\udc00": 60', "line 4: budgets: it is not valid Unicode"),
         ("jobs.csv", "gone.csv", "line 10: workload.jobs: no such file: .*gone.csv"),
         ("format: 1", "format: 2", "line 1: format: .* reads format 1 only"),
         ("format: 1\n", "", "format: this key is required"),
@@ -102,6 +107,19 @@ def test_a_mistake_in_the_jobs(tmp_path, old, new, message):
         load(tmp_path, jobs=JOBS.replace(old, new))
 
 
+@pytest.mark.parametrize(
+    ("key", "entry", "limit"),
+    [
+        ("cluster", pool(), "60"),
+        ("services", {"name": "chat", "peak_replicas": 1}, "1,000"),
+        ("limits", {"max_jobs": 1}, "1,000"),
+    ],
+)
+def test_a_list_that_is_too_long_is_told_its_limit(key, entry, limit):
+    with pytest.raises(InputError, match=f": {key}: more than the limit of {limit} entries$"):
+        load_scenario(scenario([funded(1)]) | {key: [entry] * 1001})
+
+
 def test_yaml_aliases_cannot_blow_up(tmp_path):
     lines = ["a0: &a0 [1, 1, 1, 1, 1, 1, 1, 1]"]
     lines += [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 8)}]" for n in range(1, 12)]
@@ -113,6 +131,11 @@ def test_team_names_stay_as_written(tmp_path):
     text = GOOD.replace("vision: 60", "no: 60\n  007: 1")
     scenario = load(tmp_path, text, JOBS.replace("vision", "no").replace("nlp/evals", "007"))
     assert scenario.jobs()["team"].to_list() == ["no", "007"]
+
+
+def test_an_emoji_spelt_as_json_spells_it_is_one_character(tmp_path):
+    text = GOOD.replace("vision", r'"\ud83d\ude80"')
+    assert load(tmp_path, text, JOBS.replace("vision", "\U0001f680")).jobs()["team"][0] == "🚀"
 
 
 def test_a_misspelt_built_in_name_gets_a_suggestion():

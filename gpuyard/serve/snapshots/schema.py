@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from gpuyard.scenarios.budgets import Budgets
 from gpuyard.scenarios.cluster import MAX_GPUS, Speed
-from gpuyard.scenarios.documents import Model
+from gpuyard.scenarios.documents import NO_BAR, Model
 from gpuyard.scenarios.durations import LONGEST
 from gpuyard.scenarios.jobs import MAX_PRIORITY
 from gpuyard.scenarios.rules import Rules
@@ -19,7 +19,7 @@ FORMAT = 1
 MAX_HOSTS, MAX_JOBS, MAX_HOST_SETS = 100_000, 1_000_000, 10_000
 MAX_TEXT = 1_000_000
 
-Name = Annotated[str, Field(min_length=1, pattern=r"^[^|]*$")]
+Name = Annotated[str, Field(min_length=1, pattern=NO_BAR)]
 Time = Annotated[int, Field(ge=0, le=2**36)]
 Seconds = Annotated[float, Field(ge=0, le=LONGEST)]
 Count = Annotated[int, Field(ge=1, le=MAX_GPUS)]
