@@ -19,6 +19,9 @@ from gpuyard.training.variants import shrink, vary
 # One small pool teaches from nothing far sooner than several do, so PPO spends this much of its
 # budget there.
 SMALL_UNTIL = 0.25
+# PPO's horizons suit this many arrivals an hour. Where jobs come less often, a move's effects take
+# longer to show, and there is less noise to hide them.
+BUSY_ARRIVALS, LONGEST_TIME_SCALE = 20, 8
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class TrainingScenario:
 
     scenario: Scenario
     prices: np.ndarray
+    time_scale: float  # stretches PPO's horizons
     odds: float  # of being drawn
     small_odds: float  # the same, in the curriculum's first stage
 
@@ -79,4 +83,6 @@ def _priced(scenario: Scenario, odds: float, small_odds: float) -> TrainingScena
     hourly = prices(scenario) * max(end - played.spec.warmup, HOUR) / HOUR
     # A large job's wait, counted by the job, is priced as a small job's.
     by_the_job = hourly[LOSSES.index("small_queue")] or LARGE_GPUS * hourly[-1]
-    return TrainingScenario(scenario, np.append(hourly, by_the_job), odds, small_odds)
+    arrivals = len(played.jobs()) / (end / HOUR)
+    time_scale = float(np.clip(np.sqrt(BUSY_ARRIVALS / arrivals), 1, LONGEST_TIME_SCALE))
+    return TrainingScenario(scenario, np.append(hourly, by_the_job), time_scale, odds, small_odds)

@@ -115,8 +115,7 @@ def test_ppo_learns_to_start_short_jobs_first(tmp_path, inference):
         for minutes in (120, 30, 5, 5)
     ]
     one_gpu = scenario(jobs, cluster=[{"name": "p", "gpu": "H100", "hosts": 1, "gpus_per_host": 1}])
-    patient = {"discount_hours": 100, "credit_hours": 16, "learning_rate": 0.006}
-    policy = train(tmp_path, one_gpu, steps=20_000, inference=inference, **patient)
+    policy = train(tmp_path, one_gpu, steps=20_000, inference=inference)
     assert policy.training["improved"] and policy.training["method"] == "ppo"
     (entry,) = gpuyard.evaluate(one_gpu, tmp_path)["results"]
     assert entry["cost_parts"]["small_queue"] < 0.5
@@ -242,12 +241,13 @@ def test_what_all_forks_share_is_taken_out_of_their_advantages():
 
 
 def test_a_multiplier_rises_while_its_gate_fails_and_falls_back_to_zero():
-    multipliers = Multipliers(pace=1)
-    multipliers.update({"wait_max": 40, "occupancy": -1})
-    assert multipliers.added_weights().tolist() == [0, 0, 0, 0, 0.25, 0]
+    multipliers = Multipliers(scenarios=2, pace=1)
+    multipliers.update(1, {"wait_max": 40, "occupancy": -1})
+    assert multipliers.added_weights(1).tolist() == [0, 0, 0, 0, 0.25, 0]
+    assert not multipliers.added_weights(0).any()
     for _ in range(3):
-        multipliers.update({"wait_max": -1})
-    assert not multipliers.added_weights().any()
+        multipliers.update(1, {"wait_max": -1})
+    assert not multipliers.added_weights(1).any()
 
 
 def test_a_second_run_into_one_folder_is_refused(tmp_path):

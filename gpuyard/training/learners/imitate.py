@@ -106,7 +106,7 @@ class Imitation:
         """The decisions' tables. Then their cluster rows, can_wait, the teacher's actions, and
         where both agreed."""
         tables, steps = [], []
-        for slot in range(EPISODES):
+        for slot in self.envs.draw(EPISODES, rng):
             episode = Episode(self.envs.episode(slot, rng), transitions.MAX_CANDIDATES)
             address = np.array([episode.run.state.address])
             for _ in range(STEPS):

@@ -1,7 +1,7 @@
 """Lagrange multipliers that hold a policy to the gates.
 
-Each gate has a multiplier, which is added to the weight of the cost that lies behind the gate. It
-rises after a training episode that came near the gate's limit or went past it, and otherwise falls.
+In each scenario, each gate has a multiplier, which is added to the weight of the cost behind it. It
+rises after an episode that came near the gate's limit or went past it, and otherwise falls.
 """
 
 from collections.abc import Mapping
@@ -23,17 +23,19 @@ AIM, STEP = -0.5, 0.25
 
 
 class Multipliers:
-    def __init__(self, pace: float) -> None:
-        self.pace, self.values = pace, np.zeros(len(COST_BEHIND))
+    def __init__(self, scenarios: int, pace: float) -> None:
+        self.pace, self.values = pace, np.zeros((scenarios, len(COST_BEHIND)))
 
-    def update(self, gate_excess: Mapping[str, float]) -> None:
+    def update(self, scenario: int, gate_excess: Mapping[str, float]) -> None:
         """One step of dual ascent. Clipping keeps one terrible episode from deciding."""
         violation = np.array([gate_excess.get(gate, AIM) for gate in COST_BEHIND]) - AIM
-        self.values = np.maximum(0, self.values + self.pace * STEP * violation.clip(-1, 1))
+        step = self.pace * STEP * violation.clip(-1, 1)
+        self.values[scenario] = np.maximum(0, self.values[scenario] + step)
 
-    def added_weights(self) -> np.ndarray:
+    def added_weights(self, scenario: int) -> np.ndarray:
         behind = [COSTS.index(cost) for cost in COST_BEHIND.values()]
-        return np.bincount(behind, self.values, len(COSTS))
+        return np.bincount(behind, self.values[scenario], len(COSTS))
 
     def figures(self) -> dict[str, float]:
-        return {f"multiplier_{g}": v for g, v in zip(COST_BEHIND, self.values, strict=True)}
+        means = zip(COST_BEHIND, self.values.mean(axis=0), strict=True)
+        return {f"multiplier_{gate}": mean for gate, mean in means}

@@ -56,7 +56,7 @@ class PPO:
             for is_linear in (True, False)
         ]
         self.optimizer = torch.optim.Adam(groups, eps=1e-6)
-        self.multipliers = Multipliers(self.options.wait_penalty)
+        self.multipliers = Multipliers(len(context.curriculum.scenarios), self.options.wait_penalty)
         self.envs = EnvPool(context.curriculum)
         self.small = self.options.starts_small
 
@@ -72,7 +72,7 @@ class PPO:
 
         groups = self._rollout(rng)
         for group in groups:
-            self.multipliers.update(group.gate_excess)
+            self.multipliers.update(group.scenario, group.gate_excess)
         trajectories = [each for group in groups for each in group.trajectories]
         batch = Batch.of(trajectories, self.device)
         if not len(batch.actions):
@@ -118,32 +118,35 @@ class PPO:
     def _rollout(self, rng: np.random.Generator) -> list[Group]:
         options, workers = self.options, self.context.workers
         forks = min(options.forks, options.envs)
-        slots = range(options.envs // forks)
+        slots = self.envs.draw(options.envs // forks, rng, self.small)
         in_engine = options.inference != "device" or isinstance(workers, RayWorkers)
         if in_engine and self.actor.is_compiled:
             weights, seeds = self.actor.weights(), rng.integers(2**62, size=len(slots)).tolist()
-            tasks = ((at, weights, forks, options.rollout, seeds[at], self.small) for at in slots)
+            tasks = ((slot, weights, forks, options.rollout, seeds.pop()) for slot in slots)
             return list(workers.map(self.envs.play_in_engine, tasks))
-        runs = [run for slot in slots for run in self.envs.forks(slot, forks, rng, self.small)]
+        runs = [run for slot in slots for run in self.envs.forks(slot, forks, rng)]
         played = play_on_device(runs, self.actor, options.rollout, self.context, rng)
-        return [self.envs.group(slot, played[slot * forks :][:forks]) for slot in slots]
+        return [
+            self.envs.group(slot, played[at * forks :][:forks]) for at, slot in enumerate(slots)
+        ]
 
     def _estimate(self, groups: list[Group]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For every decision: the critic's inputs, the advantage, and the critic's targets."""
-        discount = self.options.discount_hours * DISCOUNT
-        credit = self.options.credit_hours * CREDIT
-        scale = discount / len(COSTS)  # a head's value is about this under fair share
-        weights = self.context.curriculum.weights + self.multipliers.added_weights()
+        curriculum = self.context.curriculum
         inputs, advantages, returns, scenarios = [], [], [], []
         for group in groups:
-            prices = self.context.curriculum.scenarios[group.scenario].prices
+            practice = curriculum.scenarios[group.scenario]
+            discount = self.options.discount_hours * practice.time_scale * DISCOUNT
+            credit = self.options.credit_hours * practice.time_scale * CREDIT
+            scale = discount / len(COSTS)  # a head's value is about this under fair share
+            weights = curriculum.weights + self.multipliers.added_weights(group.scenario)
             trajectories, own = [each for each in group.trajectories if len(each.actions)], []
             for trajectory in trajectories:
                 seen = self._critic_inputs(trajectory, group.scenario)
                 with torch.no_grad():
                     values = self.critic(upload(seen, self.device)).cpu().numpy() * scale
                 values[-1] *= not trajectory.terminated
-                rewards = -np.diff(trajectory.obs.costs, axis=0) * prices
+                rewards = -np.diff(trajectory.obs.costs, axis=0) * practice.prices
                 by_head = gae(rewards, values, np.diff(trajectory.obs.hours), discount, credit)
                 inputs.append(seen[:-1])
                 returns.append((values[:-1] + by_head) / scale)

@@ -30,6 +30,10 @@ class Group(NamedTuple):
     gate_excess: dict[str, float]  # if the episode ended: how it did on each gate
 
 
+Slot = tuple[int, int]  # a scenario's number, and one of its episodes
+MOST_IDLE = 64  # episodes that are kept while they wait for their turn
+
+
 class EnvPool:
     """An episode in each slot.
 
@@ -39,31 +43,45 @@ class EnvPool:
 
     def __init__(self, curriculum: Curriculum, name: str | None = None) -> None:
         self.curriculum, self.name = curriculum, name or uuid.uuid4().hex
-        self.episodes: dict[int, tuple[int, Run]] = {}
+        self.episodes: dict[Slot, Run] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _pool_here, (self.curriculum, self.name)
 
-    def episode(self, slot: int, rng: np.random.Generator, small: bool = False) -> Run:
-        """A slot's run, on a `small` scenario or a full one. The first in each slot is cut short
-        at random, so that the slots are spread over the weeks of an episode."""
-        odds = self.curriculum.odds(small)
-        first = slot not in self.episodes or odds[self.episodes[slot][0]] == 0
-        if first or self.episodes[slot][1].state.world["done"]:
-            number = int(rng.choice(len(odds), p=odds))
-            horizon = int(rng.uniform(2, 35) * DAY) if first else None
-            scenario = self.curriculum.scenarios[number].without_warmup(horizon)
-            seed = int(rng.integers(TRAINING_SEEDS))
-            self.episodes[slot] = number, Run.start(scenario, seed, recorded=False)
-        return self.episodes[slot][1]
+    def draw(self, count: int, rng: np.random.Generator, small: bool = False) -> list[Slot]:
+        """The slots to play in one update, on the `small` scenarios or the full ones.
 
-    def forks(self, slot: int, count: int, rng: np.random.Generator, small: bool) -> list[Run]:
-        """The slot's run, which the next update goes on from, and then its copies."""
-        run = self.episode(slot, rng, small)
+        They are drawn again for every update, so a scenario's share of the practice does not
+        depend on how long its episodes are.
+        """
+        odds = self.curriculum.odds(small)
+        numbers = (
+            odds.cumsum()[:-1].searchsorted((rng.random() + np.arange(count)) / count).tolist()
+        )
+        slots = [(number, numbers[:at].count(number)) for at, number in enumerate(numbers)]
+        idle = [slot for slot in self.episodes if slot not in slots]
+        for slot in idle[:-MOST_IDLE]:
+            del self.episodes[slot]
+        return slots
+
+    def episode(self, slot: Slot, rng: np.random.Generator) -> Run:
+        """The first in each slot is cut short at random, so that the slots are spread over the
+        weeks of an episode."""
+        first = slot not in self.episodes
+        if first or self.episodes[slot].state.world["done"]:
+            horizon = int(rng.uniform(2, 35) * DAY) if first else None
+            scenario = self.curriculum.scenarios[slot[0]].without_warmup(horizon)
+            seed = int(rng.integers(TRAINING_SEEDS))
+            self.episodes[slot] = Run.start(scenario, seed, recorded=False)
+        return self.episodes[slot]
+
+    def forks(self, slot: Slot, count: int, rng: np.random.Generator) -> list[Run]:
+        """The slot's run, which a later update goes on from, and then its copies."""
+        run = self.episode(slot, rng)
         return [run, *(with_state(run, run.state.fork()) for _ in range(count - 1))]
 
-    def group(self, slot: int, trajectories: list[Trajectory]) -> Group:
-        number, run = self.episodes[slot]
+    def group(self, slot: Slot, trajectories: list[Trajectory]) -> Group:
+        number, run = slot[0], self.episodes[slot]
         if not run.state.world["done"]:
             return Group(trajectories, number, {})
         reference = Run.start(run.scenario, run.seed, recorded=False)
@@ -72,15 +90,15 @@ class EnvPool:
         return Group(trajectories, number, excess)
 
     def play_in_engine(
-        self, slot: int, weights: Weights, forks: int, steps: int, seed: int, small: bool
+        self, slot: Slot, weights: Weights, forks: int, steps: int, seed: int
     ) -> Group:
         rng = np.random.default_rng(seed)
-        runs = self.forks(slot, forks, rng, small)
+        runs = self.forks(slot, forks, rng)
         return self.group(slot, [play_in_engine(run, weights, steps, rng) for run in runs])
 
 
 @functools.lru_cache(maxsize=2)
-def _episodes_here(name: str) -> dict[int, tuple[int, Run]]:
+def _episodes_here(name: str) -> dict[Slot, Run]:
     return {}
 
 
