@@ -1,6 +1,7 @@
 """From a log's clock to a run's: a window with the days before it, and arrivals moved in time."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,14 +69,26 @@ def play_window(
     replay = Replay(window, 0 if windows.jobs else windows.lead_in, scale)
     if not windows.jobs:
         changes["horizon"] = min(spec.horizon or LONGEST, replay.time(window.end))
+    played = _on_the_runs_clock(spec, replay.time).model_copy(update=changes)
+    return played, replay.own_jobs(log) if windows.jobs else replay.with_history(log)
+
+
+def play_sped_up(spec: Spec, log: pl.DataFrame) -> tuple[Spec, pl.DataFrame]:
+    """A whole log at its `load_scale`, as a scenario with none."""
+    scale = spec.workload.load_scale
+    return _on_the_runs_clock(spec, lambda logged: int(logged / scale)), sped_up(log, scale)
+
+
+def _on_the_runs_clock(spec: Spec, time: Callable[[int], int]) -> Spec:
+    """The `capacity` moves with the jobs. Users submit little during a stoppage, so one that stayed
+    where it was would fall on the jobs of busy days."""
     moved = (
-        each.model_copy(update={"at": replay.time(each.at), "until": replay.time(each.until)})
+        each.model_copy(update={"at": time(each.at), "until": time(each.until)})
         for each in spec.capacity
     )
     workload = spec.workload.model_copy(update={"windows": None, "load_scale": 1})
     capacity = tuple(each for each in moved if each.at < each.until)
-    played = spec.model_copy(update={"workload": workload, "capacity": capacity} | changes)
-    return played, replay.own_jobs(log) if windows.jobs else replay.with_history(log)
+    return spec.model_copy(update={"workload": workload, "capacity": capacity})
 
 
 def with_lead_in(spec: Spec, submit: np.ndarray) -> Spec:

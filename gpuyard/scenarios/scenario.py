@@ -17,7 +17,7 @@ from gpuyard.scenarios.documents import Document
 from gpuyard.scenarios.failures import MAX_FAULTS, Outage
 from gpuyard.scenarios.generator.arrivals import Generator
 from gpuyard.scenarios.jobs import complete, with_all_columns
-from gpuyard.scenarios.replay import play_window, shaken, sped_up
+from gpuyard.scenarios.replay import play_sped_up, play_window, shaken, sped_up
 from gpuyard.scenarios.seeds import PARTS, part_of
 from gpuyard.scenarios.spec import Spec
 from gpuyard.scenarios.windows import Window
@@ -91,9 +91,13 @@ class Scenario:
         return replace(self, shake=draw)
 
     def for_seed(self, seed: int) -> "Scenario":
-        """The seed's window as a scenario of its own. One that has no windows is unchanged."""
+        """What the seed plays, such as its window, as a scenario with all times on one clock."""
         if (window := self.window(seed)) is None:
-            return self
+            if not self.spec.capacity or self.spec.workload.load_scale == 1:
+                return self
+            assert isinstance(self.workload, pl.DataFrame)
+            spec, jobs = play_sped_up(self.spec, self.workload)
+            return replace(self, spec=spec, workload=jobs)
         assert isinstance(self.workload, pl.DataFrame)
         spec, jobs = play_window(self.spec, self.workload, window, seed)
         if spec.horizon is not None and spec.warmup >= spec.horizon:

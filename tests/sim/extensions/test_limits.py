@@ -5,7 +5,7 @@ import json
 import pytest
 
 import gpuyard
-from tests.building import funded, pool, run, scenario, starts, stays, unallocated
+from tests.building import funded, play, pool, run, scenario, starts, stays, unallocated
 from tests.checker import check
 
 
@@ -56,6 +56,14 @@ def test_gpus_out_of_service_are_neither_available_nor_idle_money():
     measures = run(jobs, cluster=[pool(2, price=5)], capacity=half).metrics
     assert measures["available_gpu_hours"] == pytest.approx(8 * 1300 / 3600)
     assert (measures["occupancy"], measures["idle_money"]) == (1, pytest.approx(0))
+
+
+def test_a_period_moves_with_the_jobs_when_they_arrive_faster():
+    """In the log, the second job met a stoppage, and the third came long after it."""
+    jobs = [funded(1, 10, submit=submit) for submit in (0, 1100, 2400)]
+    described = scenario(jobs, capacity=[{"at": 1000, "until": 1400, "fraction": 0}])
+    described["workload"]["load_scale"] = 2
+    assert starts(play(described)) == {"0": 0, "1": 700, "2": 1200}
 
 
 def test_a_period_for_one_pool_leaves_the_other_alone():
