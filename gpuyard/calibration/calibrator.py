@@ -18,12 +18,12 @@ from gpuyard.eval.simulation import policy_for, versions
 from gpuyard.eval.workers import open_workers
 from gpuyard.files import as_json, prepare, write_all
 from gpuyard.scenarios import Scenario, load_scenario
+from gpuyard.scenarios.calibration import HELD_OUT, LEAST_JOBS
 from gpuyard.scenarios.limits import Limit
 
 FORMAT = 1
 SCENARIOS = ("today.yaml", "scenario.yaml")
 FILES = (*SCENARIOS, "calibration.json", "report.html")
-LEAST_JOBS = 20  # in each part
 SEARCH_SHARE = 0.9  # of the progress bar
 HEADING = """\
 # Written by `gpuyard calibrate`; report.html says how well it reproduces the log.
@@ -36,7 +36,7 @@ def calibrate(
     imported: str | os.PathLike[str],
     out: str | os.PathLike[str],
     *,
-    held_out: float = 0.4,
+    held_out: float = HELD_OUT,
     threads: int | None = None,
     progress: Callable[[float, str], None] | None = None,
 ) -> dict[str, Any]:
@@ -176,9 +176,10 @@ def _fitted(
     if isinstance(scenario.spec.workload.jobs, str):
         data["workload"] = data["workload"] | {"jobs": scenario.inputs[-1].name}
     delay = scenario.spec.rules.dispatch_delay or guess.dispatch_delay
+    guessed = [limit.model_copy(update={"fitted": True}) for limit in guess.limits]
     fitted = {
         "rules": (data.get("rules") or {}) | {"dispatch_delay": delay},
-        "limits": _limit_rows(scenario.spec.limits + guess.limits),
+        "limits": _limit_rows([*scenario.spec.limits, *guessed]),
         "capacity": data.get("capacity") or capacity,
     }
     first = {"format": data["format"], "calibration": calibration}

@@ -40,6 +40,7 @@ def command(
     anonymize: Annotated[bool, flag("Replace names with numbers.", "--anonymize")] = False,
 ) -> None:
     """Turn a job log into DIR/scenario.yaml, DIR/today.yaml and DIR/jobs.csv."""
+    from gpuyard.scenarios.calibration import HELD_OUT, LEAST_JOBS
     from gpuyard.traces.importer import import_log
 
     pairs = [pair.partition("=") for text in map or () for pair in text.split(",")]
@@ -78,7 +79,7 @@ def command(
     say("\n  ".join(["Assumed:", *done.assumptions]))
     for warning in done.warnings:
         say(f"Warning: {warning}")
-    if done.has_waits:
+    if done.recorded_waits * HELD_OUT >= LEAST_JOBS:
         say(f"Next: gpuyard calibrate {out} --out {out / 'calibrated'}")
     else:
         say(

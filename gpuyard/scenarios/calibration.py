@@ -5,6 +5,7 @@ from pydantic import Field
 from gpuyard.scenarios.documents import Model
 
 MAX_GUESSES = 20
+LEAST_JOBS, HELD_OUT = 20, 0.4  # in each part of the log; the second part's usual share of the jobs
 
 
 class Calibration(Model):

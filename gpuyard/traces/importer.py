@@ -52,7 +52,7 @@ class Imported:
     load: float | None
     assumptions: list[str]
     warnings: list[str]
-    has_waits: bool = False  # whether the log recorded them
+    recorded_waits: int = 0  # how many jobs have one
 
 
 def import_log(
@@ -152,7 +152,7 @@ def import_log(
         load=offered_load(jobs, clusters.size_of(pools)),
         assumptions=notes,
         warnings=warnings,
-        has_waits=jobs["recorded_wait"].count() > 0,
+        recorded_waits=jobs["recorded_wait"].count(),
     )
 
 

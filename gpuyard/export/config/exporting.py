@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from gpuyard.eval.simulation import policy_for, versions
 from gpuyard.eval.verdicts import assess
 from gpuyard.eval.workers import open_workers
 from gpuyard.export.config import kueue, slurm
-from gpuyard.export.config.translation import Gap, with_gap
+from gpuyard.export.config.translation import Gap, Translation, with_gap
 from gpuyard.files import as_json, prepare, write_all
 from gpuyard.metrics import mean_measures, outcome_of
 from gpuyard.policies import Policy, PolicyLike, load_policy
@@ -46,7 +47,7 @@ def export_config(
     loaded = load_scenario(scenario)
     asked = policy_for(loaded, policy)
     samples = loaded.independent_seeds(parse_seeds(seeds))
-    translation = TARGETS[to](loaded, asked.name, _all_kinds_of_job(loaded, samples[0]))
+    translation = _translate(loaded, to, asked.name, _all_kinds_of_job(loaded, samples[0]))
     inputs = inputs_of(loaded, asked)
     prepare(Path(out), [*translation.files, SUMMARY], inputs)
     simulated = [gap for gap in translation.gaps if gap.is_simulated]
@@ -71,6 +72,24 @@ def export_config(
     }
     write_all(Path(out), translation.files | {SUMMARY: as_json(summary)}, inputs)
     return summary
+
+
+def _translate(scenario: Scenario, to: str, policy: str, jobs: pl.DataFrame) -> Translation:
+    """A fitted limit stands for something that is there already, such as a user's chains of jobs.
+    So it stays in the simulation, and out of the files, where it would throttle real people."""
+    fitted = tuple(limit for limit in scenario.spec.limits if limit.fitted)
+    known = tuple(limit for limit in scenario.spec.limits if not limit.fitted)
+    spec = scenario.spec.model_copy(update={"limits": known})
+    made = TARGETS[to](replace(scenario, spec=spec), policy, jobs)
+    for at, gap in enumerate(made.gaps):
+        if "limits" in gap.spec:
+            made.gaps[at] = replace(gap, spec={**gap.spec, "limits": gap.spec["limits"] + fitted})
+    if fitted:
+        made.steps.append(
+            "Keep any limits that you have now. Those that `calibrate` fitted are guesses, so they "
+            "are simulated but not exported."
+        )
+    return made
 
 
 def _all_kinds_of_job(scenario: Scenario, seed: int) -> pl.DataFrame:

@@ -26,6 +26,19 @@ def test_the_command_gives_the_steps_the_gaps_and_a_calibrations_warning(tmp_pat
     assert written == ["export.json", "sacctmgr.sh", "slurm.conf"]
 
 
+@pytest.mark.parametrize("to", ["slurm", "kueue"])
+def test_a_fitted_limit_is_simulated_but_never_imposed_on_real_users(tmp_path, to):
+    lost = {"when": {"gpus_at_least": 8}, "max_jobs": 9}  # neither scheduler has it
+    guessed = {"max_jobs": 1, "fitted": True}
+    without = exported(tmp_path / "without", to, "fifo", limits=[lost])
+    done = exported(tmp_path / "with", to, "fifo", limits=[lost, guessed])
+    for name in done["files"]:
+        assert (tmp_path / "with" / name).read_text() == (tmp_path / "without" / name).read_text()
+    assert "fitted are guesses" in done["steps"][-1] and done["steps"][:-1] == without["steps"]
+    for side in ("asked", "exported"):
+        assert done[side]["metrics"]["wait_mean"] > without[side]["metrics"]["wait_mean"]
+
+
 def test_an_unknown_scheduler_writes_nothing(tmp_path):
     with pytest.raises(InputError, match="did you mean 'kueue'"):
         exported(tmp_path / "out", "queue", "fifo")
