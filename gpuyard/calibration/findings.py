@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from gpuyard.calibration.misfit import TOLERANCE, Summary, by_size, misses, summary
+from gpuyard.calibration.misfit import TOLERANCE, Summary, by_size, in_gpus, misses, summary
 from gpuyard.calibration.schedule import gpus_in_use
 from gpuyard.scenarios.durations import spoken
 
@@ -20,8 +20,8 @@ def warning(waits: pl.DataFrame) -> str:
         )
     if sizes := [name for name, part in by_size(waits).items() if misses(summary(part))]:
         return (
-            "This scenario reproduces its log's waits as a whole, but not those of jobs with "
-            f"these numbers of GPUs: {'; '.join(sizes)}."
+            "This scenario reproduces its log's waits as a whole, but not those of jobs of "
+            f"{' or of '.join(map(in_gpus, sizes))}."
         )
     return ""
 
@@ -29,7 +29,7 @@ def warning(waits: pl.DataFrame) -> str:
 def unexplained(waits: pl.DataFrame, schedule: pl.DataFrame, gpus: int) -> list[str]:
     """The misses among the held-out `waits`, and then clues to their cause."""
     parts = {"all jobs": waits} | {
-        f"jobs of {name} GPU{'s' * (name != '1')}": part for name, part in by_size(waits).items()
+        f"jobs of {in_gpus(name)}": part for name, part in by_size(waits).items()
     }
     found = {name: _missed(summary(part)) for name, part in parts.items()}
     lines = [f"Not explained: for {name}, {missed}." for name, missed in found.items() if missed]

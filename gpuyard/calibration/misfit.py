@@ -41,6 +41,11 @@ def by_size(waits: pl.DataFrame) -> dict[str, pl.DataFrame]:
     return {name: part for name, part in parts.items() if len(part) >= LEAST_JOBS_OF_A_SIZE}
 
 
+def in_gpus(size: str) -> str:
+    """One of `SIZES`, as in "2 to 7 GPUs"."""
+    return f"{size} GPU{'s' * (size != '1')}"
+
+
 def misses(figures: Summary) -> list[str]:
     """Which of the mean and the p90 are not reproduced."""
     return [

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gpuyard.calibration.misfit import SIDES, TOLERANCE, misses
+from gpuyard.calibration.misfit import NEGLIGIBLE, SIDES, TOLERANCE, in_gpus, misses
 from gpuyard.reports import figures
 from gpuyard.reports.page import render
 from gpuyard.reports.tables import Table
@@ -19,7 +19,7 @@ CONDITIONS = {
     "user": lambda names: f"of user {', '.join(names)}",
     "queue": lambda names: f"in queue {', '.join(names)}",
     "qos": lambda names: f"with QOS {', '.join(names)}",
-    "gpus_at_most": lambda gpus: f"of at most {_counted(gpus, 'GPU')}",
+    "gpus_at_most": lambda gpus: f"with at most {_counted(gpus, 'GPU')}",
     "estimate_at_least": lambda time: f"with a time limit over {spoken(time - 1)}",
 }
 
@@ -47,8 +47,11 @@ def verdict(result: Result) -> Verdict:
     return Verdict(headline, points, warnings)
 
 
-def fitted_table(result: Result) -> Table:
+def fitted_table(result: Result, most_limits: int | None = None) -> Table:
     fitted = result["fitted"]
+    limits = [_limit(limit) for limit in fitted["limits"]]
+    if most_limits and len(limits) > most_limits + 1:
+        limits[most_limits:] = [f"{len(limits) - most_limits} more, which the report lists"]
     others = [guess["policy"] for guess in result["guesses"][1:]]
     size = {"given": "as the scenario gave it", "constant": "constant"}
     rows = [
@@ -57,7 +60,7 @@ def fitted_table(result: Result) -> Table:
         ["Delay before a start", spoken(fitted["dispatch_delay"])],
         ["GPUs usually in service", f"{fitted['usual_gpus']:,} of {fitted['cluster_gpus']:,}"],
         ["Size over time", size.get(fitted["size_over_time"], "read from the log (an input)")],
-        *(["Limit", _limit(limit)] for limit in fitted["limits"]),
+        *(["Limit", limit] for limit in limits),
     ]
     return Table(
         f"Fitted on the jobs before day {result['held_out']['from'] / DAY:.1f}",
@@ -71,25 +74,25 @@ def fitted_table(result: Result) -> Table:
 
 
 def waits_table(result: Result) -> Table:
+    parts = _parts(result)
     return Table(
         "Waits, recorded -> simulated",
-        ["Jobs", *WAITS.values(), f"within {TOLERANCE}x"],
+        ["Jobs", f"within {TOLERANCE}x", *WAITS.values()],
         [
             [
                 name,
-                *(" -> ".join(spoken(waits[side][key]) for side in SIDES) for key in WAITS),
                 "no" if misses(waits) else "yes",
+                *(" -> ".join(spoken(waits[side][key]) for side in SIDES) for key in WAITS),
             ]
-            for name, waits in _parts(result).items()
+            for name, waits in parts.items()
         ],
         "Only the held-out rows are a test, and the first of them decides whether the scenario is "
-        "trusted. The last column is about the mean and the p90.",
+        f"trusted. A marked row misses the mean or the p90 by more than a factor of {TOLERANCE}.",
+        marked=[at for at, waits in enumerate(parts.values()) if misses(waits)],
     )
 
 
 def render_calibration(result: Result) -> str:
-    parts = _parts(result)
-    charts = [_chart(parts, key) for key in ("wait_mean", "wait_p90")]
     steps = Table(
         "The search, step by step",
         ["After fitting", "misfit", *WAITS.values()],
@@ -104,7 +107,7 @@ def render_calibration(result: Result) -> str:
         "calibration.html",
         result=result,
         answer=verdict(result),
-        charts=charts,
+        chart=_chart(_parts(result)),
         waits=waits_table(result),
         fitted=fitted_table(result),
         steps=steps,
@@ -114,17 +117,26 @@ def render_calibration(result: Result) -> str:
 def _parts(result: Result) -> dict[str, Any]:
     sizes = result["held_out"]["by_size"].items()
     return {"first part (fitted)": result["first_part"], "held out": result["held_out"]} | {
-        f"held out, {name} GPU{'s' * (name != '1')}": waits for name, waits in sizes
+        f"held out, {in_gpus(name)}": waits for name, waits in sizes
     }
 
 
-def _chart(parts: dict[str, Any], key: str) -> figures.Chart:
-    title = f"The {WAITS[key]} wait"
-    series = {side: [waits[side][key] for waits in parts.values()] for side in SIDES}
-    rows = list(zip(parts, *series.values(), strict=True))
-    data = Table(title, ["jobs", *(f"{side}, s" for side in SIDES)], rows)
-    svg = figures.dots(list(parts), series, "time", "wait")
-    return figures.Chart(title, svg, data, "The closer the two marks, the better the fit.")
+def _chart(parts: dict[str, Any]) -> figures.Chart:
+    def ratio(waits: dict[str, Any], key: str) -> float:
+        recorded, simulated = (max(waits[side][key], NEGLIGIBLE) for side in SIDES)
+        return simulated / recorded
+
+    title, keys = "Simulated waits against the recorded ones", ("wait_mean", "wait_p90")
+    series = {WAITS[key]: [ratio(waits, key) for waits in parts.values()] for key in keys}
+    cells = [(key, side) for key in keys for side in SIDES]
+    headings = [f"Wait, {WAITS[key]}, {side} (s)" for key, side in cells]
+    rows = [[name, *(round(w[side][key], 1) for key, side in cells)] for name, w in parts.items()]
+    svg = figures.dots(list(parts), series, "ratio", "simulated / recorded")
+    note = (
+        f"1 is a perfect fit, and from {1 / TOLERANCE:g} to {TOLERANCE} counts as reproduced. "
+        "A wait of under a minute is drawn as a minute."
+    )
+    return figures.Chart(title, svg, Table(title, ["Jobs", *headings], rows), note)
 
 
 def _limit(limit: dict[str, Any]) -> str:

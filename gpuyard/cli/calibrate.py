@@ -8,6 +8,8 @@ import typer
 from gpuyard.cli.arguments import Out, Threads
 from gpuyard.cli.display import progress_bar, say, show_tables, show_verdict
 
+LIMITS_SHOWN = 5
+
 
 def command(
     imported: Annotated[Path, typer.Argument(help="The folder that `gpuyard import` wrote.")],
@@ -22,7 +24,7 @@ def command(
 
     with progress_bar("Calibrating") as update:
         result = calibrate(imported, out, held_out=held_out, threads=threads, progress=update)
-    show_tables(report.fitted_table(result), report.waits_table(result))
+    show_tables(report.fitted_table(result, LIMITS_SHOWN), report.waits_table(result))
     show_verdict(report.verdict(result))
     say(f"\nThe report is {out / 'report.html'}")
     today, proposed = out / "today.yaml", out / "scenario.yaml"

@@ -29,6 +29,9 @@ TODAY: Any = {"color": "#444444", "linestyle": ":", "linewidth": 1.2}
 RING: Any = {"marker": "o", "markersize": 14, "mfc": "none", "color": "#000000"}
 WIDTH_INCHES, MOST_TICKS, LOG_SCALE_FROM = 4.6, 12, 50
 TIME_TICKS = {1: "≤1 s", MINUTE: "1 min", HOUR: "1 h", DAY: "1 day", WEEK: "1 wk"}
+LOG_TIMES = {1: "1 s", 10: "10 s", MINUTE: "1 min", 10 * MINUTE: "10 min"} | {
+    hours * HOUR: f"{hours:,} h" for hours in (1, 10, 100, 1000)
+}
 
 STYLE: Any = {
     "svg.fonttype": "none",
@@ -76,6 +79,7 @@ class Panel(NamedTuple):
     label: str
     series: Mapping[str, Sequence[Mark | None]]
     today: float | None
+    unit_seconds: float | None = None  # for a time: how long 1 is on the axis
 
 
 @matplotlib.rc_context(STYLE)
@@ -213,11 +217,11 @@ def ranges(values: Sequence[str], label: str, measures: Sequence[Panel], joined:
     slant: Any = {"rotation": 30, "ha": "right"} if sum(map(len, ticks)) > 36 else {}
     for at, panel in enumerate(measures, 1):
         axes = canvas.add_subplot(rows, columns, at)
+        axes.set_ylabel(panel.label)
         legend = _draw_marks(axes, panel, joined)
         axes.set_xticks(range(0, len(values), every), ticks, **slant)
         axes.set_xlim(-0.5, len(values) - 0.5)
         axes.set_xlabel(_short(label, 50))
-        axes.set_ylabel(panel.label)
         axes.grid(axis="y")
     marks = [mark for each in measures for own in each.series.values() for mark in own if mark]
     keys = {
@@ -252,10 +256,20 @@ def _draw_marks(axes: Axes, panel: Panel, joined: bool) -> list[tuple[Line2D, st
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
         axes.yaxis.set_minor_locator(NullLocator())
+        if panel.unit_seconds:
+            _name_times(axes, panel.unit_seconds)
     else:
         axes.set_ylim(max(0, axes.get_ylim()[0]), None if any(levels) else 1)
         axes.ticklabel_format(axis="y", style="plain", useOffset=False)
     return legend
+
+
+def _name_times(axes: Axes, unit_seconds: float) -> None:
+    """No one unit suits a log scale: 0.003 h is hard to read as 10 s."""
+    limits = axes.get_ylim()
+    axes.set_yticks([seconds / unit_seconds for seconds in LOG_TIMES], list(LOG_TIMES.values()))
+    axes.set_ylim(limits)
+    axes.set_ylabel(axes.get_ylabel().rpartition(" (")[0])
 
 
 def _key(**style: Any) -> Line2D:

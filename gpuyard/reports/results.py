@@ -91,10 +91,14 @@ class ScenarioResults:
             ]
             for key, limit in limits.items()
         ]
-        failed = {key for entry in self.others for key in entry["failed_gates"]}
-        marked = [at for at, key in enumerate(limits) if key in failed]
+        failed = [
+            (row, column)
+            for row, key in enumerate(limits)
+            for column, entry in enumerate(self.others, 2)
+            if key in entry["failed_gates"]
+        ]
         headings = ["Limit", *self.policies[1:]]
-        return self._table("Gates", headings, rows, marked=marked) if rows else None
+        return self._table("Gates", headings, rows, marked_cells=failed) if rows else None
 
     def measures(self) -> Table:
         means = [entry["metrics"] for entry in self.entries]

@@ -35,9 +35,10 @@ class Table:
     text_columns: Collection[int] = (0,)
     # What the table is of, as in "ai2-256, 20 seeds". Only a saved table needs to say so.
     subtitle: str = ""
-    # For the page: rows to highlight, a line of help under each row, and a value for each cell by
-    # which its column can be sorted.
+    # For the page: rows and (row, column) cells to highlight, a line of help under each row, and a
+    # value for each cell by which its column can be sorted.
     marked: Collection[int] = ()
+    marked_cells: Collection[tuple[int, int]] = ()
     explanations: Sequence[str] = ()
     sort_keys: Sequence[Sequence[float | str | None]] = ()
 

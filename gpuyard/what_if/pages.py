@@ -96,7 +96,8 @@ def _panel(result: Result, measure: str, values: list[str]) -> Panel:
             marks[values.index(spelled(point["value"]))] = mark
     today = result["today"]["metrics"].get(measure)
     label = wording.term(measure).label + (" (today = 1)" if measure == "cost" else unit)
-    return Panel(label, series, None if today is None else today * scale)
+    unit_seconds = 1 / scale if wording.is_time(measure) else None
+    return Panel(label, series, None if today is None else today * scale, unit_seconds)
 
 
 def _only_series(result: Result) -> str:

@@ -64,7 +64,7 @@ def _level(result: Result, level: Level) -> Iterator[str]:
         if best["verdict"] != "wins":
             gain = f"it does as well as today with {today['gpus'] - best['gpus']:,} fewer GPUs"
         yield f"Recommended: {name_of(result, best)}. It passes every gate, and {gain}."
-        yield f"Today has {name_of(result, today)}. {phrases.noise(best) or ''}".strip()
+        yield f"{phrases.noise(best) or ''} Today has {name_of(result, today)}.".strip()
         if as_good := [name_of(result, points[at]) for at in level["as_good"]]:
             yield f"As good, within the noise: {'; '.join(as_good)}."
         yield from verdict.trade_offs("it", today, best, phrases.not_counted(best))

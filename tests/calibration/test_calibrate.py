@@ -9,48 +9,13 @@ import pytest
 import yaml
 
 import gpuyard
-from gpuyard.baselines import play_baseline
 from gpuyard.calibration import calibrate
-from gpuyard.sim.run import Run
-from tests.building import HOUR, pool
+from gpuyard.calibration.report import fitted_table
+from tests.building import HOUR
+from tests.calibration.logs import JOBS, calibrated, imported, recorded_log
 
-JOBS, DAY = 1200, 24 * HOUR
-CLUSTER = {"format": 1, "cluster": [pool(gpus_per_host=32)], "rules": {"preemption": False}}
+DAY = 24 * HOUR
 OUTAGES = [{"at": day * DAY, "until": (day + 1) * DAY, "fraction": 0} for day in (3, 12)]
-
-
-def recorded_log(policy="easy-backfill", every=1100, users=("ann", "bo", "<b>cy", "di"), **hidden):
-    """Jobs with the waits that they had under what is `hidden` from the calibration."""
-    rng = np.random.default_rng(0)
-    duration = rng.integers(600, 4 * HOUR, JOBS)
-    jobs = pl.DataFrame(
-        {
-            "id": range(JOBS),
-            "submit": rng.exponential(every, JOBS).cumsum().astype(int),
-            "duration": duration,
-            "estimate": duration + 600,
-            "gpus": rng.choice([1, 1, 2, 4], JOBS),
-            "user": rng.choice(users, JOBS),
-        }
-    )
-    truth = CLUSTER | {"workload": {"jobs": jobs.to_dicts()}} | hidden
-    run = Run.start(gpuyard.load_scenario(truth), 0)
-    play_baseline(run, policy)
-    return jobs.with_columns(recorded_wait=run.outcomes()["first_start"] - jobs["submit"])
-
-
-def imported(folder, jobs, **today):
-    folder.mkdir()
-    jobs.write_csv(folder / "jobs.csv")
-    proposed = CLUSTER | {"workload": {"jobs": "jobs.csv"}}
-    (folder / "scenario.yaml").write_text(yaml.safe_dump(proposed | {"rules": {}}))
-    today = proposed | {"policy": "easy-backfill"} | today
-    (folder / "today.yaml").write_text(yaml.safe_dump(today))
-    return folder
-
-
-def calibrated(folder, jobs, **today):
-    return calibrate(imported(folder / "log", jobs, **today), folder / "out", threads=1)
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +41,7 @@ def test_it_finds_a_limit_for_each_user_the_delay_and_the_outages(fit):
             7,
             None,
         )
+        assert spec.limits[0].fitted
         stops = [(p.at, p.until) for p in spec.capacity if p.fraction == 0]
         assert np.allclose(stops, [(o["at"], o["until"]) for o in OUTAGES], atol=HOUR)
 
@@ -101,6 +67,14 @@ def test_the_page_says_that_the_size_over_time_is_an_input(fit):
     assert "an input, not a prediction" in (out / "report.html").read_text()
     unaided, aided = (result["held_out"][k] for k in ("simulated_at_constant_size", "simulated"))
     assert unaided["wait_mean"] < aided["wait_mean"] / 2
+
+
+def test_the_terminal_counts_the_limits_that_it_leaves_out(fit):
+    result = fit[0] | {"fitted": fit[0]["fitted"] | {"limits": fit[0]["fitted"]["limits"] * 9}}
+    assert [value for what, value in fitted_table(result, 2).rows if what == "Limit"] == [
+        *["3 jobs at once for each user"] * 2,
+        "7 more, which the report lists",
+    ]
 
 
 def test_held_out_waits_change_the_judgement_and_nothing_that_is_fitted(fit, limited, tmp_path):

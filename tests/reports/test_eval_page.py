@@ -20,7 +20,7 @@ TEAMS = ["<script>alert(1)", "=1+1", "$x$ & co"]
 def report(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     described = generated(budgets=dict.fromkeys(TEAMS, 1))
-    policies = {"fifo": "fifo", "=mine": "pretrained", "sjf": "sjf"}
+    policies = {"fifo": "fifo", "=mine": "tuned-linear", "sjf": "sjf"}
     gpuyard.evaluate(described, policies, seeds="0:8", out=folder)
     return folder / "report.html"
 
@@ -53,6 +53,9 @@ def test_a_failed_gate_has_its_value_its_limit_and_its_miss(visit, report, entri
     expect(page.locator(".verdicts li", has_text="fifo costs")).to_contain_text(sentence)
     cells = rows_of(block(page, "Gates"))["Wait, p90"]
     assert cells[0] == f"at most {limit}" and f"{value} (fails by {miss})" in cells
+    marked = block(page, "Gates").locator(".marked").all_text_contents()
+    assert len(marked) == sum(len(entry["failed_gates"]) for entry in entries.values())
+    assert all("(fails by" in cell for cell in marked)
 
 
 def test_the_worst_team_is_named_and_agrees_with_the_teams_chart(visit, report):

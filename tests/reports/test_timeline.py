@@ -90,6 +90,13 @@ def test_a_tapped_stay_stays_described_on_a_narrow_screen(timeline, width):
     expect(output).to_be_in_viewport()
 
 
+def test_nothing_covers_the_chart_until_a_stay_is_selected(timeline):
+    page, output = timeline()
+    page.locator("canvas.axis").evaluate("axis => axis.scrollIntoView({ block: 'end' })")
+    lanes = page.locator(".lanes").bounding_box()
+    assert output.bounding_box()["y"] >= lanes["y"] + lanes["height"] - 1
+
+
 def test_the_keyboard_alone_selects_stays_and_follows_an_eviction(timeline):
     page, output = timeline()
     page.get_by_label("Find a job id").focus()
@@ -120,11 +127,11 @@ def test_the_view_saves_with_a_title_a_key_and_plain_headings(timeline):
 
 
 def test_the_winners_month_on_1024_gpus_is_whole_in_under_10_mb(visit, tmp_path):
-    gpuyard.evaluate("ai2-1024", ["fifo", "pretrained"], seeds="0", out=tmp_path)
+    gpuyard.evaluate("ai2-1024", ["fifo", "tuned-linear"], seeds="0", out=tmp_path)
     assert (tmp_path / "report.html").stat().st_size < 10_000_000
     page = visit(tmp_path / "report.html")
     expect(page.locator("output")).to_contain_text("Showing", timeout=120_000)
-    page.get_by_label("Policy").select_option(label="pretrained")  # a cut one has a longer label
+    page.get_by_label("Policy").select_option(label="tuned-linear")  # a cut one has a longer label
     page.get_by_role("button", name="Whole run").click()
     expect(page.locator("output")).to_have_text("Showing day 0 00:00:00 to day 35 00:00:00.")
 

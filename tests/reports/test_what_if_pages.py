@@ -1,10 +1,12 @@
-"""The pages of `compare` and `sweep` in a real browser."""
+"""The pages of `calibrate`, `compare` and `sweep` in a real browser."""
 
+import polars as pl
 import pytest
 from playwright.sync_api import expect
 
 import gpuyard
 from tests.building import funded, pool, trace
+from tests.calibration.logs import calibrated, recorded_log
 from tests.reports import reading
 from tests.reports.reading import block, linked, records, rows_of, words_in
 from tests.what_if.cases import batch_cluster, crowd
@@ -94,4 +96,25 @@ def test_a_sweep_opens_with_its_verdict_and_has_a_large_figure_for_each_measure(
         "better, recommended",
     ]
     assert {"2 (today)", "recommended"} <= set(words_in(linked(block(page, "Cost"), "SVG")))
+    reading.assert_everything_saves_with_its_title(page)
+
+
+def test_a_sweep_over_very_different_waits_names_each_time_on_its_axis(visit, tmp_path):
+    today = batch_cluster([funded(8, "20h"), funded(8, submit=60)], dispatch_delay=5)
+    gpuyard.sweep(today, "cluster.0.hosts", [1, 2], measures=["wait_p90"], out=tmp_path)
+    words = words_in(linked(block(visit(tmp_path / "report.html"), "Wait, p90"), "SVG"))
+    assert {"10 s", "1 min", "10 min", "1 h", "10 h"} <= set(words)
+    assert not [word for word in words if word.startswith("0.") or "(h)" in word]
+
+
+def test_a_calibration_marks_the_size_of_job_that_it_misses(visit, tmp_path):
+    """Every held-out job of 4 GPUs waits an hour longer, for a reason that the log lacks."""
+    held = (pl.col("id") >= 180) & (pl.col("gpus") == 4)
+    jobs = recorded_log(every=3000).head(300)
+    calibrated(tmp_path, jobs.with_columns(pl.col("recorded_wait") + 3600 * held))
+    page = visit(tmp_path / "out/report.html", 360)
+    expect(page.locator(".headline")).to_contain_text("Not trusted")
+    marked = block(page, "Waits, recorded").locator(".marked th").all_text_contents()
+    assert marked == ["held out", "held out, 2 to 7 GPUs"]
+    reading.assert_fits_the_screen(page)
     reading.assert_everything_saves_with_its_title(page)
