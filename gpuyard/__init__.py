@@ -11,6 +11,7 @@ import gymnasium
 from gpuyard.errors import InputError
 
 if TYPE_CHECKING:
+    from gpuyard.calibration import calibrate
     from gpuyard.envs import Candidate, View
     from gpuyard.eval.simulation import simulate
     from gpuyard.explain import explain_job, explain_policy
@@ -35,6 +36,7 @@ __all__ = [
     "InputError",
     "View",
     "batched",
+    "calibrate",
     "compare",
     "decide",
     "evaluate",
@@ -57,6 +59,7 @@ _HOMES = {
     "Candidate": "envs",
     "View": "envs",
     "batched": "policies",
+    "calibrate": "calibration",
     "compare": "what_if",
     "decide": "serve.snapshots",
     "evaluate": "reports.evaluation",
