@@ -1,4 +1,4 @@
-"""A slow, plain check of a run's files against the rules and the definitions of the measures.
+"""A plain check of a run's files against the rules and the definitions of the measures.
 
 It imports nothing from gpuyard. From the repository's root: python -m tests.checker RUN_FOLDER
 """

@@ -1,5 +1,6 @@
 """The tree of budgets, as it stands at a time and in a pool."""
 
+import bisect
 import functools
 from fractions import Fraction
 
@@ -12,6 +13,8 @@ class Budgets:
         self.per_pool = any(node.get("pools") for node in self.nodes.values())
         self.per_pool |= any(change["pool"] for change in changes)
         self.share = functools.cache(self._share)
+        self.caps = {team: self._caps(team) for team in self.paths}
+        self.times = [change["at"] for change in self.changes]
 
     def _walk(self, family, path):
         names = [f"{path[-1]}/{name}" if path else name for name in family]
@@ -22,13 +25,13 @@ class Budgets:
             else:
                 self.paths[name] = [*path, name]
 
-    def caps(self, team):
+    def _caps(self, team):
         listed = ((name, self.nodes[name].get("max_gpus")) for name in self.paths[team])
         return [(name, cap) for name, cap in listed if cap]
 
     def stage(self, time):
         """How many changes have been made."""
-        return sum(change["at"] <= time for change in self.changes)
+        return bisect.bisect_right(self.times, time)
 
     def weight(self, name, pool, stage):
         weight = self.nodes[name].get("pools", {}).get(pool, self.nodes[name]["share"])

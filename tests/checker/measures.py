@@ -1,8 +1,9 @@
 """Works out every measure from the replayed stays, one stretch of constant levels at a time."""
 
-import itertools
 import math
 from collections import defaultdict
+
+import numpy as np
 
 from tests.checker.operations import operations
 
@@ -26,7 +27,8 @@ def mean(values):
 
 
 def check_measures(record, replay):
-    expected = levels(record, replay) | waits(record, replay)
+    spells = {job.id: queue_spells(record, replay, job) for job in record.jobs.values()}
+    expected = levels(record, replay, spells) | waits(record, replay, spells)
     expected |= operations(record, replay, expected["available_gpu_hours"] * HOUR)
     assert expected.keys() == record.metrics.keys(), expected.keys() ^ record.metrics.keys()
     for key, value in expected.items():
@@ -56,33 +58,55 @@ def loss_class(job):
     return "debug" if job.kind == "debug" else "small" if job.gpus < 8 else "large"
 
 
-def levels(record, replay):
+class Levels:
+    """Named amounts that last from one time to another, and so are constant in each stretch."""
+
+    def __init__(self):
+        self.spans = defaultdict(list)
+
+    def add(self, start, end, name, amount):
+        self.spans[name].append((start, end, amount))
+
+    def cut(self, more):
+        """Into stretches, at every change and at the times in `more`."""
+        self.spans = {name: np.array(spans, np.int64).T for name, spans in self.spans.items()}
+        edges = [spans[:2].ravel() for spans in self.spans.values()]
+        self.edges = np.unique(np.concatenate([np.array(more, np.int64), *edges]))
+        return self.edges[:-1], self.edges[1:]
+
+    def __getitem__(self, name):
+        steps = np.zeros(len(self.edges))
+        if name in self.spans:
+            starts, ends, amounts = self.spans[name]
+            np.add.at(steps, self.edges.searchsorted(starts), amounts)
+            np.add.at(steps, self.edges.searchsorted(ends), -amounts)
+        return steps.cumsum()[:-1]
+
+
+def levels(record, replay, spells):
+    """GPUs are in whole parts until the sums are made, so that a level returns to exactly 0."""
+
     def measured(start, end):
         return max(0, end - max(start, record.warmup))
 
-    changes = defaultdict(list)
-
-    def add(start, end, level, amount):
-        changes[start].append((level, amount))
-        changes[end].append((level, -amount))
-
-    add(0, record.end, "available", record.gpus)
+    level, unit = Levels(), record.unit
+    add = level.add
+    add(0, record.end, "available", record.gpus * unit)
     for host, since, until in replay.downtime:
-        add(since, until, "available", -record.pool_of[host].gpus_per_host)
-    for _, since, until, gpus in replay.withheld():
-        add(since, until, "available", -gpus)
+        add(since, until, "available", -record.pool_of[host].gpus_per_host * unit)
+    for _, since, until, parts in replay.withheld:
+        add(since, until, "available", -parts)
     startup = lost = work = spare_kept = paused = 0
     for job in record.jobs.values():
-        spells, stays = queue_spells(record, replay, job), replay.stays_of[job.id]
-        asks = record.asks_for(job)
-        for start, end in [*spells, *((stay.start, stay.end) for stay in stays)]:
-            add(start, end, "demand", asks)
-            add(start, end, ("demand", job.team), asks * job.funded)
-        for start, end in spells if job.funded else ():
-            add(start, end, loss_class(job), job.whole_gpus if loss_class(job) == "large" else 1)
+        stays, kind = replay.stays_of[job.id], loss_class(job)
+        if own := spells[job.id]:  # it asks from its first spell to the end of its last
+            add(own[0][0], own[-1][1], "demand", asks := record.asks_for(job))
+            add(own[0][0], own[-1][1], ("demand", job.team), asks * job.funded)
+        for start, end in own if job.funded else ():
+            add(start, end, kind, unit * (job.whole_gpus if kind == "large" else 1))
         for stay in stays:
-            add(stay.start, stay.end, "occupied", stay.gpus)
-            add(stay.start, stay.end, ("running", job.team) if job.funded else "spare", stay.gpus)
+            add(stay.start, stay.end, "occupied", stay.parts)
+            add(stay.start, stay.end, ("running", job.team) if job.funded else "spare", stay.parts)
             working = min(stay.end, stay.start + record.rules.startup)
             startup += stay.gpus * measured(stay.start, working)
             lost += stay.gpus * measured(working + stay.kept, stay.end)
@@ -93,31 +117,24 @@ def levels(record, replay):
             if job.funded and stay.kept:
                 work += job.gpus * stay.work * measured(working, working + stay.kept) / stay.kept
 
-    level, total = defaultdict(int), defaultdict(int)
-    owed, delivered = defaultdict(float), defaultdict(float)
     budgets = record.budgets
-    changed = (change["at"] for change in budgets.changes if change["at"] < record.end)
-    for start, end in itertools.pairwise(
-        sorted({*changes, *changed, *range(record.warmup, record.end, WEEK)})
-    ):
-        for name, amount in changes[start]:
-            level[name] += amount
-        if not (span := measured(start, end)):
-            continue
-        for name in ("available", "occupied", "spare", "demand", "debug", "small", "large"):
-            total[name] += level[name] * span
-        if level["debug"] or level["small"] or level["large"]:
-            total["fragmented"] += (level["available"] - level["occupied"]) * span
-        for team in budgets.paths:
-            share = float(budgets.share(team, None, budgets.stage(start)))
-            week = team, (start - record.warmup) // WEEK
-            owed[week] += min(level["demand", team], share * level["available"]) * span
-            delivered[week] += level["running", team] * span
-
-    due, got = defaultdict(float), defaultdict(float)
-    for (team, week), amount in owed.items():
-        due[team] += amount
-        got[team] += min(amount, delivered[team, week])
+    changed = [time for time in budgets.times if time < record.end]
+    starts, ends = level.cut([*changed, *range(record.warmup, record.end, WEEK)])
+    spans = np.maximum(0, ends - np.maximum(starts, record.warmup)) / unit
+    names = ("available", "occupied", "spare", "demand", "debug", "small", "large")
+    known = {name: level[name] for name in names}
+    total = {name: float((known[name] * spans).sum()) for name in names}
+    waiting = known["debug"] + known["small"] + known["large"] > 0
+    total["fragmented"] = float(((known["available"] - known["occupied"]) * spans)[waiting].sum())
+    weeks = np.maximum(0, starts - record.warmup) // WEEK
+    stages = np.searchsorted(budgets.times, starts, side="right")
+    due, got = {}, {}
+    for team in budgets.paths:
+        shares = [float(budgets.share(team, None, n)) for n in range(len(budgets.times) + 1)]
+        claim = np.minimum(level["demand", team], np.array(shares)[stages] * known["available"])
+        owed = np.bincount(weeks, claim * spans)
+        delivered = np.bincount(weeks, level["running", team] * spans)
+        due[team], got[team] = float(owed.sum()), float(np.minimum(owed, delivered).sum())
     ratios = [got[team] / due[team] for team in due if due[team]]
     available, occupied = total["available"], total["occupied"]
     evictions = [stay for stay in replay.stays if stay.ended_by == "evicted"]
@@ -142,8 +159,7 @@ def levels(record, replay):
     }
 
 
-def waits(record, replay):
-    spells = {job.id: queue_spells(record, replay, job) for job in record.jobs.values()}
+def waits(record, replay, spells):
     asked = {job: own[0][0] for job, own in spells.items() if own}
     jobs = [record.jobs[job] for job, since in asked.items() if since >= record.warmup]
     funded = [job for job in jobs if job.funded]
@@ -151,9 +167,10 @@ def waits(record, replay):
     def of(chosen):
         return [spells[job.id][0][1] - asked[job.id] for job in chosen]
 
+    largest = max(pool.hosts * pool.gpus_per_host for pool in record.pools)
+
     def is_large_gang(job):
-        widths = [shape[0] for pool in record.pools if (shape := record.shape(job, pool))]
-        largest = max(pool.hosts * pool.gpus_per_host for pool in record.pools)
+        widths = [hosts for hosts, _ in job.shapes.values()]
         return min(widths) > 1 and job.gpus >= largest / 8
 
     kinds = {"": funded, "_unallocated": [job for job in jobs if not job.funded]}

@@ -15,8 +15,8 @@ def operations(record, replay, available):
     for host, since, until in replay.downtime:
         pool = record.pool_of[host]
         idle -= (pool.price or 0) * pool.gpus_per_host * measured(since, until)
-    for host, since, until, gpus in replay.withheld():
-        idle -= (record.pool_of[host].price or 0) * gpus * measured(since, until)
+    for host, since, until, parts in replay.withheld:
+        idle -= (record.pool_of[host].price or 0) * parts / record.unit * measured(since, until)
     busy = lost = 0
     for stay in replay.stays:
         job, working = stay.job, min(stay.end, stay.progress.working)

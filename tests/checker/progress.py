@@ -2,8 +2,6 @@
 
 import math
 
-from tests.checker.record import slicing
-
 
 def seconds(work, speed):
     return max(1, math.ceil(work / speed - 1e-6))
@@ -46,7 +44,7 @@ class Progress:
         finish = self.time_after(worked + seconds(self.work - self.done(worked), speed))
         self.speeds.append((worked, speed))
         ends = [(finish, "finished")]
-        if (self.job.gpu_memory_used_gb or 0) > slicing(self.pool)[2]:
+        if (self.job.gpu_memory_used_gb or 0) > self.pool.slice_memory:
             ends = [(self.working + 1, "out_of_memory")]
         self.end = min(ends + self.limits(), key=lambda end: end[0])
 

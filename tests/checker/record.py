@@ -3,7 +3,7 @@
 import csv
 import json
 import math
-from fractions import Fraction
+import re
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,17 +17,34 @@ NUMBERS = {
     "memory_gb", "patience", "first_start", "finish", "preemptions", "start", "end", "time",
     "deadline", "gpu_memory_used_gb", "busy", "begin", "time_limit", "until",
 }  # fmt: skip
+# Text that a spreadsheet would run as a formula is written after one more apostrophe.
+ESCAPE = re.compile(r"^'(?='*[=+\-@\t\r])")
 
 
 def read_rows(path):
     def value(name, text):
         if text == "":
             return None
-        return (int(text) if text.isdigit() else float(text)) if name in NUMBERS else text
+        if name in NUMBERS:
+            return int(text) if text.isdigit() else float(text)
+        return ESCAPE.sub("", text) if text[0] == "'" else text
+
+    def values(name, column):
+        return map({text: value(name, text) for text in set(column)}.get, column)
 
     with path.open(newline="", encoding="utf-8") as file:
-        rows = csv.DictReader(file)
-        return [SimpleNamespace(**{k: value(k, text) for k, text in row.items()}) for row in rows]
+        names, *rows = csv.reader(file)
+    columns = map(values, names, zip(*rows, strict=True))
+    return [Row(names, row) for row in zip(*columns, strict=True)]
+
+
+class Row(SimpleNamespace):
+    """Equal only to itself."""
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def __init__(self, names, values):
+        vars(self).update(zip(names, values, strict=True))
 
 
 class Record:
@@ -45,10 +62,13 @@ class Record:
         self.periods = spec.get("capacity", [])
         self.speeds, self.services = spec["speeds"], spec["services"]
         self.seats = math.prod(spec["cpu_hosts"].values()) if spec["cpu_hosts"] else 0
-        self.pools = [SimpleNamespace(**pool) for pool in spec["cluster"]]
-        self.pool_of = {f"{p.name}/{n}": p for p in self.pools for n in range(p.hosts)}
+        self.pools = [Row(pool, pool.values()) for pool in spec["cluster"]]
+        for pool in self.pools:
+            pool.slices, pool.slice_compute, pool.slice_memory = slicing(pool)
+            pool.host_names = [f"{pool.name}/{number}" for number in range(pool.hosts)]
+        self.pool_of = {host: pool for pool in self.pools for host in pool.host_names}
         self.gpus = sum(pool.hosts * pool.gpus_per_host for pool in self.pools)
-        self.unit = math.lcm(*(slicing(pool)[0] for pool in self.pools))
+        self.unit = math.lcm(*(pool.slices for pool in self.pools))
         self.metrics = json.loads((folder / "metrics.json").read_text())
         self.jobs = {job.id: job for job in read_rows(folder / "job_table.csv")}
         self.outcomes = {row.id: row for row in read_rows(folder / "outcomes.csv")}
@@ -64,36 +84,44 @@ class Record:
                 job.estimate = job.duration
         equal = {team: {"share": 1} for team in run["teams"]}
         self.budgets = Budgets(spec["budgets"] or equal, spec["budget_changes"], self.pools)
+        for job in self.jobs.values():
+            job.shapes = {pool: shape for pool in self.pools if (shape := self.shape(job, pool))}
 
     def shape(self, job, pool):
-        """(hosts, (GPUs, CPUs, RAM) on each) that a job takes in a pool, or None. Rule 2."""
+        """(hosts, (parts, CPUs, RAM) on each) that a job takes in a pool, or None. Rule 2.
+
+        GPUs are counted in whole parts, `unit` to a GPU.
+        """
         if job.hosts:
             hosts, gpus = int(job.hosts), math.ceil(job.whole_gpus / int(job.hosts))
         elif job.whole_gpus <= pool.gpus_per_host:
             hosts, gpus = 1, job.whole_gpus
         else:
             hosts, gpus = math.ceil(job.whole_gpus / pool.gpus_per_host), pool.gpus_per_host
-        count, _, memory = slicing(pool)
-        if pool.mig or pool.time_slices:
-            if job.gpus >= 1 or (pool.mig and job.gpus > 1 / count + 1e-9):
-                return None
-            gpus = Fraction(1, count)
-        if job.funded and any(hosts * gpus > cap for _, cap in self.budgets.caps(job.team)):
+        if (pool.mig or pool.time_slices) and job.gpus >= 1:
             return None
-        if any(hosts * gpus > (limit["max_gpus"] or math.inf) for limit in job.limits):
+        if pool.mig and job.gpus > 1 / pool.slices + 1e-9:
             return None
-        each = gpus, (job.cpus or 0) / hosts, (job.memory_gb or 0) / hosts
+        parts = gpus * self.unit // pool.slices
+        caps = [cap for _, cap in self.budgets.caps[job.team] if job.funded]
+        caps += [limit["max_gpus"] for limit in job.limits if limit["max_gpus"]]
+        if caps and hosts * parts > min(caps) * self.unit:
+            return None
+        each = parts, (job.cpus or 0) / hosts, (job.memory_gb or 0) / hosts
         fits = (
             hosts <= pool.hosts
-            and all(need <= has for need, has in zip(each, capacity(pool), strict=True))
+            and parts <= pool.gpus_per_host * self.unit
+            and each[1] <= (pool.cpus or math.inf)
+            and each[2] <= (pool.memory_gb or math.inf)
             and (not job.gpu_types or pool.gpu.upper() in job.gpu_types.split("|"))
-            and (job.gpu_memory_gb or 0) <= memory
+            and (job.gpu_memory_gb or 0) <= pool.slice_memory
             and set(pool.taints) <= set((job.tolerations or "").split("|"))
         )
         return (hosts, each) if fits else None
 
     def size(self, host, time):
-        return in_service(self.periods, self.pool_of[host], host, time)
+        """The parts that it has in service."""
+        return in_service(self.periods, self.pool_of[host], host, time) * self.unit
 
     def protection(self, job):
         rules = self.rules
@@ -101,14 +129,16 @@ class Record:
         return max(min(job.min_runtime, rules.max_min_runtime), first_checkpoint)
 
     def asks_for(self, job):
-        """The GPUs that count as a job's demand: for a slice, the least that it could occupy."""
-        shapes = (self.shape(job, pool) for pool in self.pools if job.gpus < 1)
-        return min([job.whole_gpus, *(shape[1][0] for shape in shapes if shape)])
+        """The parts that count as a job's demand: for a slice, the least that it could occupy."""
+        slices = [each[0] for _, each in job.shapes.values() if job.gpus < 1]
+        return min([job.whole_gpus * self.unit, *slices])
 
     def speed(self, job, pool):
         """Alone, and within a rack."""
         table = {gpu.upper(): speed for gpu, speed in self.speeds.get(job.workload, {}).items()}
-        return table.get(pool.gpu.upper(), pool.speed) * min(1, slicing(pool)[1] / min(1, job.gpus))
+        return table.get(pool.gpu.upper(), pool.speed) * min(
+            1, pool.slice_compute / min(1, job.gpus)
+        )
 
 
 def slicing(pool):
@@ -118,7 +148,3 @@ def slicing(pool):
         return pool.time_slices or 1, 1, memory / (pool.time_slices or 1)
     units, own = map(int, pool.mig.removesuffix("gb").split("g."))
     return max(n for n in range(1, 8) if n * units <= 7 and n * own <= memory + 1), units / 7, own
-
-
-def capacity(pool):
-    return pool.gpus_per_host, pool.cpus or math.inf, pool.memory_gb or math.inf

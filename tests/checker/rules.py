@@ -1,14 +1,26 @@
 """Replays events.csv, asserting the rules, and compares what follows with the other files."""
 
+import heapq
 import itertools
 import math
 from collections import defaultdict
-from fractions import Fraction
-from types import SimpleNamespace
 
 from tests.checker.limits import count_together
 from tests.checker.progress import Progress, seconds
-from tests.checker.record import capacity
+from tests.checker.usage import Usage
+
+
+class Stay:
+    """A job's time on its hosts, from its dispatch. `each` is what it takes of each of them."""
+
+    def __init__(self, record, progress, hosts, each, dispatched, estimated_end):
+        self.job, self.pool, self.start = progress.job, progress.pool, progress.start
+        self.progress, self.hosts, self.each = progress, hosts, each
+        self.dispatched, self.estimated_end, self.end = dispatched, estimated_end, None
+        self.parts, self.gpu = len(hosts) * each[0], None
+        self.gpus = self.parts / record.unit
+        protected_until = progress.working + record.protection(self.job)
+        self.protected_until = protected_until if self.job.funded else 0
 
 
 class Replay:
@@ -22,13 +34,16 @@ class Replay:
         self.evicting, self.draining_since, self.downtime, self.visits = set(), {}, [], []
         self.outages = list(record.outages)
         self.placements = []  # every stay, begun or not
+        self.on_host = {host: [] for host in record.pool_of}
+        self.ends = []  # a heap of (time, place in `placements`), of which some are out of date
+        self.usage = Usage(record)
 
     def play(self):
         record = self.record
         for job in record.jobs.values():
             if self.takes_seat(job):
                 continue
-            if not any(record.shape(job, pool) for pool in record.pools):
+            if not job.shapes:
                 self.ended[job.id] = "rejected", job.submit
         for event in record.events:
             assert self.now <= event.time <= record.end, event
@@ -44,13 +59,15 @@ class Replay:
             assert until >= record.end, f"{host} was not repaired"
             self.downtime.append((host, since, record.end))
         self.compare_files()
+        self.withheld = list(self.find_withheld())
 
     # What happens without a decision.
 
     def takes_seat(self, job):
         blockable = job.after or job.begin is not None or job.until is not None
-        taken = sum(until > job.submit for until in self.seated.values())
-        if job.kind != "interactive" or job.busy != 0 or blockable or taken == self.record.seats:
+        if job.kind != "interactive" or job.busy != 0 or blockable:
+            return False
+        if sum(until > job.submit for until in self.seated.values()) == self.record.seats:
             return False
         limit = job.time_limit or math.inf
         self.seated[job.id] = end = job.submit + min(job.duration, limit)
@@ -60,22 +77,29 @@ class Replay:
 
     def eligible(self, job):
         """When nothing blocks a job any longer, as far as is known by now."""
+        if not job.after:
+            return max(job.submit, job.begin or 0)
         ends = [self.ended.get(name, (None, None)) for name in job.after]
         if any(status != "finished" for status, _ in ends):
             return math.inf
         return max(job.submit, job.begin or 0, *(time for _, time in ends))
 
     def pass_time(self, time):
-        while due := [(self.natural_end(stay), stay.job.id) for stay in self.placed.values()]:
-            (when, ending), job = min(due, key=lambda each: each[0][0])
-            if when > time:
-                break
-            self.now = when
-            self.stop(self.placed[job], ending)
+        while self.ends and self.ends[0][0] <= time:
+            expected, number = heapq.heappop(self.ends)
+            if (stay := self.placements[number]).end is None:
+                when, ending = self.natural_end(stay)
+                if when == expected:
+                    self.now = when
+                    self.stop(stay, ending)
         self.now = time
 
+    def expect_end(self, stay):
+        """Called whenever its natural end may have moved."""
+        heapq.heappush(self.ends, (self.natural_end(stay)[0], stay.number))
+
     def natural_end(self, stay):
-        evicting = any(host in self.evicting for host in stay.hosts)
+        evicting = not self.evicting.isdisjoint(stay.hosts)
         if evicting and self.rules.preemption and not stay.job.pinned:
             drained = max(self.now, stay.protected_until)
             if drained < stay.progress.end[0]:
@@ -85,9 +109,13 @@ class Replay:
     def stop(self, stay, ending):
         job = stay.job
         del self.placed[job.id]
-        stay.end, stay.ended_by, self.last_stop[job.id] = self.now, ending, self.now
         for host in stay.hosts:
-            if host in self.draining and not self.on_host(host) and ending != "horizon":
+            self.on_host[host].remove(stay)
+        stay.end, stay.ended_by, self.last_stop[job.id] = self.now, ending, self.now
+        for account in self.usage.charged_for(stay):
+            account.end(stay)
+        for host in stay.hosts:
+            if host in self.draining and not self.on_host[host] and ending != "horizon":
                 self.evicting.discard(host)
                 self.take_down(host, self.draining.pop(host))
         if stay.pool.time_slices and ending != "horizon":
@@ -109,13 +137,14 @@ class Replay:
             self.ended[job.id] = "failed" if ending == "failed" else "preempted", self.now
 
     def on_gpu(self, host, gpu):
-        stays = [stay for stay in self.on_host(host) if stay.gpu == gpu]
+        stays = [stay for stay in self.on_host[host] if stay.gpu == gpu]
         return stays, sum(round(1000 * stay.job.gpus) for stay in stays) / 1000
 
     def share_gpu(self, changed):
         stays, load = self.on_gpu(changed.hosts[0], changed.gpu)
         for stay in stays:
             stay.progress.set_speed(self.now, self.record.speed(stay.job, stay.pool) / max(1, load))
+            self.expect_end(stay)
 
     def take_down(self, host, repair_after):
         since, until = self.down.get(host, (self.now, 0))
@@ -125,19 +154,21 @@ class Replay:
 
     def on_fail(self, event):
         self.on_cordon(event)
-        for stay in self.on_host(event.hosts):
+        for stay in list(self.on_host[event.hosts]):
             self.stop(stay, "failed")
 
     def on_drain(self, event):
         self.on_cordon(event)
         if event.hosts in self.draining:
             self.evicting.add(event.hosts)
+            for stay in self.on_host[event.hosts]:
+                self.expect_end(stay)
 
     def on_person(self, event):
         outage = self.on_cordon(event)
         assert self.needs_person(outage), f"{event}: the host was clear"
         self.visits.append(self.now)
-        for stay in self.on_host(event.hosts):
+        for stay in list(self.on_host[event.hosts]):
             self.stop(stay, "drained")
 
     def on_cordon(self, event):
@@ -145,7 +176,7 @@ class Replay:
         self.skip_needless_visits(self.now + 1, event)
         outage = self.outages.pop(0)
         assert (outage["at"], outage["kind"], outage["host"]) == (event.time, event.event, host)
-        if self.on_host(host):
+        if self.on_host[host]:
             if host not in self.draining:
                 self.draining_since[host] = self.now
             self.draining[host] = max(self.draining.get(host, 0), outage["repair_after"])
@@ -184,64 +215,24 @@ class Replay:
     def is_up(self, host):
         return host not in self.down and host not in self.draining
 
-    def withheld(self):
-        """(host, from, to, GPUs) that are out of service, on a host that is not down, and idle."""
-        record = self.record
-        resizes = [period[edge] for period in record.periods for edge in ("at", "until")]
-        for host, pool in record.pool_of.items() if resizes else ():
-            stays = [(s.dispatched, s.end, s.each[0]) for s in self.placements if host in s.hosts]
-            downs = [(since, until) for name, since, until in self.downtime if name == host]
-            edges = {0, record.end, *resizes, *(t for span in stays + downs for t in span[:2])}
-            for start, end in itertools.pairwise(sorted(t for t in edges if t <= record.end)):
-                used = sum(gpus for since, until, gpus in stays if since <= start < until)
-                if not any(since <= start < until for since, until in downs):
-                    yield host, start, end, pool.gpus_per_host - max(used, record.size(host, start))
-
-    # Rule 7.
-
-    def charged(self, start, end):
-        """The seconds from `start` to `end` that count as usage now."""
-        if not (life := (self.rules.half_life or 0) / math.log(2)):
-            return max(0, end - max(start, self.now - self.rules.window))
-        return max(
-            0, life * (math.exp((end - self.now) / life) - math.exp((start - self.now) / life))
-        )
-
-    def usage(self, branch, pool):
-        past = ahead = 0
-        budgets = self.record.budgets
-        for stay in [*self.stays, *self.placed.values()]:
-            elsewhere = budgets.per_pool and stay.pool is not pool
-            if stay.job.funded and branch in budgets.paths[stay.job.team] and not elsewhere:
-                past += stay.gpus * self.charged(
-                    stay.start, self.now if stay.end is None else stay.end
-                )
-                if stay.end is None:
-                    ahead += stay.gpus * max(0, stay.protected_until - max(self.now, stay.start))
-        # Usage is kept to a whole second of the smallest part of a GPU.
-        return Fraction(round(past * self.record.unit), self.record.unit) + ahead
-
-    def outranks(self, team, other, pool):
-        budgets = self.record.budgets
-        for ours, theirs in zip(budgets.paths[team], budgets.paths[other], strict=False):
-            if ours != theirs:
-                weights = [
-                    budgets.weight(n, pool.name, budgets.stage(self.now)) for n in (ours, theirs)
-                ]
-                first, second = (
-                    self.usage(name, pool) / weight if weight else math.inf
-                    for name, weight in zip((ours, theirs), weights, strict=True)
-                )
-                return first < second
-        return False
-
-    def is_over(self, team, pool):
-        budgets = self.record.budgets
-        gpus = pool.hosts * pool.gpus_per_host if budgets.per_pool else self.record.gpus
-        due = budgets.share(team, pool.name, budgets.stage(self.now)) * gpus
-        # Shares are floats, so a team within a part in 10^12 of its share counts as at it.
-        due *= round(self.charged(0, self.now)) * (1 + Fraction(1, 10**12))
-        return self.usage(team, pool) > due
+    def find_withheld(self):
+        """(host, from, to, parts) that are out of service, on a host that is not down, and idle."""
+        record, changes = self.record, defaultdict(lambda: defaultdict(lambda: [0, 0]))
+        if not (resizes := [period[edge] for period in record.periods for edge in ("at", "until")]):
+            return
+        spans = [(h, s.dispatched, s.end, 0, s.each[0]) for s in self.placements for h in s.hosts]
+        spans += [(*downtime, 1, 1) for downtime in self.downtime]
+        for host, since, until, level, amount in spans:
+            changes[host][since][level] += amount
+            changes[host][until][level] -= amount
+        for host, pool in record.pool_of.items():
+            own, used, down = changes[host], 0, 0
+            edges = sorted(time for time in {0, record.end, *resizes, *own} if time <= record.end)
+            for start, end in itertools.pairwise(edges):
+                used, down = used + own[start][0], down + own[start][1]
+                parts = pool.gpus_per_host * record.unit - max(used, record.size(host, start))
+                if parts and not down:
+                    yield host, start, end, parts
 
     # Rules 3, 4 and 5.
 
@@ -253,9 +244,9 @@ class Replay:
             return True
         if victim.team == job.team or self.rules.evictable == "priority":
             return victim.priority < job.priority
-        return self.is_over(victim.team, stay.pool) and self.outranks(
-            job.team, victim.team, stay.pool
-        )
+        usage, pool = self.usage, stay.pool
+        is_over = usage.is_over(victim.team, pool, self.now)
+        return is_over and usage.outranks(job.team, victim.team, pool, self.now)
 
     def on_evict(self, event):
         job, stay = self.record.jobs[event.by], self.placed[event.job]
@@ -273,7 +264,7 @@ class Replay:
         for host in hosts:
             assert self.hold_admits(stay, host), f"{event}: it would delay the hold"
         self.check_needless(event, stay, victims)
-        self.check_limits(event, job, stay.gpus)
+        self.check_limits(event, job, stay.parts)
         for victim in victims:
             self.stop(victim, "evicted")
         while self.emptied:
@@ -283,21 +274,31 @@ class Replay:
             stay.gpu = min(
                 (load, n) for n, (on, load) in loads.items() if len(on) < pool.time_slices
             )[1]
-        self.placed[job.id] = stay
-        self.placements.append(stay)
-        if pool.time_slices:
-            self.share_gpu(stay)
+        self.place(stay)
         budgets = self.record.budgets
-        for branch, cap in budgets.caps(job.team):
+        for branch, cap in budgets.caps[job.team]:
             under = (s for s in self.placed.values() if branch in budgets.paths[s.job.team])
-            assert sum(s.gpus for s in under if s.job.funded) <= cap, f"{event}: past the cap"
+            parts = sum(s.parts for s in under if s.job.funded)
+            assert parts <= cap * self.record.unit, f"{event}: past the cap"
 
-    def check_limits(self, event, job, gpus):
+    def place(self, stay):
+        self.placed[stay.job.id], stay.number = stay, len(self.placements)
+        self.placements.append(stay)
+        for host in stay.hosts:
+            self.on_host[host].append(stay)
+        for account in self.usage.charged_for(stay):
+            account.begin(stay)
+        if stay.pool.time_slices:
+            self.share_gpu(stay)
+        self.expect_end(stay)
+
+    def check_limits(self, event, job, parts):
         """Before its victims leave, since evicting makes no room under a limit."""
         for limit in job.limits:
-            counted = [s.gpus for s in self.placed.values() if count_together(limit, job, s.job)]
+            counted = [s.parts for s in self.placed.values() if count_together(limit, job, s.job)]
             assert len(counted) < (limit["max_jobs"] or math.inf), f"{event}: past {limit}"
-            assert sum(counted) + gpus <= (limit["max_gpus"] or math.inf), f"{event}: past {limit}"
+            most = (limit["max_gpus"] or math.inf) * self.record.unit
+            assert sum(counted) + parts <= most, f"{event}: past {limit}"
 
     def new_stay(self, job, pool, hosts, each, evicts):
         rules, done = self.rules, self.work_kept[job.id]
@@ -312,20 +313,7 @@ class Replay:
         ends = [time for time, _ in progress.limits()]
         if (left := (job.estimate or 0) - done) > 1e-6:
             ends.append(progress.time_after(seconds(left, speed)))
-        return SimpleNamespace(
-            job=job,
-            pool=pool,
-            hosts=hosts,
-            each=each,
-            gpus=len(hosts) * each[0],
-            gpu=None,
-            dispatched=self.now,
-            start=start,
-            end=None,
-            progress=progress,
-            protected_until=progress.working + self.record.protection(job) if job.funded else 0,
-            estimated_end=min(ends),
-        )
+        return Stay(self.record, progress, hosts, each, self.now, min(ends))
 
     def check_request(self, event):
         job, hosts = self.record.jobs[event.job], event.hosts.split("|")
@@ -335,32 +323,38 @@ class Replay:
         assert job.id not in self.placed and job.id not in self.ended, f"{event}: it is not waiting"
         assert self.give_up_time(job) >= self.now, f"{event}: it should have given up"
         assert all(self.record.pool_of[host] is pool and self.is_up(host) for host in hosts), event
-        shape = self.record.shape(job, pool)
+        shape = job.shapes.get(pool)
         assert shape and shape[0] == len(hosts) == len(set(hosts)), f"{event}: the wrong shape"
         return job, hosts, pool, shape[1]
 
     def check_needless(self, event, stay, victims):
         """With any one victim spared, the job fits nowhere in the pool that no other job holds."""
+        if not victims:
+            return
         _, held = self.holds.get(stay.pool.name, (None, []))
         hosts = [
             host
-            for host, pool in self.record.pool_of.items()
-            if pool is stay.pool and self.is_up(host) and (host not in held or host in stay.hosts)
+            for host in stay.pool.host_names
+            if self.is_up(host) and (host not in held or host in stay.hosts)
         ]
+        roomy = {host for host in hosts if self.fits(host, stay.each, victims)}
         for spared in victims:
             others = [victim for victim in victims if victim is not spared]
-            room = sum(self.fits(host, stay.each, others) for host in hosts)
+            lost = sum(not self.fits(h, stay.each, others) for h in spared.hosts if h in roomy)
+            room = len(roomy) - lost
             assert room < len(stay.hosts), f"{event}: {spared.job.id} is a needless victim"
 
-    def on_host(self, host):
-        return [stay for stay in self.placed.values() if host in stay.hosts]
-
     def fits(self, host, each, without):
-        staying = [stay for stay in self.on_host(host) if not any(stay is s for s in without)]
-        has = self.record.size(host, self.now), *capacity(self.record.pool_of[host])[1:]
-        return all(
-            each[k] + sum(stay.each[k] for stay in staying) <= limit + 1e-9
-            for k, limit in enumerate(has)
+        pool, (parts, cpus, memory) = self.record.pool_of[host], each
+        for stay in self.on_host[host]:
+            if stay not in without:
+                parts += stay.each[0]
+                cpus += stay.each[1]
+                memory += stay.each[2]
+        return (
+            parts <= self.record.size(host, self.now)
+            and cpus <= (pool.cpus or math.inf) + 1e-9
+            and memory <= (pool.memory_gb or math.inf) + 1e-9
         )
 
     def give_up_time(self, job):
@@ -387,30 +381,35 @@ class Replay:
         del self.holds[pool]
 
     def clear_time(self, holder, stay):
-        evictable = stay.protected_until if self.has_claim(holder, stay) else math.inf
-        return max(self.now, min(stay.estimated_end, evictable))
+        """When it is out of the holder's way, since it is estimated to end or can be evicted."""
+        if stay.protected_until < stay.estimated_end and self.has_claim(holder, stay):
+            return max(self.now, stay.protected_until)
+        return max(self.now, stay.estimated_end)
 
     def gone_by(self, holder, host, time):
-        stays = ((self.clear_time(holder, stay), stay) for stay in self.on_host(host))
+        stays = ((self.clear_time(holder, stay), stay) for stay in self.on_host[host])
         return [stay for clear, stay in stays if clear <= time and clear < math.inf]
 
     def deadline(self, pool):
         holder, hosts = self.holds[pool.name]
-        each = self.record.shape(holder, pool)[1]
-        times = {self.clear_time(holder, stay) for host in hosts for stay in self.on_host(host)}
-        for time in sorted(times | {self.now}):
-            if all(self.fits(host, each, self.gone_by(holder, host, time)) for host in hosts):
-                return time
-        return math.inf
+        return max(self.ready_time(holder, host, holder.shapes[pool][1]) for host in hosts)
+
+    def ready_time(self, holder, host, each):
+        clear = {stay: self.clear_time(holder, stay) for stay in self.on_host[host]}
+        leaving, time, gone = iter(sorted(clear, key=clear.get)), self.now, set()
+        while not self.fits(host, each, gone):
+            if (stay := next(leaving, None)) is None:
+                return math.inf
+            gone.add(stay)
+            time = clear[stay]
+        return time
 
     def hold_admits(self, stay, host):
         holder, hosts = self.holds.get(stay.pool.name, (None, []))
         if host not in hosts:
             return True
         deadline, clear = self.deadline(stay.pool), self.clear_time(holder, stay)
-        both = [
-            a + b for a, b in zip(stay.each, self.record.shape(holder, stay.pool)[1], strict=True)
-        ]
+        both = [a + b for a, b in zip(stay.each, holder.shapes[stay.pool][1], strict=True)]
         in_time = clear <= deadline and clear < math.inf
         return in_time or self.fits(host, both, self.gone_by(holder, host, deadline))
 
@@ -419,7 +418,7 @@ class Replay:
     def compare_files(self):
         record = self.record
         ours = [
-            (s.job.id, s.start, s.end, sorted(s.hosts), round(float(s.gpus), 6), s.ended_by)
+            (s.job.id, s.start, s.end, sorted(s.hosts), round(s.gpus, 6), s.ended_by)
             for s in self.stays
         ]
         theirs = [
