@@ -2,7 +2,12 @@
 
 import contextlib
 import difflib
+import importlib.metadata
+import re
+import shlex
+import sys
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 
 class InputError(ValueError):
@@ -24,5 +29,15 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        remedy = f"in gpuyard's checkout, run: pip install '.[{extra}]'"
-        raise InputError(f"this needs {error.name}, from the {extra} extra; {remedy}") from None
+        remedy = shlex.join([sys.executable, "-m", "pip", "install", *_requirements(extra)])
+        raise InputError(f"this needs {error.name}, of the {extra} extra; run: {remedy}") from None
+
+
+def _requirements(extra: str) -> list[str]:
+    """The extra's own packages, since gpuyard is on no index and its source may be gone."""
+    try:
+        declared = importlib.metadata.requires("gpuyard") or []
+    except importlib.metadata.PackageNotFoundError:  # it runs from a clone, and is not installed
+        return [f"{Path(__file__).parents[1]}[{extra}]"]
+    parts = (requirement.partition(";") for requirement in declared)
+    return [name.strip() for name, _, marker in parts if re.search(rf"extra == .{extra}\b", marker)]

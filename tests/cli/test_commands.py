@@ -1,13 +1,15 @@
 """The commands, each in its own process."""
 
 import json
+import shlex
 import subprocess
 import sys
+import tomllib
 
 import pytest
 import yaml
 
-from tests.building import funded, generated, scenario
+from tests.building import ROOT, funded, generated, scenario
 from tests.checker import check
 from tests.command import gpuyard_in
 
@@ -101,4 +103,7 @@ def test_help_imports_nothing_heavy(folder):
 def test_a_trained_policy_runs_without_torch_and_training_says_what_to_install(folder):
     (folder / "s.yaml").write_text(yaml.safe_dump(scenario([funded(1)])))
     assert without(folder, ["torch"], "eval s.yaml --policy pretrained --out out").returncode == 0
-    assert "pip install '.[train]'" in without(folder, ["torch"], "train s.yaml --out t").stderr
+    advice = without(folder, ["torch"], "train s.yaml --out t").stderr.partition("run: ")[2]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    needed = sorted(project["optional-dependencies"]["train"])
+    assert shlex.split(advice) == [sys.executable, "-m", "pip", "install", *needed]
