@@ -32,7 +32,7 @@ def serve_http(
     if not (loopback or token):
         raise InputError(f"--host: {host} is not loopback, so set a token in {TOKEN_VARIABLE}")
     decider.rehearse()
-    app = _app(decider, token, say)
+    app = make_app(decider, token, say)
     # Otherwise a web page could reach it through a name that the page's owner points here.
     app.config["TRUSTED_HOSTS"] = None if token else ["localhost", f"[{host}]", host]
     try:
@@ -49,7 +49,7 @@ def serve_http(
     server.run()
 
 
-def _app(decider: Decider, token: str | None, say: Callable[[str], None]) -> flask.Flask:
+def make_app(decider: Decider, token: str | None, say: Callable[[str], None]) -> flask.Flask:
     app, monitor = flask.Flask(__name__), Monitor(say)
 
     @app.before_request
