@@ -76,7 +76,7 @@ def command(
 
 
 def run(scenarios: list[str], out: Path, options: dict[str, Any]) -> Path:
-    from gpuyard.policies import load_policy
+    from gpuyard.policies.storage import read_policy
     from gpuyard.training.checkpoints import RunFolder
     from gpuyard.training.loop import Status, train
 
@@ -90,7 +90,7 @@ def run(scenarios: list[str], out: Path, options: dict[str, Any]) -> Path:
 
     with if_stopped(say_how_to_resume), progress_bar("Training") as update:
         path = train(scenarios, out=out, progress=report, **options)
-    header = load_policy(path).training
+    header = read_policy(path, str(path)).training
     if "improved" in header:  # a resumed run may have kept a policy from an older release
         costs = f"from {header['start_cost']:.2f} to {header['validation_cost']:.2f}"
         outcome = "improved on its start" if header["improved"] else "did NOT improve on its start"

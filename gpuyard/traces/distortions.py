@@ -114,7 +114,7 @@ def _of_fit(jobs: pl.DataFrame, pools: Pools) -> Iterator[str]:
         if too_large := (jobs[key] / jobs["hosts"].fill_null(1) > has).sum():
             yield f"{too_large:,} jobs need more {key} than a host has."
     unshared = (room > 0) & (jobs["gpu_types"].is_not_null() | (len(whole) == len(pools)))
-    if parts := ((jobs["gpus"] < 1) & unshared).sum():
+    if parts := int(((jobs["gpus"] < 1) & unshared).sum()):
         yield (
             f"{counted(parts, 'job')} used part of a GPU (a MIG instance, shard or time slice), "
             "but will take a whole one unless a pool has `mig` or `time_slices`."
