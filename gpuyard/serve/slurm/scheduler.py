@@ -216,7 +216,7 @@ class Slurm:
         elif not is_starting:
             stopped = stopped or self._limited.reason(job, row)
         if seconds_at(row["EligibleTime"]) > self._now and job.id not in self.begin_times.deferred:
-            job.blocked = job.blocked or "it has a begin time"
+            job.blocked = job.blocked or "it has a begin time, its own or from a requeue"
         job.blocked = job.blocked or stopped
         if not job.blocked:
             self._placement.constrain(job, row, self._changes.own(NODES, job.id))
