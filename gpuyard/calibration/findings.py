@@ -51,12 +51,12 @@ def _missed(figures: Summary) -> str:
 def _whose(waits: pl.DataFrame) -> str | None:
     gap = (pl.col("recorded") - pl.col("simulated")).sum().abs()
     users = waits.drop_nulls("user").group_by("user").agg(gap=gap)
-    if len(users) <= NAMED_USERS or not (total := users["gap"].sum()):
+    if len(users) <= NAMED_USERS or not (total := float(users["gap"].sum())):
         return None
     top = users.sort("gap", "user", descending=True).head(NAMED_USERS)
     return (
-        f"{top['gap'].sum() / total:.0%} of the difference in time waited falls on {NAMED_USERS} "
-        f"of the {len(users):,} users: {', '.join(top['user'])}."
+        f"{float(top['gap'].sum()) / total:.0%} of the difference in time waited falls on "
+        f"{NAMED_USERS} of the {len(users):,} users: {', '.join(top['user'])}."
     )
 
 

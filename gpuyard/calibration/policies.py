@@ -1,5 +1,7 @@
 """The policies that a real cluster may be running, as baselines with their settings."""
 
+from collections.abc import Mapping
+
 from gpuyard.baselines import parse_baseline
 from gpuyard.scenarios.spec import Spec
 
@@ -34,7 +36,7 @@ def nearby_weights(policy: str) -> list[str]:
     ]
 
 
-def _slurm(settings: dict[str, float]) -> str:
+def _slurm(settings: Mapping[str, float]) -> str:
     listed = ",".join(
         f"{key}={str(value).lower() if isinstance(value, bool) else round(value)}"
         for key, value in sorted(settings.items())

@@ -27,8 +27,8 @@ class Axis(NamedTuple):
                 return value
         if isinstance(value, list | dict):
             return None
-        dumps = (each.model_dump(mode="json") for each in (scenario.spec, spec))
-        _, today, _ = next(differences(*dumps), (None, None, None))
+        ours, theirs = (each.model_dump(mode="json") for each in (scenario.spec, spec))
+        _, today, _ = next(differences(ours, theirs), (None, None, None))
         if today and isinstance(today, int) and re.fullmatch(r"[\d.]+\s*[smhd]", str(value)):
             unit = next(unit for unit in "dhms" if today % UNITS[unit] == 0)
             return f"{today // UNITS[unit]}{unit}"

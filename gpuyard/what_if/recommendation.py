@@ -10,9 +10,9 @@ from gpuyard.what_if.judgement import FAULTS, LEAST_CHANGE, Judge, Judgement
 
 
 class Candidate(NamedTuple):
-    """`index` is its place among the points, or None for today where that is not one of them."""
+    """`place` is its place among the points, or None for today where that is not one of them."""
 
-    index: int | None
+    place: int | None
     judge: Judge
     judged: Judgement
 
@@ -44,16 +44,16 @@ def recommend(points: Sequence[Candidate], today: Candidate) -> list[dict[str, A
         sound, same = [point for point in own if point.is_sound], demand == today.judge.a.demand
         if same:
             chosen, *as_good = _best_at_todays_demand(sound, today)
-            index = None if chosen.is_today else chosen.index
+            index = None if chosen.is_today else chosen.place
         else:
             smallest = min(sound, key=lambda p: (p.gpus, p.judged["cost"]), default=None)
-            index, as_good = None if smallest is None else smallest.index, []
+            index, as_good = None if smallest is None else smallest.place, []
         found.append(
             {
                 "same_demand": same,
-                "points": [point.index for point in own],
+                "points": [point.place for point in own],
                 "chosen": index,
-                "as_good": [point.index for point in as_good if not point.is_today],
+                "as_good": [point.place for point in as_good if not point.is_today],
             }
         )
     return sorted(found, key=lambda level: not level["same_demand"])

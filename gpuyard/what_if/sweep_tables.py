@@ -11,7 +11,8 @@ from gpuyard.what_if import phrases
 from gpuyard.what_if.axes import POLICY
 from gpuyard.what_if.differences import spelled
 
-Result = Point = dict[str, Any]
+Result = dict[str, Any]
+Point = dict[str, Any]
 
 
 def settings_of(result: Result) -> dict[str, str]:

@@ -20,6 +20,7 @@ from gpuyard.files import as_json, prepare, write_all
 from gpuyard.metrics import Outcome, cost, mean_measures
 from gpuyard.policies import PolicyLike, load_policy
 from gpuyard.policies.loader import is_ours
+from gpuyard.policies.policy import Policy
 from gpuyard.scenarios import ScenarioLike, load_scenario
 from gpuyard.scenarios.seeds import TEST_SEEDS, parse_seeds
 from gpuyard.what_if.axes import POLICY, Axis
@@ -123,8 +124,9 @@ def _settings(
         if POLICY in (axis.key for axis in axes) and not isinstance(named, str):
             raise InputError(f"policy: {named!r} is not the name of a policy")
         varied.append((values, with_jobs_of(base, load_scenario(base, changes)), named))
-    settings = []
-    for given in [load_policy(policy) for policy in policies] or [None]:
+    settings: list[tuple[Sequence[Any], Side]] = []
+    loaded: list[Policy | None] = [load_policy(policy) for policy in policies]
+    for given in loaded or [None]:
         for values, scenario, named in varied:
             policy = given or (named and load_policy(named))
             is_own = not policy or (policy.name == base.spec.policy and is_ours(policy.name))

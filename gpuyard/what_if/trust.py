@@ -1,5 +1,7 @@
 """How far a what-if can be trusted: whether the side that stands for today matches its log."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from gpuyard.metrics import Measures
@@ -16,7 +18,10 @@ UNCHECKED = (
 
 
 def warnings_for(
-    today: Scenario, others: list[Scenario], recorded: Measures | None, simulated: Measures
+    today: Scenario,
+    others: list[Scenario],
+    recorded: Mapping[str, float] | None,
+    simulated: Measures,
 ) -> list[str]:
     calibrations = (each.spec.calibration for each in (today, *others))
     caveats = list(dict.fromkeys(each.caveat for each in calibrations if each and each.caveat))
@@ -26,7 +31,7 @@ def warnings_for(
         return [*caveats, UNCHECKED]
     misses = []
     for key in ("wait_mean", "wait_p90"):
-        logged, played = recorded[key] or 0, simulated[key] or 0
+        logged, played = recorded[key], simulated[key] or 0
         if max(logged, played) > max(FACTOR * min(logged, played), MINUTE + min(logged, played)):
             misses.append(
                 f"{NAMES[key]} is {hours_and_minutes(played)} where the log has "

@@ -114,7 +114,8 @@ def _add_limits(
             found.gaps.append(Gap(f"{branch.name} is no account, so its max_gpus is left out."))
     if capped and (jobs["min_runtime"] == 0).any():
         found.gaps.append(Gap("An account's cap on GPUs counts its unallocated jobs too."))
-    kept, lost = [], []
+    kept: list[Limit] = []
+    lost: list[Limit] = []
     queues: dict[tuple[str, ...], str] = {}
     for limit in scenario.spec.limits:
         targets = _targets(limit, scenario.branches, names, queues)
@@ -157,8 +158,8 @@ def _targets(
     apart = limit.per == key or (len(listed) <= 1 and limit.per is None)
     if key == "team":
         paths = listed if apart else [_branch_of(listed, branches)] * (limit.per is None)
-        known = paths and all(path in names for path in paths)
-        return [("account", names[path], None) for path in paths] if known else None
+        known = [names[path] for path in paths if path in names]
+        return [("account", name, None) for name in known] if 0 < len(known) == len(paths) else None
     if not all(map(_SAFE.fullmatch, listed)):
         return None
     if key == "user":

@@ -123,7 +123,8 @@ def unique_names(
         return text.strip("-._")[:50].strip("-._") or "team"
 
     short = {path: plain(path.removesuffix(f"/{OWN_USERS}").rpartition("/")[2]) for path in paths}
-    counts, taken, names = Counter(short.values()), set(reserved), {}
+    counts, taken = Counter(short.values()), set(reserved)
+    names: dict[str, str] = {}
     for path, name in short.items():
         name = name if counts[name] == 1 else plain(path)
         names[path] = name = f"{name}-{len(names)}" if name in taken else name
