@@ -69,6 +69,9 @@ class Record:
         self.pool_of = {host: pool for pool in self.pools for host in pool.host_names}
         self.gpus = sum(pool.hosts * pool.gpus_per_host for pool in self.pools)
         self.unit = math.lcm(*(pool.slices for pool in self.pools))
+        for pool in self.pools:
+            amounts = ((amount or math.inf) + 1e-9 for amount in (pool.cpus, pool.memory_gb))
+            pool.room = pool.gpus_per_host * self.unit, *amounts
         self.metrics = json.loads((folder / "metrics.json").read_text())
         self.jobs = {job.id: job for job in read_rows(folder / "job_table.csv")}
         self.outcomes = {row.id: row for row in read_rows(folder / "outcomes.csv")}

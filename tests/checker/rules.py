@@ -345,17 +345,17 @@ class Replay:
             assert room < len(stay.hosts), f"{event}: {spared.job.id} is a needless victim"
 
     def fits(self, host, each, without):
-        pool, (parts, cpus, memory) = self.record.pool_of[host], each
+        (parts, cpus, memory), (size, most_cpus, most_memory) = each, self.room(host)
         for stay in self.on_host[host]:
             if stay not in without:
                 parts += stay.each[0]
                 cpus += stay.each[1]
                 memory += stay.each[2]
-        return (
-            parts <= self.record.size(host, self.now)
-            and cpus <= (pool.cpus or math.inf) + 1e-9
-            and memory <= (pool.memory_gb or math.inf) + 1e-9
-        )
+        return parts <= size and cpus <= most_cpus and memory <= most_memory
+
+    def room(self, host):
+        whole = self.record.pool_of[host].room
+        return (self.record.size(host, self.now), *whole[1:]) if self.record.periods else whole
 
     def give_up_time(self, job):
         patient = job.patience is None or job.id in self.begun
@@ -367,7 +367,7 @@ class Replay:
 
     def on_hold(self, event):
         job, hosts, pool, each = self.check_request(event)
-        assert all(self.record.size(host, self.now) >= each[0] for host in hosts), event
+        assert all(self.room(host)[0] >= each[0] for host in hosts), event
         self.check_limits(event, job, len(hosts) * each[0])
         assert job.funded and pool.name not in self.holds, event
         assert all(holder is not job for holder, _ in self.holds.values()), event
@@ -392,17 +392,20 @@ class Replay:
 
     def deadline(self, pool):
         holder, hosts = self.holds[pool.name]
-        return max(self.ready_time(holder, host, holder.shapes[pool][1]) for host in hosts)
+        stays = {stay for host in hosts for stay in self.on_host[host]}
+        clear = {stay: self.clear_time(holder, stay) for stay in stays}
+        return max([self.ready_time(host, holder.shapes[pool][1], clear) for host in hosts])
 
-    def ready_time(self, holder, host, each):
-        clear = {stay: self.clear_time(holder, stay) for stay in self.on_host[host]}
-        leaving, time, gone = iter(sorted(clear, key=clear.get)), self.now, set()
-        while not self.fits(host, each, gone):
-            if (stay := next(leaving, None)) is None:
-                return math.inf
-            gone.add(stay)
-            time = clear[stay]
-        return time
+    def ready_time(self, host, each, clear):
+        """When the last stay is gone that cannot remain beside the holder and the later ones."""
+        (parts, cpus, memory), (size, most_cpus, most_memory) = each, self.room(host)
+        if parts > size:
+            return math.inf
+        for stay in sorted(self.on_host[host], key=clear.get, reverse=True):
+            parts, cpus, memory = parts + stay.each[0], cpus + stay.each[1], memory + stay.each[2]
+            if parts > size or cpus > most_cpus or memory > most_memory:
+                return clear[stay]
+        return self.now
 
     def hold_admits(self, stay, host):
         holder, hosts = self.holds.get(stay.pool.name, (None, []))
