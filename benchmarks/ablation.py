@@ -1,45 +1,45 @@
-"""What each group of features is worth to `tuned-linear`, on validation seeds. Prints Markdown.
+"""What each of PPO's ideas is worth: train from zero without it. Prints Markdown.
 
-    python benchmarks/ablation.py
+    python -m benchmarks.ablation OUT
 
-The group's weights are set to 0 and nothing is retrained; `train --drop-feature` does retrain.
+Every run has the same number of decisions. The figures are those of its last validation, and not
+of its best, so that no run gains from being picked. Runs that are already in OUT are reused.
 """
 
-import dataclasses
+import sys
+from pathlib import Path
+from typing import Any
 
 import gpuyard
-from gpuyard.policies.scorer import Weights
-from gpuyard.training.learners.first_guess import first_guess
+from gpuyard.training.checkpoints import RunFolder
 
-NAMES = list(gpuyard.CANDIDATE_FEATURES)
-GROUPS = {
-    "the team's standing": ("team_",),
-    "how long a job has waited": ("wait", "long_wait", "small_wait", "host_wait", "gang_wait"),
-    "pressure on the cluster": ("pressed_", "claimed_"),
-    "the pool's speed": ("slowness", "hold_slowness", "spare_slowness"),
-    "what an eviction costs": ("lost_", "evicted_", "victim_", "largest_victim"),
-    "what a hold replaces": ("replace", "take"),
-    "renewing holds": ("renew",),
-    "leaving GPUs free for debug jobs": ("spare_last", "spare_headroom"),
-    "the debug flag": ("debug",),
+STEPS, SEEDS = 2_000_000, (0, 1)
+RUNS: dict[str, tuple[str, dict[str, Any]]] = {
+    "all of PPO": ("ai2-88", {}),
+    "without forks": ("ai2-88", {"forks": 1}),
+    "without multipliers": ("ai2-88", {"wait_penalty": 0}),
+    "without hidden layers": ("ai2-88", {"width": 0}),
+    "all of PPO, on three pools": ("ai2-256", {}),
+    "without starting small": ("ai2-256", {"curriculum": False}),
 }
 
 
-def main() -> None:
-    whole = gpuyard.load_policy("tuned-linear")
-    scores = {"`tuned-linear`": whole.weights.linear}
-    scores["the search's first guess"] = first_guess()
-    for group, prefixes in GROUPS.items():
-        kept = [not name.startswith(prefixes) for name in NAMES]
-        scores[f"without {group}"] = whole.weights.linear * kept
-    policies = {
-        name: dataclasses.replace(whole, weights=Weights.of_linear(linear))
-        for name, linear in scores.items()
-    }
-    print("| | cost | gates failed |\n|---|---:|---|")
-    for entry in gpuyard.evaluate("ai2-256", policies, seeds="2000008:2000020")["results"]:
-        print(f"| {entry['policy']} | {entry['cost']:.2f} | {', '.join(entry['failed_gates'])} |")
+def last_validation(folder: Path, scenario: str, **options: Any) -> dict[str, float]:
+    if not folder.exists():
+        gpuyard.train(scenario, out=folder, steps=STEPS, threads=1, **options)
+    return RunFolder(folder).load_checkpoint()[1].curve[-1]
+
+
+def main(out: Path) -> None:
+    print("| | scenario | cost | with penalties |\n|---|---|---:|---:|")
+    for number, (name, (scenario, options)) in enumerate(RUNS.items()):
+        rows = [
+            last_validation(out / f"{number}/seed-{seed}", scenario, seed=seed, **options)
+            for seed in SEEDS
+        ]
+        cells = (", ".join(f"{row[key]:.2f}" for row in rows) for key in ("cost", "score"))
+        print(f"| {name} | `{scenario}` | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(Path(sys.argv[1]))

@@ -22,6 +22,7 @@ from gpuyard.training.options import Options
 SECONDS = 8
 WIDE = {"envs": 256, "rollout": 256, "width": 256, "minibatch": 16_384}
 ON_DEVICE = WIDE | {"envs": 2048, "rollout": 32, "inference": "device"}
+ATTENTION = ON_DEVICE | {"network": "attention", "width": 128}
 
 
 def rate(scenario: Any, kind: Any, device: str, options: dict[str, Any]) -> float:
@@ -29,7 +30,10 @@ def rate(scenario: Any, kind: Any, device: str, options: dict[str, Any]) -> floa
     # A sensible start, since a random policy's long queues would make each decision slower.
     chosen = Options(first_guess=True, **options)
     curriculum = build_curriculum([scenario], chosen, workers)
-    learner = kind(LearnerContext(chosen, curriculum, workers, torch.device(device)))
+    context = LearnerContext(
+        chosen, curriculum, workers, torch.device(device), network=chosen.network
+    )
+    learner = kind(context)
     for number in (9, 10):  # to warm up
         learner.update(number, 0)
     steps, began = 0, time.perf_counter()
@@ -44,6 +48,8 @@ def main() -> None:
         ("`ppo`", PPO, "cpu", {}),
         ("`ppo`, rollouts scored by PyTorch", PPO, "cpu", {"inference": "device", "rollout": 512}),
         ("`ppo`, bfloat16", PPO, "cpu", {"mixed_precision": True}),
+        ("`ppo`, `attention`", PPO, "cpu", {"network": "attention", "envs": 256, "rollout": 128}),
+        ("`ppo`, `graph`", PPO, "cpu", {"network": "graph", "envs": 256, "rollout": 32}),
         ("peer: `maskable-ppo`", MaskablePPOLearner, "cpu", {}),
     ]
     if torch.cuda.is_available():
@@ -53,6 +59,8 @@ def main() -> None:
             ("`ppo`, wide", PPO, "cuda", WIDE),
             ("`ppo`, wide, scored by PyTorch", PPO, "cuda", ON_DEVICE),
             ("the same in bfloat16", PPO, "cuda", ON_DEVICE | {"mixed_precision": True}),
+            ("`ppo`, wide `attention`", PPO, "cpu", ATTENTION),
+            ("`ppo`, wide `attention`", PPO, "cuda", ATTENTION),
         ]
     print(f"| {cores()} cores | device | steps/s |\n|---|---|---:|")
     for name, kind, device, options in rows:

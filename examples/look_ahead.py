@@ -6,14 +6,13 @@ This is the rollout algorithm of Tesauro and Galperin (1996). It never sees the 
 `view.fork(seed)` draws the arrivals to come and the jobs' durations again.
 """
 
-import os
-
 import numpy as np
 
 import gpuyard
 
 ROLLOUT = gpuyard.load_policy("fair-share")
-FUTURES, SECONDS, MOST_MOVES, MARGIN = eval(os.environ.get("LA", "4, 7200, 3, 1.0"))
+FUTURES, SECONDS, MOST_MOVES = 4, 7200, 3
+MARGIN = 1  # in standard errors: how clearly a move must beat fair share's own
 
 
 def moves_worth_trying(view: gpuyard.View, default: int) -> list[int]:
@@ -25,7 +24,7 @@ def moves_worth_trying(view: gpuyard.View, default: int) -> list[int]:
 
 
 def reward_rate(future, action: int) -> float:
-    """Rollouts end at a decision, and so at slightly different times. Compare them by the second."""
+    """Rollouts end at a decision, and so at different times. Compare them by the second."""
     _, first, *_, step = future.step(action)
     _, rest, *_, rollout = future.play(ROLLOUT, max(0, SECONDS - step["dt"]))
     return (first + rest) / max(1, step["dt"] + rollout["dt"])

@@ -94,7 +94,7 @@ def _trace(
     module = _InPrecision(network, dtype).eval()
     with torch.no_grad():  # a network that starts by scoring 0 would pass any check
         for weight in module.parameters():
-            weight += torch.randn(weight.shape, generator=torch.Generator().manual_seed(0)) / 10
+            weight.add_(torch.randn(weight.shape, generator=torch.Generator().manual_seed(0)) / 10)
     expected = checked_scores(module, name, features, reads)
     example, any_size = _example(features, reads, TRACED), torch.export.Dim.DYNAMIC
     model = export_module(

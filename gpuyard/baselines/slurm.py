@@ -138,4 +138,6 @@ BASELINE = OrderedBaseline(
     sort_key=sort_key,
     prepare=prepare,
     eviction_order=eviction_order,
+    tuned="age_weight=1200,size_weight=3900,favour_small=true,priority_weight=3300,"
+    "debug_weight=41000,half_life=1d,reservations=0,preempt=true,placement=fragmentation",
 )

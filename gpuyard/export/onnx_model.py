@@ -5,14 +5,14 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from gpuyard import __version__
 from gpuyard.errors import InputError, needs_extra
 from gpuyard.files import write_all
 from gpuyard.policies import PolicyLike, load_policy
 from gpuyard.policies.network import Network
-from gpuyard.policies.policy import Learned, Scorer, is_learned
+from gpuyard.policies.policy import Function, Learned, Scorer, is_learned
 from gpuyard.policies.scorer import Weights
 from gpuyard.policies.storage import KEY, policy_header
 from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CLUSTER_COLUMNS
@@ -52,9 +52,9 @@ def export_onnx(
     described: Learned
     if isinstance(loaded, Network):
         model, described = load_from_string(loaded.model), loaded
-    elif isinstance(loaded, Scorer) and is_learned(loaded):
+    elif is_learned(loaded) and isinstance(loaded, Scorer):
         model, described = _network_graph(loaded.weights), loaded
-    elif _is_module(module := getattr(loaded, "function", None)):
+    elif isinstance(loaded, Function) and _is_module(module := cast(Any, loaded.function)):
         with needs_extra("onnx"):
             from gpuyard.export.onnx_module import module_graph
 

@@ -55,7 +55,7 @@ def module_graph(module: torch.nn.Module, name: str) -> Any:
 
 def _inputs(count: int) -> dict[str, np.ndarray]:
     rng = np.random.default_rng(count)
-    shapes = {"candidates": (count, CANDIDATE_COLUMNS), "cluster": CLUSTER_COLUMNS}
+    shapes = {"candidates": (count, CANDIDATE_COLUMNS), "cluster": (CLUSTER_COLUMNS,)}
     return {name: rng.random(shape, np.float32) for name, shape in shapes.items()}
 
 

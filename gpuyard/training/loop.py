@@ -73,7 +73,8 @@ def train(
         from gpuyard.agents.devices import pick_device, use_threads
         from gpuyard.training.tensorboard import TensorBoardLog
     folder = RunFolder(Path(out))
-    loaded = [load_scenario(scenario) for scenario in as_list(scenarios)]
+    given: list[ScenarioLike] = as_list(scenarios)
+    loaded = [load_scenario(scenario) for scenario in given]
     if loaded:
         options["scenarios"] = [scenario.name for scenario in loaded]
     saved, counters, state = folder.open(resume)
@@ -86,13 +87,15 @@ def train(
     ]
     _check(chosen, loaded)
     processor, init = pick_device(device), _init(chosen, counters)
-    teacher = [load_policy(counters.find(chosen.teacher))] if chosen.teacher else []
+    teacher = load_policy(counters.find(chosen.teacher)) if chosen.teacher else None
     counters.features = counters.features or _features(chosen, init)
     file, colon, name = chosen.network.rpartition(":")
     network = (file and counters.find(file)) + colon + name
     Actor(network, chosen.width, counters.features).check()
-    prepare(folder.path, FILES, inputs_of(*loaded, *teacher, *filter(None, [init])))
+    prepare(folder.path, FILES, inputs_of(*loaded, *filter(None, [teacher, init])))
     with folder.locked(), open_workers(threads, ray) as workers, use_threads(threads):
+        if folder.open(resume)[1].updates != counters.updates:
+            raise InputError(f"{folder.path}: another run has just trained there; try again")
         folder.save_options(chosen)
         folder.save_checkpoint(chosen, counters, state)  # so that a run can resume from here on
         curriculum = build_curriculum(loaded, chosen, workers)
@@ -102,9 +105,9 @@ def train(
             workers,
             processor,
             init,
-            *teacher,
-            network=network,
-            features=counters.features,
+            teacher,
+            network,
+            counters.features,
         )
         learner = _learner(context)
         if state:

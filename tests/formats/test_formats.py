@@ -11,9 +11,11 @@ from gpuyard.serve.ledger import Ledger
 from gpuyard.training.checkpoints import RunFolder
 
 
-@pytest.fixture(params=["1"])
-def stored(request, tmp_path, monkeypatch):
-    shutil.copytree(Path(__file__).with_name(request.param), tmp_path / "stored")
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
+    """Format 2 is of policies and checkpoints only, so its samples lie beside format 1's."""
+    for version in ("1", "2"):
+        shutil.copytree(Path(__file__).with_name(version), tmp_path / "stored", dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path / "stored")
 
 
@@ -34,7 +36,14 @@ def test_a_policy_gives_the_results_that_it_gave(stored, policy):
     assert now["cost"] == pytest.approx(then["cost"])
 
 
-@pytest.mark.parametrize("run", ["es", "ppo"])
+@pytest.mark.parametrize("policy", ["sampling", "sampling.onnx", "attention", "attention.onnx"])
+def test_a_sampling_policy_makes_the_draws_that_it_made(stored, policy):
+    then = json.loads(Path("measures.json").read_text())[policy.removesuffix(".onnx")]
+    now = gpuyard.simulate("busy.yaml", policy, seed=0)
+    assert {key: now[key] for key in then} == pytest.approx(then)
+
+
+@pytest.mark.parametrize("run", ["es", "ppo", "sampling", "attention"])
 def test_a_training_run_resumes_and_its_options_repeat_it(stored, run):
     before = RunFolder(Path(run)).load_checkpoint()[1]
     gpuyard.train(out=run, resume=True, steps=before.steps + 1)

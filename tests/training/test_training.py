@@ -255,6 +255,20 @@ def test_a_second_run_into_one_folder_is_refused(tmp_path):
         train(tmp_path, steps=1)
 
 
+def test_a_run_that_ended_while_another_was_setting_up_is_not_overwritten(tmp_path, monkeypatch):
+    locked = RunFolder.locked
+
+    def overtaken(folder):
+        monkeypatch.setattr(RunFolder, "locked", locked)
+        train(tmp_path, steps=1, seed=7)
+        return locked(folder)
+
+    monkeypatch.setattr(RunFolder, "locked", overtaken)
+    with pytest.raises(gpuyard.InputError, match="has a run already"):
+        train(tmp_path, steps=1)
+    assert RunFolder(tmp_path).load_checkpoint()[0].seed == 7
+
+
 def test_advantages_discount_by_time_and_bootstrap_from_the_last_state():
     """No time passes in the first step, and one half-life in the second."""
     rewards, values = np.array([[1.0], [2.0]]), np.array([[0.0], [0.0], [8.0]])

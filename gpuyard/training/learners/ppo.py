@@ -67,8 +67,8 @@ class PPO:
             return result
         rng = self.context.rng(number)
         self.small &= progress < SMALL_UNTIL
-        for group, pace in zip(self.optimizer.param_groups, (LINEAR_PACE, 1), strict=True):
-            group["lr"] = pace * self.options.learning_rate * (1 - 0.9 * progress)
+        for params, pace in zip(self.optimizer.param_groups, (LINEAR_PACE, 1), strict=True):
+            params["lr"] = pace * self.options.learning_rate * (1 - 0.9 * progress)
 
         groups = self._rollout(rng)
         for group in groups:
