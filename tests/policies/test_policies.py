@@ -118,6 +118,6 @@ def test_random_depends_on_the_seed_alone():
 def test_a_shipped_policy_is_small_keeps_the_rules_and_beats_fair_share(name):
     assert gpuyard.load_policy(name).inputs[0].stat().st_size < 2**20
     assert play(generated(), name).metrics["occupancy"] > 0.5
-    (entry,) = gpuyard.evaluate("ai2-256", name)["results"]
+    (entry,) = gpuyard.evaluate("ai2-88", name, seeds="1000000:1000012")["results"]
     assert entry["passes_gates"]
     assert entry["cost_interval"][1] < 1

@@ -19,7 +19,7 @@ QUICK = "--option envs=2 --option rollout=128 --option validation_seeds=1"
 @pytest.mark.parametrize(
     ("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
 )
-def test_a_stopped_run_resumes_with_every_finished_update(tmp_path, number, status):
+def test_a_stopped_run_resumes_with_every_finished_update(tmp_path, monkeypatch, number, status):
     (tmp_path / "s.yaml").write_text(yaml.safe_dump(generated()))
     folder = RunFolder(tmp_path / "run")
     with subprocess.Popen(
@@ -39,7 +39,8 @@ def test_a_stopped_run_resumes_with_every_finished_update(tmp_path, number, stat
     stopped = folder.load_checkpoint()[1]
     assert stopped.updates >= seen
     assert gpuyard.load_policy(folder.policy).training["scenarios"] == ["s.yaml"]
-    gpuyard_in(tmp_path / "run", f"train --resume --steps {stopped.steps + 1} --out .")
+    monkeypatch.chdir(folder.path)  # from where `s.yaml` is no longer in sight
+    gpuyard.train(out=".", resume=True, steps=stopped.steps + 1)
     assert folder.load_checkpoint()[1].updates == stopped.updates + 1
 
 

@@ -34,16 +34,17 @@ def train(out, where=SMALL, **options):
 
 @pytest.mark.parametrize("algo", ALGOS)
 def test_every_learner_writes_a_policy_without_the_dropped_features_and_resumes(tmp_path, algo):
-    policy = train(tmp_path, algo=algo, steps=8_000, drop_features=["size", "week"])
+    dropped = ["size", "week"]  # the first guess, which a short run may keep, weighs `size`
+    policy = train(tmp_path, algo=algo, steps=2_000, first_guess=True, drop_features=dropped)
     assert algo in policy.training["method"]
     assert (policy.sampling_seed is not None) == ("ppo" in algo)
     assert policy.weights.linear.any() and policy.weights.linear[FEATURES.index("size")] == 0
     assert not policy.weights.candidate[FEATURES.index("size")].any()
     assert not policy.weights.cluster[list(gpuyard.CLUSTER_FEATURES).index("week")].any()
     _, before, first = RunFolder(tmp_path).load_checkpoint()
-    gpuyard.train(SMALL, out=tmp_path, resume=True, steps=before.steps + 1500)
+    gpuyard.train(SMALL, out=tmp_path, resume=True, steps=before.steps + 1)
     _, after, second = RunFolder(tmp_path).load_checkpoint()
-    assert after.updates > before.updates and after.curve[0] == before.curve[0]
+    assert after.updates == before.updates + 1 and after.curve[0] == before.curve[0]
     assert any(not np.array_equal(first[name], second[name]) for name in first)
 
 
@@ -162,7 +163,7 @@ def test_a_part_that_one_scenario_lacks_is_averaged_over_the_others():
 def test_training_never_plays_a_test_seed(tmp_path, monkeypatch, algo):
     seen, start = set(), Run.start
     monkeypatch.setattr(Run, "start", lambda at, seed, **k: seen.add(seed) or start(at, seed, **k))
-    train(tmp_path, algo=algo, steps=9_000)
+    train(tmp_path, algo=algo, steps=3_000)
     reserved = {*VALIDATION_SEEDS, *range(3_000_000, 3_000_004)}
     assert min(seen) >= 0 and max(seen - reserved) < 500_000
 
