@@ -39,12 +39,14 @@ def read_rows(path):
 
 
 class Row(SimpleNamespace):
-    """Equal only to itself."""
-
-    __eq__, __hash__ = object.__eq__, object.__hash__
-
     def __init__(self, names, values):
         vars(self).update(zip(names, values, strict=True))
+
+
+class Pool(Row):
+    """Equal only to itself, so that it can be a key."""
+
+    __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__
 
 
 class Record:
@@ -62,7 +64,7 @@ class Record:
         self.periods = spec.get("capacity", [])
         self.speeds, self.services = spec["speeds"], spec["services"]
         self.seats = math.prod(spec["cpu_hosts"].values()) if spec["cpu_hosts"] else 0
-        self.pools = [Row(pool, pool.values()) for pool in spec["cluster"]]
+        self.pools = [Pool(pool, pool.values()) for pool in spec["cluster"]]
         for pool in self.pools:
             pool.slices, pool.slice_compute, pool.slice_memory = slicing(pool)
             pool.host_names = [f"{pool.name}/{number}" for number in range(pool.hosts)]
