@@ -24,6 +24,7 @@ NAMES = {
     "occupancy": "occupancy",
     "work_done": "work done in GPU-hours",
     "preemptions": "the number of evictions",
+    "gave_up_share_unallocated": "the share of unallocated jobs that give up",
 }
 HIGHER_IS_BETTER = {"owed_delivered", "worst_team", "occupancy", "work_done"}
 # A change is worth a mention from this many seconds, this part of a whole, or this part of itself.

@@ -101,3 +101,12 @@ def test_a_gain_on_every_seed_is_clear_and_one_on_a_single_seed_is_noise(after, 
 
     gains, _ = trade_offs("B", side([300, 600, 900, 1200, 1500, 90000]), side(after))
     assert gains.startswith(f"What B gains: {start}")
+
+
+def test_turning_more_unallocated_jobs_away_is_something_given_up():
+    before, after = (
+        {"metrics": {"gave_up_share_unallocated": share}, "per_seed": []} for share in (0.6, 0.66)
+    )
+    assert trade_offs("B", before, after)[1] == (
+        "What it gives up: the share of unallocated jobs that give up rises from 60.0% to 66.0%."
+    )
