@@ -13,7 +13,7 @@ from gpuyard.sim.tables.state import State
 
 class EasySettings(OrderedSettings):
     hold: bool = True
-    prunes_backfill = True
+    prunes_backfill = by_age = True
 
 
 @kernel

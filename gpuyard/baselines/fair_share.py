@@ -10,10 +10,12 @@ from typing import Any
 from gpuyard.baselines.core.declaration import (
     CustomBaseline,
 )
-from gpuyard.baselines.core.fair_share_order import ahead, first_with_a_move, or_fill, pool_by_pool
-from gpuyard.sim.jit.decorators import kernel
+from gpuyard.baselines.core.fair_share_order import ahead, first_in_family, or_fill, pool_by_pool
+from gpuyard.sim.jit.decorators import inline, kernel
+from gpuyard.sim.rules.bounds import may_fit
 from gpuyard.sim.rules.feasibility import refresh
 from gpuyard.sim.rules.moves import Move
+from gpuyard.sim.tables.bundles import waiting_family
 from gpuyard.sim.tables.records import NEVER, NONE, UNALLOCATED
 from gpuyard.sim.tables.state import State
 
@@ -28,25 +30,27 @@ def fair_share(s: State) -> Move:
         holder = s.pools[p].holder
         rank = NEVER if holder == NONE else s.branches[s.jobs[holder].team].rank
         last_holder = max(last_holder, rank)
-    first = NONE
-    index, count = 0, s.world.active_count
-    while index < count and s.groups[s.groups[index].active].job_class != UNALLOCATED:
-        team = s.groups[s.groups[index].active].team
-        in_running = first == NONE or s.branches[team].rank <= s.branches[s.jobs[first].team].rank
-        own = NONE
+    first, index, count = NONE, 0, s.world.family_count
+    while index < count and _group_of(s, index).job_class != UNALLOCATED:
+        team, own = _group_of(s, index).team, NONE
+        rank = s.branches[team].rank
+        in_running = first == NONE or rank <= s.branches[s.jobs[first].team].rank
         while index < count:
-            group = s.groups[s.groups[index].active]
+            group, root = _group_of(s, index), waiting_family(s, index)
             if group.team != team or group.job_class == UNALLOCATED:
                 break
-            hopeful = group.fits != 0 or s.branches[team].rank <= last_holder
-            if in_running and hopeful and (own == NONE or ahead(s, group.head, own, False, NONE)):
-                j = first_with_a_move(s, s.groups[index].active, False, NONE)
-                if j != NONE and (own == NONE or ahead(s, j, own, False, NONE)):
-                    own = j
+            if in_running and (rank <= last_holder or may_fit(s, s.bundles[root])):
+                own = first_in_family(s, root, own, False, NONE)
             index += 1
         if own != NONE and (first == NONE or ahead(s, own, first, False, NONE)):
             first = own
     return or_fill(s, first, False)
+
+
+@inline
+def _group_of(s: State, index: int) -> Any:
+    """One that stands for a family with waiting jobs."""
+    return s.groups[s.bundles[waiting_family(s, index)].first]
 
 
 @kernel

@@ -9,7 +9,7 @@ from gpuyard.baselines.core.declaration import (
 )
 from gpuyard.baselines.core.fair_share_order import first_in_order, or_fill, pool_by_pool
 from gpuyard.sim.jit.decorators import kernel
-from gpuyard.sim.rules.feasibility import refresh
+from gpuyard.sim.rules.feasibility import fitting_pools, refresh
 from gpuyard.sim.rules.moves import NO_MOVE, Move, renewal_gain
 from gpuyard.sim.tables.records import BY_RANK, HOLD, NONE, WAIT
 from gpuyard.sim.tables.state import State
@@ -32,7 +32,7 @@ def _renewal(s: State) -> Move:
     move, most = NO_MOVE, 0.0
     for held in range(len(s.pools)):
         j = s.pools[held].holder
-        if j == NONE or s.groups[s.jobs[j].group].fits != 0:
+        if j == NONE or fitting_pools(s, s.jobs[j].group) != 0:
             continue
         for p in range(len(s.pools)):
             if s.pools[p].holder in (NONE, j) and renewal_gain(s, j, p) > most:

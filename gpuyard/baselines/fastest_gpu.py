@@ -15,6 +15,7 @@ from gpuyard.sim.tables.state import State
 class FastestSettings(OrderedSettings):
     hold: bool = True
     evicts = EVICTS_ALL
+    by_age = True
 
 
 @kernel

@@ -27,6 +27,10 @@ class KaiSettings(OrderedSettings):
     k: Weight = 1
     consolidation: bool = False
     evicts = EVICTS_LISTED
+    by_age = True
+
+    def traits(self) -> dict[str, float]:
+        return super().traits() | {"victims_by_family": not self.consolidation}
 
 
 @kernel

@@ -28,6 +28,7 @@ class KueueSettings(OrderedSettings):
     half_life: Span = WEEK
     period: Span = 5 * MINUTE
     evicts = EVICTS_LISTED
+    by_age = victims_by_family = True
 
 
 @kernel

@@ -16,7 +16,7 @@ from gpuyard.sim.tables.state import State
 class PrioritySettings(OrderedSettings):
     hold: bool = True
     evicts = EVICTS_LISTED
-    prunes_backfill = True
+    prunes_backfill = by_age = victims_by_family = True
 
 
 @kernel

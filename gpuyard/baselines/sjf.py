@@ -21,9 +21,15 @@ def first_in_group(s: State, o: Any, g: int) -> int:
     return shortest(s, g)
 
 
+@kernel
+def least_key(s: State, o: Any, bundle: Any) -> tuple[float, float]:
+    return sort_key(s, o, bundle.shortest)
+
+
 BASELINE = OrderedBaseline(
     name="sjf",
     description="the shortest estimate first, passing over what does not fit",
     sort_key=sort_key,
+    least_key=least_key,
     first_in_group=first_in_group,
 )

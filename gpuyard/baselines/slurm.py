@@ -40,7 +40,8 @@ class SlurmSettings(Settings):
 
     def traits(self) -> dict[str, float]:
         evicts = EVICTS_LISTED if self.preempt else EVICTS_NONE
-        return {"hold": self.backfill, "strict": not self.backfill, "evicts": evicts}
+        traits = {"hold": self.backfill, "strict": not self.backfill, "evicts": evicts}
+        return {**traits, "by_age": True, "victims_by_family": True}
 
 
 @kernel

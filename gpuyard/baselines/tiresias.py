@@ -37,6 +37,11 @@ def sort_key(s: State, o: Any, j: int) -> tuple[float, float]:
 
 
 @kernel
+def least_key(s: State, o: Any, bundle: Any) -> tuple[float, float]:
+    return 0.0, 0.0
+
+
+@kernel
 def first_in_group(s: State, o: Any, g: int) -> int:
     best = j = s.groups[g].head
     while j != NONE and level(s, o, best) > 0:
@@ -57,6 +62,7 @@ BASELINE = OrderedBaseline(
     description="the job that has had the least GPU time first",
     settings=TiresiasSettings,
     sort_key=sort_key,
+    least_key=least_key,
     first_in_group=first_in_group,
     eviction_order=eviction_order,
 )

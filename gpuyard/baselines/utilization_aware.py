@@ -23,12 +23,24 @@ class UtilizationSettings(OrderedSettings):
 @kernel
 def sort_key(s: State, o: Any, j: int) -> tuple[float, float]:
     job, group = s.jobs[j], s.groups[s.jobs[j].group]
-    score = (
-        o.size_weight * group.size
-        + o.memory_weight * math.log2(1 + group.gpu_memory / 10)
-        - o.runtime_weight * math.log2(job.estimate or UNKNOWN_ESTIMATE)
-    )
+    score = _score(o, group.size, group.gpu_memory, job.estimate or UNKNOWN_ESTIMATE)
     return 0.0 if len(s.terms) > 0 and s.terms[j].inference else 1.0, -score
+
+
+@kernel
+def least_key(s: State, o: Any, bundle: Any) -> tuple[float, float]:
+    seconds = min(s.jobs[bundle.shortest].estimate or math.inf, UNKNOWN_ESTIMATE)
+    score = _score(o, s.groups[bundle.first].size, bundle.most_gpu_memory, seconds)
+    return 0.0 if bundle.has_inference else 1.0, -score
+
+
+@kernel
+def _score(o: Any, size: float, gpu_memory: float, seconds: float) -> float:
+    return (
+        o.size_weight * size
+        + o.memory_weight * math.log2(1 + gpu_memory / 10)
+        - o.runtime_weight * math.log2(seconds)
+    )
 
 
 @kernel
@@ -47,6 +59,7 @@ BASELINE = OrderedBaseline(
     description="large, short and memory-hungry jobs first",
     settings=UtilizationSettings,
     sort_key=sort_key,
+    least_key=least_key,
     first_in_group=first_in_group,
     pool_key=pool_key,
 )

@@ -177,7 +177,8 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
 
     def _info(self) -> dict[str, Any]:
         episode = self._playing()
-        steps, status, *_, growth = episode.progress.item()
+        account: Any = episode.progress.item()
+        steps, status, *_, growth = account
         info = {
             "action_mask": episode.mask(),
             "dt": int(growth[TIME]),

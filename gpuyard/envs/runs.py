@@ -16,7 +16,7 @@ class LazyRun(Run):
     make_jobs: Callable[[], pl.DataFrame]
 
     @functools.cached_property
-    def jobs(self) -> pl.DataFrame:  # type: ignore[override]
+    def jobs(self) -> pl.DataFrame:
         return self.make_jobs()
 
 

@@ -21,7 +21,7 @@ class Table(np.recarray):
     """A record array without the Python that NumPy's runs on every attribute and index."""
 
     __getattribute__ = np.ndarray.__getattribute__
-    __array_finalize__ = np.ndarray.__array_finalize__
+    __array_finalize__ = np.ndarray.__array_finalize__  # type: ignore[assignment]
 
     def __getattr__(self, name: str) -> Any:
         if name not in (self.dtype.fields or ()):
@@ -139,7 +139,10 @@ def blocked(run: Run) -> Table:
 
 
 def _blocked(*columns: Any) -> Table:
-    table = np.rec.fromarrays(list(map(np.asarray, columns)), names="job,gpus,begin,after")
+    arrays: Any = list(map(np.asarray, columns))
+    table = np.rec.fromarrays(
+        arrays, formats=[a.dtype for a in arrays], names="job,gpus,begin,after"
+    )
     table.setflags(write=False)
     return table.view(Table)
 

@@ -168,7 +168,8 @@ class ClusterVectorEnv(SyncVectorEnv):
         if compiled is not None:
             return compiled
         space, own = self.single_observation_space, [env._observe() for env in self.envs]
-        return concatenate(space, own, create_empty_array(space, self.num_envs, np.empty))
+        out: Any = create_empty_array(space, self.num_envs, np.empty)
+        return concatenate(space, own, out)
 
     def _info(self, present: np.ndarray) -> dict[str, Any]:
         growth = self._batch.progress["growth"].T.copy()

@@ -61,7 +61,7 @@ class View:
     ) -> None:
         """Tables are read when first used, so call `_freeze` on a kept view before a move."""
         self._run, self._state, self._growth = run, run.state, growth
-        self._episode = episode and weakref.ref(episode)
+        self._episode = None if episode is None else weakref.ref(episode)
         self._is_current = True
         self.now = int(run.state.world["now"])
         self.can_wait = bool(run.state.world["can_wait"])

@@ -9,7 +9,8 @@ import numpy as np
 
 from gpuyard.envs.transitions import act, reach_decision
 from gpuyard.policies.sampling import choose_action, sample_action
-from gpuyard.sim.jit.decorators import entry, kernel, numeric
+from gpuyard.sim.jit.decorators import entry, inline, kernel, numeric
+from gpuyard.sim.jit.instructions import LANES, add, scaled, store
 from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CLUSTER_COLUMNS, describe
 from gpuyard.sim.tables.event_log import log_is_full
 from gpuyard.sim.tables.state import State
@@ -65,22 +66,47 @@ class Scratch(NamedTuple):
         return cls(*(np.zeros(shape, np.float32) for shape in shapes))
 
 
+@inline
+def _dense(
+    inputs: np.ndarray, matrix: np.ndarray, bias: np.ndarray, out: np.ndarray, sparse: bool
+) -> None:
+    """out = bias + inputs @ matrix. It adds four inputs at a time, in the same order on any
+    processor. Most sections of a `sparse` row do not describe its move, and are 0."""
+    wide, whole = len(out) // LANES * LANES, len(inputs) // 4 * 4
+    for k in range(0, wide, LANES):
+        total = scaled(bias, k, 1)
+        for i in range(0, whole, 4):
+            a, b, c, d = inputs[i], inputs[i + 1], inputs[i + 2], inputs[i + 3]
+            if not (sparse and (a == 0) & (b == 0) & (c == 0) & (d == 0)):
+                part = add(scaled(matrix[i], k, a), scaled(matrix[i + 1], k, b))
+                part = add(add(part, scaled(matrix[i + 2], k, c)), scaled(matrix[i + 3], k, d))
+                total = add(total, part)
+        for i in range(whole, len(inputs)):
+            total = add(total, scaled(matrix[i], k, inputs[i]))
+        store(out, k, total)
+    if wide < len(out):
+        _dense_from(wide, inputs, matrix, bias, out)
+
+
 @kernel
-def _dense(inputs: np.ndarray, matrix: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
-    """out = bias + inputs @ matrix, four inputs at a time to save trips to memory."""
-    width, whole = len(out), len(inputs) // 4 * 4
-    for k in range(width):
-        out[k] = bias[k]
+def _dense_from(
+    start: int, inputs: np.ndarray, matrix: np.ndarray, bias: np.ndarray, out: np.ndarray
+) -> None:
+    """The same for the last outputs, which are too few to fill the lanes."""
+    rest, whole = out[start:], len(inputs) // 4 * 4
+    for k in range(len(rest)):
+        rest[k] = bias[start + k]
     for i in range(0, whole, 4):
         a, b, c, d = inputs[i], inputs[i + 1], inputs[i + 2], inputs[i + 3]
         if (a == 0) & (b == 0) & (c == 0) & (d == 0):
-            continue  # most sections of a row do not describe its move
-        first, second, third, fourth = matrix[i], matrix[i + 1], matrix[i + 2], matrix[i + 3]
-        for k in range(width):
-            out[k] += a * first[k] + b * second[k] + c * third[k] + d * fourth[k]
+            continue
+        first, second = matrix[i, start:], matrix[i + 1, start:]
+        third, fourth = matrix[i + 2, start:], matrix[i + 3, start:]
+        for k in range(len(rest)):
+            rest[k] += a * first[k] + b * second[k] + c * third[k] + d * fourth[k]
     for i in range(whole, len(inputs)):
-        for k in range(width):
-            out[k] += inputs[i] * matrix[i, k]
+        for k in range(len(rest)):
+            rest[k] += inputs[i] * matrix[i, start + k]
 
 
 @numeric
@@ -105,13 +131,13 @@ def score(
     """Write each action's score in `scratch.scores`."""
     shared, first, second = scratch.layers[0], scratch.layers[1], scratch.layers[2]
     scratch.scores[0] = 0 if can_wait else -np.inf
-    _dense(cluster, weights.cluster, weights.first_bias, shared)
+    _dense(cluster, weights.cluster, weights.first_bias, shared, False)
     for at in range(len(rows)):
         total = _dot(rows[at], weights.linear)
         if len(shared) > 0:
-            _dense(rows[at], weights.candidate, shared, first)
+            _dense(rows[at], weights.candidate, shared, first, True)
             _rectify(first)
-            _dense(first, weights.hidden, weights.second_bias, second)
+            _dense(first, weights.hidden, weights.second_bias, second, False)
             _rectify(second)
             total += _dot(second, weights.output)
         scratch.scores[1 + at] = total

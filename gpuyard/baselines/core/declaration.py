@@ -37,14 +37,19 @@ class OrderedSettings(Settings):
     # Once a backfill needs victims that the baseline spares, pass over the rest of its group,
     # which would need them too. Otherwise every decision walks the whole queue.
     prunes_backfill: ClassVar[bool] = False
+    # Two promises that keep a varied queue quick, about jobs with the same team, priority, class
+    # and GPUs: that the key never puts a later one first, and that all get the same victims.
+    by_age: ClassVar[bool] = False
+    victims_by_family: ClassVar[bool] = False
 
     def traits(self) -> dict[str, float]:
-        return {"evicts": self.evicts, "prunes_backfill": self.prunes_backfill}
+        names = ("evicts", "prunes_backfill", "by_age", "victims_by_family")
+        return {name: getattr(self, name) for name in names}
 
 
 # What `ordered_scheduler` reads, whether or not a baseline sets it. With `strict`, a job that
 # cannot start blocks all behind it. `reservations` is how many waiting jobs reserve hosts.
-TRAITS = ("hold", "evicts", "prunes_backfill", "strict", "reservations")
+TRAITS = ("hold", "strict", "reservations", *OrderedSettings().traits())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +78,8 @@ class OrderedBaseline(Baseline):
 
     Attributes:
         sort_key: `(s, o, j) -> (float, float)`. Lower goes first, and ties go to the older job.
+        least_key: `(s, o, bundle) -> (float, float)`, at most the key of any of a bundle's jobs.
+            Without this or `by_age`, each move asks for the key of every group that fits.
         prepare: `(s, o)`, called before each move, to keep notes in `s.notes`.
         first_in_group: `(s, o, g) -> j`, where a group's first job by the key is not its oldest.
         admits: `(s, o, j) -> bool`. A job that is not admitted waits, and holds nothing.
@@ -84,6 +91,7 @@ class OrderedBaseline(Baseline):
 
     settings: type[Settings] = OrderedSettings
     sort_key: Hook
+    least_key: Hook | None = None
     prepare: Hook | None = None
     first_in_group: Hook | None = None
     admits: Hook | None = None

@@ -3,13 +3,17 @@ otherwise takes a pool's hold unless a job ahead of it has that. `plus` picks th
 `only` confines it to one pool and its ranks, or is NONE.
 """
 
+from typing import Any
+
 from gpuyard.baselines.core.best_fit import best_start
 from gpuyard.sim.accounting.usage import account
 from gpuyard.sim.jit.decorators import inline, kernel
-from gpuyard.sim.rules.feasibility import can_start, first_to_start
+from gpuyard.sim.rules.bounds import may_fit, may_start, may_use
+from gpuyard.sim.rules.feasibility import can_start, first_to_start, fitting_pools
 from gpuyard.sim.rules.holds import ready_time
 from gpuyard.sim.rules.moves import NO_MOVE, Move, can_hold, can_take_over
 from gpuyard.sim.rules.plans import plan_summary
+from gpuyard.sim.tables.bundles import next_bundle, waiting_family
 from gpuyard.sim.tables.hosts import need_of
 from gpuyard.sim.tables.records import BY_RANK, HOLD, NEVER, NONE, TAKE_OVER, UNALLOCATED, WAIT
 from gpuyard.sim.tables.state import State
@@ -34,13 +38,12 @@ def ahead(s: State, j: int, other: int, plus: bool, only: int) -> bool:
 def fill(s: State) -> int:
     """The oldest unallocated job that can start, or NONE."""
     first = NONE
-    for index in range(s.world.active_count - 1, -1, -1):
-        g = s.groups[index].active
-        if s.groups[g].job_class != UNALLOCATED:
+    for index in range(s.world.family_count - 1, -1, -1):
+        root = waiting_family(s, index)
+        if s.groups[s.bundles[root].first].job_class != UNALLOCATED:
             break
-        j = first_with_a_move(s, g, False, NONE) if s.groups[g].fits else NONE
-        if j != NONE and (first == NONE or j < first):
-            first = j
+        if s.bundles[root].size > 1 or may_fit(s, s.bundles[root]):
+            first = first_in_family(s, root, first, False, NONE)
     return first
 
 
@@ -58,10 +61,49 @@ def _may_claim(s: State, j: int, p: int, plus: bool, only: int) -> bool:
     return only in (NONE, p) and (holder == NONE or ahead(s, j, holder, plus, only))
 
 
+@inline
+def _is_before(s: State, j: int, first: int, plus: bool, only: int) -> bool:
+    if first == NONE:
+        return True
+    return j < first if s.jobs[j].job_class == UNALLOCATED else ahead(s, j, first, plus, only)
+
+
 @kernel
-def first_with_a_move(s: State, g: int, plus: bool, only: int) -> int:
+def first_in_family(s: State, b: int, first: int, plus: bool, only: int) -> int:
+    """The first job with a move in the family whose root is `b`, if it is before `first`, which
+    may be NONE. Otherwise `first`."""
+    while b != NONE:
+        bundle = s.bundles[b]
+        if _is_before(s, bundle.oldest, first, plus, only) and (
+            bundle.size == 1 or _may_have_a_move(s, bundle, plus, only)
+        ):
+            g = s.jobs[bundle.oldest].group
+            first, b = _first_in_group(s, g, first, plus, only), s.groups[g].bundle
+        b = next_bundle(s, b)
+    return first
+
+
+@kernel
+def _may_have_a_move(s: State, bundle: Any, plus: bool, only: int) -> bool:
+    funded = s.jobs[bundle.oldest].job_class != UNALLOCATED
+    for p in range(len(s.pools)):
+        if only not in (NONE, p) or not may_use(s, bundle, p):
+            continue
+        if (funded and _may_claim(s, bundle.oldest, p, plus, only)) or may_start(s, bundle, p):
+            return True
+    return False
+
+
+@kernel
+def _first_in_group(s: State, g: int, first: int, plus: bool, only: int) -> int:
+    j = _first_with_a_move(s, g, plus, only)
+    return j if j != NONE and _is_before(s, j, first, plus, only) else first
+
+
+@kernel
+def _first_with_a_move(s: State, g: int, plus: bool, only: int) -> int:
     """The oldest job of a group that can start or claim a hold, or NONE."""
-    fits = s.groups[g].fits != 0
+    fits = fitting_pools(s, g) != 0
     claiming = s.groups[g].job_class != UNALLOCATED
     j = s.groups[g].head
     while j != NONE and claiming:
@@ -119,14 +161,18 @@ def can_start_anywhere(s: State, j: int) -> bool:
 def first_in_order(s: State, plus: bool, only: int) -> int:
     """The first funded job with a move, or NONE."""
     first = NONE
-    for index in range(s.world.active_count):
-        g = s.groups[index].active
-        if s.groups[g].job_class == UNALLOCATED:
+    for index in range(s.world.family_count):
+        root = waiting_family(s, index)
+        family = s.bundles[root]
+        if s.groups[family.first].job_class == UNALLOCATED:
             break
-        if first == NONE or ahead(s, s.groups[g].head, first, plus, only):
-            j = first_with_a_move(s, g, plus, only)
-            if j != NONE and (first == NONE or ahead(s, j, first, plus, only)):
-                first = j
+        if not (plus and s.groups[family.first].gang and len(s.terms) > 0):
+            first = first_in_family(s, root, first, plus, only)
+            continue
+        # A gang that was blocked ages from when it was let go, so the oldest need not be ahead.
+        for g in range(family.first, family.first + family.size):
+            if s.groups[g].length > 0 and _is_before(s, s.groups[g].head, first, plus, only):
+                first = _first_in_group(s, g, first, plus, only)
     return first
 
 

@@ -1,5 +1,6 @@
 """Each hook as one kernel, which calls the baseline's own or else the default here."""
 
+import math
 from typing import Any
 
 from gpuyard.baselines.core import fair_share_order
@@ -18,6 +19,11 @@ def _wait(s: State, o: Any) -> Move:
 @inline
 def _by_age(s: State, o: Any, j: int) -> tuple[float, float]:
     return 0.0, 0.0
+
+
+@inline
+def _any_key(s: State, o: Any, bundle: Any) -> tuple[float, float]:
+    return -math.inf, -math.inf
 
 
 @inline
@@ -52,6 +58,7 @@ def _oldest_unallocated(s: State, o: Any) -> int:
 
 next_move = hook("next_move", _wait)
 sort_key = hook("sort_key", _by_age)
+least_key = hook("least_key", _any_key)
 prepare = hook("prepare", _nothing)
 first_in_group = hook("first_in_group", _oldest)
 admits = hook("admits", _always)

@@ -8,18 +8,27 @@ allow, since the hold's deadline counts on that.
 
 from typing import Any
 
-from gpuyard.baselines.core import hooks, reservations
+from gpuyard.baselines.core import hooks, line, reservations
 from gpuyard.baselines.core.best_fit import best_start
-from gpuyard.baselines.core.declaration import EVICTS_ALL, EVICTS_LISTED
+from gpuyard.baselines.core.declaration import EVICTS_ALL, EVICTS_LISTED, EVICTS_NONE
 from gpuyard.sim.accounting.limits import is_limited
 from gpuyard.sim.accounting.usage import refresh_ranks
 from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.rules.bounds import may_fit, may_start, may_use
 from gpuyard.sim.rules.eviction import may_evict
-from gpuyard.sim.rules.feasibility import can_start, first_to_start, fits, refresh
+from gpuyard.sim.rules.feasibility import (
+    can_start,
+    first_to_start,
+    fits,
+    fits_as_listed,
+    fitting_pools,
+    refresh,
+)
 from gpuyard.sim.rules.holds import passes_hold, ready_time
 from gpuyard.sim.rules.moves import NO_MOVE, Move, can_hold
-from gpuyard.sim.rules.placement import EVICTING, fits_as_listed, plan
+from gpuyard.sim.rules.placement import EVICTING, plan
 from gpuyard.sim.rules.plans import plan_summary
+from gpuyard.sim.tables.bundles import contains, waiting_family
 from gpuyard.sim.tables.hosts import job_on, need_of
 from gpuyard.sim.tables.records import (
     AS_LISTED,
@@ -43,68 +52,122 @@ def ordered_move(s: State, o: Any) -> Move:
     refresh(s)
     refresh_ranks(s)
     hooks.prepare(s, o)
-    strict, claimed, reserved = o.strict > 0, 0, 0
-    for index in range(s.world.active_count):
-        g = s.groups[index].active
-        hopeful = s.groups[g].job_class != UNALLOCATED and (s.groups[g].fits or o.hold or strict)
-        _line_up(s, o, g, hooks.first_in_group(s, o, g) if hopeful else NONE)
-    while True:
-        j = _first(s, claimed, reserved < o.reservations)
-        if j == NONE:
-            break
-        job = s.jobs[j]
-        move = _start(s, o, j, claimed, reserved > 0)
+    reservations.clear(s)
+    world, strict, claimed, claimable = s.world, o.strict > 0, 0, 0
+    world.line_length, world.listed_family = 0, NONE
+    for index in range(world.family_count):
+        root = waiting_family(s, index)
+        if s.groups[s.bundles[root].first].job_class != UNALLOCATED:
+            claimable |= s.bundles[root].pools
+            _line_up_bundle(s, o, root)
+    while world.line_length > 0:
+        j, b = line.take_first(s)
+        job, reserving = s.jobs[j], world.reserved < o.reservations
+        if b != NONE:
+            if reserving or strict or _may_matter(s, o, s.bundles[b], claimed):
+                _unfold(s, o, b)
+            continue
+        if not (reserving or s.groups[job.group].pools & ~claimed or fitting_pools(s, job.group)):
+            continue
+        move = _start(s, o, j, claimed)
         if move[0] == WAIT and o.hold and job.hold_pool == NONE:
             move = _hold(s, j, claimed)
-        if move[0] != WAIT or (strict and not s.world.preemption):
+        if move[0] != WAIT or (strict and not world.preemption):
             return move
         if strict:
             break
         if job.hold_pool != NONE:
             claimed |= 1 << job.hold_pool
-        if reserved < o.reservations:
-            if reserved == 0:
-                reservations.clear(s)
+            if claimable & ~claimed == 0 and not _anything_may_fit(s):
+                break
+        if reserving:
             reservations.reserve(s, j)
-            reserved += 1
-            _line_up(s, o, job.group, job.next)
-        else:
-            _line_up(s, o, job.group, _backfiller(s, o, j))
+        _line_up(s, o, job.next if reserving else _backfiller(s, o, j))
     j = hooks.fill(s, o)
     return NO_MOVE if j == NONE else best_start(s, j, NONE)[0]
 
 
 @kernel
-def _line_up(s: State, o: Any, g: int, j: int) -> None:
+def _line_up(s: State, o: Any, j: int) -> None:
     """A job that is at a limit is passed over, as in Slurm, or one user would block everyone."""
-    group = s.groups[g]
-    eligible = j != NONE and not is_limited(s, g, s.jobs[j].gpus) and hooks.admits(s, o, j)
-    group.pick = j if eligible else NONE
-    if group.pick != NONE:
-        group.key[0], group.key[1] = hooks.sort_key(s, o, j)
+    if j != NONE and not is_limited(s, s.jobs[j].group, s.jobs[j].gpus) and hooks.admits(s, o, j):
+        key, tie = hooks.sort_key(s, o, j)
+        line.join(s, (key, tie, j), NONE)
 
 
 @kernel
-def _first(s: State, claimed: int, reserving: bool) -> int:
-    """The first of the jobs lined up that fit somewhere, or have a pool left to claim. While any
-    fits, one that is `reserving` counts too."""
-    first, best, matters = NONE, (0.0, 0.0, NONE), False
-    for index in range(s.world.active_count):
-        group = s.groups[s.groups[index].active]
-        hopeful = group.fits != 0 or group.pools & ~claimed != 0
-        if group.pick != NONE and (hopeful or reserving):
-            matters |= hopeful
-            terms = (group.key[0], group.key[1], group.pick)
-            if first == NONE or terms < best:
-                first, best = group.pick, terms
-    return first if matters else NONE
+def _line_up_bundle(s: State, o: Any, b: int) -> None:
+    """A group's first job, or several groups as one until their turn may have come."""
+    bundle = s.bundles[b]
+    if bundle.size == 1:
+        if o.hold or o.strict or fitting_pools(s, bundle.first):
+            _line_up(s, o, hooks.first_in_group(s, o, bundle.first))
+        return
+    if not o.by_age:
+        least = hooks.least_key(s, o, bundle)
+    else:
+        least = hooks.sort_key(s, o, bundle.oldest)
+        if s.jobs[bundle.earliest].submit < s.jobs[bundle.oldest].submit:
+            other = hooks.sort_key(s, o, bundle.earliest)
+            least = other if other < least else least
+    line.join(s, (least[0], least[1], bundle.oldest), b)
+
+
+@kernel
+def _unfold(s: State, o: Any, b: int) -> None:
+    """Line up the group of a bundle's oldest job, and the rest of it as a few smaller bundles."""
+    below = s.groups[s.jobs[s.bundles[b].oldest].group].bundle
+    _line_up_bundle(s, o, below)
+    while below != b:
+        if s.bundles[s.bundles[below].sibling].oldest != NEVER:
+            _line_up_bundle(s, o, s.bundles[below].sibling)
+        below = s.bundles[below].parent
+
+
+@kernel
+def _anything_may_fit(s: State) -> bool:
+    for index in range(s.world.family_count):
+        family = s.bundles[waiting_family(s, index)]
+        if s.groups[family.first].job_class != UNALLOCATED and may_fit(s, family):
+            return True
+    return False
+
+
+@kernel
+def _may_matter(s: State, o: Any, bundle: Any, claimed: int) -> bool:
+    """False if none of a bundle's jobs would start, take a hold or keep one."""
+    for p in range(len(s.pools)):
+        if not claimed >> p & 1 and contains(s, bundle, s.pools[p].holder):
+            return True
+        if not may_use(s, bundle, p):
+            continue
+        if o.hold and not claimed >> p & 1:
+            return True
+        if may_start(s, bundle, p) and _may_start_as_listed(s, o, bundle, p):
+            return True
+    return False
+
+
+@kernel
+def _may_start_as_listed(s: State, o: Any, bundle: Any, p: int) -> bool:
+    if o.evicts == EVICTS_ALL or (o.evicts == EVICTS_LISTED and not o.victims_by_family):
+        return True
+    if o.evicts == EVICTS_LISTED:
+        _list_victims(s, o, bundle.oldest)
+    s.world.listed_end = 0
+    if s.world.reserved > 0:
+        reservations.bar_hosts_to_all(s, bundle, p)
+    s.world.as_listed = True
+    startable = may_start(s, bundle, p)
+    s.world.as_listed = False
+    return startable
 
 
 @kernel
 def _backfiller(s: State, o: Any, j: int) -> int:
     """After a job that did not start: the next of its group that a hold would let in."""
     job = s.jobs[j]
-    if s.groups[job.group].fits == 0:
+    if fitting_pools(s, job.group) == 0:
         return job.next if job.hold_pool != NONE else NONE
     first = NONE
     for p in range(len(s.pools)):
@@ -129,16 +192,20 @@ def _is_futile(s: State, o: Any, j: int, p: int) -> bool:
 
 
 @kernel
-def _start(s: State, o: Any, j: int, claimed: int, reserved: bool) -> Move:
+def _start(s: State, o: Any, j: int, claimed: int) -> Move:
     job, listed = s.jobs[j], False
     move, best = NO_MOVE, (NEVER, 0.0, NEVER, 0.0)
     for p in range(len(s.pools)):
         verb, rule = START if can_start(s, j, p) else TAKE_OVER, BY_RANK
         if not fits(s, job.group, p) or (verb == TAKE_OVER and (claimed >> p & 1 or not o.hold)):
             continue
-        price = plan_summary(s, verb, j, p, rule).price
         anywhere = verb == TAKE_OVER or passes_hold(s, j, p)
-        barred = reservations.bar_hosts(s, j, p, reserved)
+        if o.evicts == EVICTS_NONE and job.hold_pool != p:
+            s.world.listed_end = 0
+            if not fits_as_listed(s, j, p, anywhere):
+                continue  # which spares the plan, and the reservations
+        price = plan_summary(s, verb, j, p, rule).price
+        barred = reservations.bar_hosts(s, j, p)
         if o.evicts == EVICTS_LISTED and not listed and (barred or price >= EVICTING_FUNDED):
             _list_victims(s, o, j)
             listed = True
@@ -156,13 +223,17 @@ def _start(s: State, o: Any, j: int, claimed: int, reserved: bool) -> Move:
         if terms < best:
             move, best = (verb, j, p, rule), terms
     if move[0] != WAIT:  # the move is planned again when it is made
-        reservations.bar_hosts(s, j, move[2], reserved)
+        reservations.bar_hosts(s, j, move[2])
     return move
 
 
 @kernel
 def _list_victims(s: State, o: Any, j: int) -> None:
     """Number the funded jobs that the baseline would evict for this one, from 1."""
+    family = s.bundles[s.groups[s.jobs[j].group].bundle].family
+    if o.victims_by_family and s.world.listed_family == family:
+        return
+    s.world.listed_family = family
     hooks.prepare_victims(s, o, j)
     count = 0
     for h in range(len(s.hosts)):

@@ -18,7 +18,7 @@ from gpuyard.sim.tables.event_log import log_is_full
 from gpuyard.sim.tables.records import NEVER, WAIT
 from gpuyard.sim.tables.state import State
 
-MOVES_PER_CALL = 200_000  # Python sees Ctrl-C only between calls
+MOVES_PER_CALL = 10_000  # Python sees Ctrl-C only between calls
 
 
 def play_baseline(run: Run, name: str, until: int = NEVER) -> None:

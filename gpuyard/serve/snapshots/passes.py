@@ -12,7 +12,7 @@ from gpuyard.envs.transitions import LOOK, MAX_CANDIDATES, find_candidates
 from gpuyard.envs.view import View
 from gpuyard.policies.policy import Baseline, Policy, choose, is_learned
 from gpuyard.serve.snapshots.to_state import Restored
-from gpuyard.serve.snapshots.to_state_kernels import set_aside
+from gpuyard.serve.snapshots.to_state_kernels import set_aside, update_deadlines
 from gpuyard.sim.build.shapes import REQUEST
 from gpuyard.sim.rules.moves import NO_MOVE, Move, victims_of
 from gpuyard.sim.step import make_move
@@ -111,6 +111,7 @@ class Pass:
         return f"its protection is over, its team is over its share, and {ranks}"
 
     def _holds(self) -> list[dict[str, Any]]:
+        update_deadlines(self.state)
         hosts, pools = self.state.hosts, self.state.pools
         return [
             {

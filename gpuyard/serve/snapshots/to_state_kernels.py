@@ -7,7 +7,8 @@ from gpuyard.sim.accounting.end_times import estimated_end
 from gpuyard.sim.accounting.totals import count_demand, count_queued, count_running
 from gpuyard.sim.accounting.usage import charge, refresh_ranks
 from gpuyard.sim.jit.decorators import entry, kernel
-from gpuyard.sim.tables.hosts import need_of, occupy
+from gpuyard.sim.rules.holds import hold_deadline
+from gpuyard.sim.tables.hosts import expose, need_of, occupy
 from gpuyard.sim.tables.queues import dequeue, enqueue
 from gpuyard.sim.tables.records import DISPATCHED, NONE, REJECTED, RUNNING, UNALLOCATED
 from gpuyard.sim.tables.state import State
@@ -22,13 +23,13 @@ def resume(s: State, places: np.ndarray, used: np.ndarray) -> None:
     for team in range(len(used)):
         charge(s, team, NONE, used[team], 0, 0)
     for at in range(len(places)):
-        j, host = places[at].job, s.hosts[places[at].host]
+        j, h = places[at].job, places[at].host
         job = s.jobs[j]
         if job.host == NONE:
             _place(s, j)
-        occupy(s, j, places[at].host)
+        occupy(s, j, h)
         if job.job_class != UNALLOCATED and not job.protected and s.world.preemption:
-            host.exposed += job.occupies // job.width
+            expose(s, j, h)
     for j in range(len(s.jobs)):
         job = s.jobs[j]
         if job.status == REJECTED:
@@ -51,6 +52,14 @@ def set_aside(s: State, j: int) -> None:
     group = s.groups[s.jobs[j].group]
     while group.head != NONE:
         dequeue(s, group.head)
+
+
+@entry
+def update_deadlines(s: State) -> None:
+    refresh_ranks(s)
+    for p in range(len(s.pools)):
+        if s.pools[p].holder != NONE:
+            hold_deadline(s, p)
 
 
 @kernel

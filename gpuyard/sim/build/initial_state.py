@@ -12,10 +12,12 @@ from gpuyard.scenarios.durations import HOUR, WEEK
 from gpuyard.scenarios.failures import Outage
 from gpuyard.scenarios.spec import Spec
 from gpuyard.sim.build.budgets import budget_tables, tightest_caps
+from gpuyard.sim.build.bundles import bundle_tables
 from gpuyard.sim.build.capacity import resize_table
 from gpuyard.sim.build.groups import group_tables, with_groups
 from gpuyard.sim.build.jobs import job_rows, term_tables
 from gpuyard.sim.build.shapes import thousandths
+from gpuyard.sim.tables.host_index import KINDS
 from gpuyard.sim.tables.records import NEVER, NONE, OUTAGE, OUTAGES, new_table
 from gpuyard.sim.tables.state import State
 
@@ -45,7 +47,12 @@ def build_state(
         "timers": new_table("timers", len(table) + len(hosts), place=NONE),
         "outages": np.array([o._replace(kind=OUTAGES.index(o.kind)) for o in outages], OUTAGE),  # type: ignore[arg-type]
     }
+    tables |= bundle_tables(table, tables)
+    levels = int(pools["gpus_per_host"].max()).bit_length()
+    tables["host_bits"] = np.full(KINDS * levels * math.ceil(len(hosts) / 64), -1, np.int64)
     lengths = {
+        "line": len(tables["groups"]),
+        "priced_hosts": len(hosts),
         "slots": slots,
         "heap": len(table),
         "notes": len(scenario.branches),
@@ -100,6 +107,7 @@ def _cluster(cluster: Sequence[Pool], unit: int) -> tuple[np.ndarray, np.ndarray
         soft=gpus,
         soft_cpus=cpus,
         soft_memory=memory,
+        last_clear=NONE,
     )
     return pools, hosts
 

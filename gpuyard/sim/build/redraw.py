@@ -15,6 +15,7 @@ from gpuyard.sim.build.durations import Known, known_jobs, redraw_durations
 from gpuyard.sim.build.initial_state import build_state
 from gpuyard.sim.jit.decorators import entry, kernel
 from gpuyard.sim.observation.visible import live_jobs
+from gpuyard.sim.tables.queues import index_group
 from gpuyard.sim.tables.records import (
     BLOCKED,
     DISPATCHED,
@@ -31,7 +32,7 @@ from gpuyard.sim.tables.timers import PHASES, set_timer
 
 RECENT_JOBS = 20_000  # of a job table, those from which durations are learned
 # The tables whose rows follow from the groups, and hold nothing that cannot be worked out again.
-BY_GROUP = ("groups", "needs", "plans", "limits", "limit_links")
+BY_GROUP = ("groups", "needs", "bundles", "family_needs", "plans", "limits", "limit_links")
 
 
 class Recipe(NamedTuple):
@@ -108,6 +109,7 @@ class Redrawer:
             terms=count if len(template.terms) else 0,
             timers=count + len(state.hosts),
             links=0 if dependencies is None else dependencies["job"].to_numpy().astype(SHORT),
+            line=len(template.line),
             sortables=len(template.sortables),
             candidates=len(template.candidates),
         )
@@ -231,6 +233,9 @@ def _fill(
     for at in range(s.world.candidate_count):
         fork.candidates[at] = s.candidates[at]
     _copy_timers(fork, s)
+    fork.world.family_count = 0
+    for index in range(fork.world.active_count):
+        index_group(fork, fork.groups[index].active)
 
 
 @kernel
@@ -239,9 +244,9 @@ def _copy_groups(fork: State, s: State, numbers: np.ndarray) -> None:
     for index in range(s.world.active_count):
         g = s.groups[index].active
         group = fork.groups[numbers[g]]
-        first_limit, end_limit = group.first_limit, group.end_limit
+        first_limit, end_limit, bundle = group.first_limit, group.end_limit, group.bundle
         fork.groups[numbers[g]] = s.groups[g]
-        group.first_limit, group.end_limit = first_limit, end_limit
+        group.first_limit, group.end_limit, group.bundle = first_limit, end_limit, bundle
     for index in range(s.world.active_count):
         fork.groups[index].active = numbers[s.groups[index].active]
 

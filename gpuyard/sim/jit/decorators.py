@@ -1,17 +1,19 @@
 """The decorators that compile the engine. Under `NUMBA_DISABLE_JIT=1` they leave it as Python."""
 
 import contextlib
+import functools
+import gc
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
 import numba
 from numba import types
-from numba.core.compiler import Compiler
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
 from gpuyard.sim.jit.cache import MachineCodeCache
 from gpuyard.sim.jit.interpreter import interpreted
-from gpuyard.sim.jit.linker import KernelCompiler
+from gpuyard.sim.jit.linker import EntryCompiler, KernelCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -29,15 +31,33 @@ OPTIONS = {
 
 
 class _Entry(CPUDispatcher):
-    compiler: type = Compiler
-    options: dict[str, Any] = OPTIONS
+    compiler, options = EntryCompiler, OPTIONS
+
+    @functools.cached_property
+    def _as_kernel(self) -> Any:
+        return kernel(self.py_func)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Compiled code calls it as a kernel, so it gets machine code only if Python calls it."""
+        return self._as_kernel._numba_type_
+
+    def compile(self, signature: Any) -> Any:
+        """At its usual rate, collecting garbage would take a tenth of the time."""
+        with global_compiler_lock:
+            thresholds = gc.get_threshold()
+            gc.set_threshold(100_000, *thresholds[1:])
+            try:
+                return super().compile(signature)
+            finally:
+                gc.set_threshold(*thresholds)
+
+
+class _Kernel(CPUDispatcher):
+    compiler, options = KernelCompiler, OPTIONS | {"no_cpython_wrapper": True}
 
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
         return super().get_call_template(tuple(map(_widest, arguments)), keywords)
-
-
-class _Kernel(_Entry):
-    compiler, options = KernelCompiler, OPTIONS | {"no_cpython_wrapper": True}
 
     def __call__(self, *arguments: Any, **keywords: Any) -> NoReturn:
         raise TypeError(
@@ -53,7 +73,7 @@ def _widest(argument: Any) -> Any:
     return types.int64 if isinstance(argument, types.Integer) else types.unliteral(argument)
 
 
-def _compile(kind: type[_Entry], function: F, **options: Any) -> F:
+def _compile(kind: type[_Entry | _Kernel], function: F, **options: Any) -> F:
     if numba.config.DISABLE_JIT:
         return function if kind is _Kernel else interpreted(function)
     compiled: Any = kind(function, {}, kind.options | options, kind.compiler)

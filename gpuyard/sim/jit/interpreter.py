@@ -59,7 +59,7 @@ class InterpretedState:
         for index, (name, dtype) in enumerate(TABLES.items()):
             start, length = directory[2 * index : 2 * index + 2]
             memory = (ctypes.c_char * (length * dtype.itemsize)).from_address(start)
-            setattr(self, name, Table(np.frombuffer(memory, dtype)))
+            setattr(self, name, Table(np.frombuffer(memoryview(memory), dtype)))
         self.world = vars(self)["worlds"][0]
 
 
@@ -92,5 +92,7 @@ def _widened(value: Any) -> Any:
 
 
 def _wrapped(value: Any) -> Any:
-    """A hash may overflow, on purpose."""
+    """What NumPy can store. A hash may overflow, on purpose."""
+    if isinstance(value, Row):
+        return value._record
     return (value + 2**63) % 2**64 - 2**63 if type(value) is int else value

@@ -1,4 +1,4 @@
-"""A Numba pipeline that leaves a kernel as LLVM's intermediate code, for an entry to link in.
+"""Numba pipelines that leave a kernel as LLVM's intermediate code, and link it into each entry.
 
 Numba would optimise each kernel, with all that it calls, and make machine code of it, which only
 an entry's copy ever runs. That work grows with the square of the depth of the calls.
@@ -10,8 +10,24 @@ from llvmlite import binding, ir
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
+from gpuyard.sim.jit.aliasing import tell_fields_apart
 
-class _KernelLibrary(JITCodeLibrary):
+
+class _Library(JITCodeLibrary):
+    def add_ir_module(self, module: ir.Module) -> None:
+        tell_fields_apart(module)
+        super().add_ir_module(module)
+
+    def _optimize_functions(self, module: Any) -> None:
+        """Numba would set up the passes for every function that is merely declared, too."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
+
+
+class _KernelLibrary(_Library):
     def _optimize_final_module(self) -> None:
         """Callers link `_shared_module`. The machine code is of `_final_module`, and Numba needs
         nothing from it but the variables in which it notes each function's environment."""
@@ -27,8 +43,24 @@ class _KernelLibrary(JITCodeLibrary):
         self._shared_module, self._final_module = code, binding.parse_assembly(str(stub))
 
 
-class KernelCompiler(Compiler):
+class _EntryLibrary(_Library):
+    def _optimize_final_module(self) -> None:
+        """Its copies of the kernels are private, so LLVM may change how they are called."""
+        for function in self._final_module.functions:
+            if function.linkage == binding.Linkage.linkonce_odr:
+                function.linkage = "internal"
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class EntryCompiler(Compiler):
+    library: type[_Library] = _EntryLibrary
+
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.state.library = _KernelLibrary(self.state.targetctx.codegen(), "kernel")
+        self.state.library = self.library(self.state.targetctx.codegen(), "kernel")
         self.state.library.enable_object_caching()
+
+
+class KernelCompiler(EntryCompiler):
+    library = _KernelLibrary

@@ -5,6 +5,7 @@ kernel receives the address of a directory of (address, length) pairs instead, a
 rebuilds an ordinary array from it. `s.world` is the first row of `s.worlds`.
 """
 
+import functools
 import operator
 from collections.abc import Mapping
 from typing import Any
@@ -83,6 +84,7 @@ def _row(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return load_item(context, builder, kind, row)
 
 
+@functools.cache
 def _array_type(name: str) -> Any:
     return TableType(numba.from_dtype(TABLES[name]))
 

@@ -1,4 +1,4 @@
-"""The moves that an agent chooses among, listed in `s.offers`.
+"""The moves that an agent chooses among, listed in `s.candidates`.
 
 In each pool, a group offers its oldest and its shortest job, with each choice of victims that
 differs, and its oldest job that may backfill on held GPUs. A group that can start nowhere
@@ -6,16 +6,21 @@ offers a hold in each pool whose hold was not placed at this instant. A job that
 to renew it, in any pool where more of the hosts that it would get are clear by now.
 """
 
+from typing import Any
+
 from gpuyard.sim.jit.decorators import inline, kernel
-from gpuyard.sim.rules.feasibility import can_start, fits
+from gpuyard.sim.rules.bounds import may_fit, may_start, may_use
+from gpuyard.sim.rules.feasibility import can_start, fits, fitting_pools
 from gpuyard.sim.rules.holds import first_to_pass
 from gpuyard.sim.rules.moves import Move, can_hold, can_take_over, renewal_gain
 from gpuyard.sim.rules.plans import plan_summary
+from gpuyard.sim.tables.bundles import next_bundle, waiting_family
 from gpuyard.sim.tables.queues import shortest
 from gpuyard.sim.tables.records import (
     BY_LOST_WORK,
     BY_RANK,
     HOLD,
+    NEVER,
     NONE,
     START,
     TAKE_OVER,
@@ -30,12 +35,17 @@ from gpuyard.sim.tables.state import State
 @kernel
 def anything_fits(s: State) -> bool:
     """Whether any waiting job could start now, if need be by taking over a hold."""
-    for index in range(s.world.active_count):
-        g = s.groups[index].active
-        if s.groups[g].job_class == UNALLOCATED:
+    for index in range(s.world.family_count):
+        b = waiting_family(s, index)
+        if s.groups[s.bundles[b].first].job_class == UNALLOCATED:
             break  # fair share starts whichever of these it can
-        if s.groups[g].fits:
-            return True
+        while b != NONE:
+            if may_fit(s, s.bundles[b]):
+                g = s.jobs[s.bundles[b].oldest].group
+                if fitting_pools(s, g):
+                    return True
+                b = s.groups[g].bundle
+            b = next_bundle(s, b)
     return False
 
 
@@ -49,19 +59,11 @@ def list_candidates(s: State, fair_share: Move, fifo: Move, limit: int) -> None:
     if fifo[0] != WAIT and fifo != fair_share:
         add_candidate(s, fifo, NONE)
     picks = world.candidate_count
-    team, first = NONE, picks
-    for index in range(world.active_count):
-        g = s.groups[index].active
-        owner = 0 if s.groups[g].job_class == UNALLOCATED else s.groups[g].team
-        if owner != team:
-            team, first = owner, world.candidate_count
-        before = world.candidate_count
-        if not (s.groups[g].fits != 0 and _add_starts(s, g, picks)) and owner != 0:
-            _add_holds(s, g, picks)
-        for at in range(before, world.candidate_count):
-            s.candidates[at].turn = at - first
+    world.turns = world.turns or limit
+    while not _add_offers(s, picks, limit):
+        world.turns *= 2
     if world.candidate_count > limit:
-        _go_round_the_teams(s, limit)
+        _go_round_the_teams(s, picks, limit)
     flag_picks(s, fair_share, fifo)
 
 
@@ -95,6 +97,51 @@ def is_legal(s: State, move: Move) -> bool:
     if verb == START:
         return can_start(s, j, p)
     return can_take_over(s, j, p) if verb == TAKE_OVER else verb == HOLD and can_hold(s, j, p)
+
+
+@kernel
+def _add_offers(s: State, picks: int, limit: int) -> bool:
+    """List the first `world.turns` offers of each team. Returns whether that is enough: there are
+    no others, or none of them would be among the `limit` that are kept."""
+    world, open_to_holds = s.world, 0
+    for p in range(len(s.pools)):
+        open_to_holds |= (s.pools[p].held_at != world.now) << p
+    world.candidate_count = listed = first = picks
+    team, complete = NONE, True
+    for index in range(world.family_count):
+        b = waiting_family(s, index)
+        end, group = b + 2 * s.bundles[b].size - 1, s.groups[s.bundles[b].first]
+        owner = 0 if group.job_class == UNALLOCATED else group.team
+        if owner != team:
+            team, first = owner, world.candidate_count
+        while b < end and world.candidate_count - first < world.turns:
+            bundle, before = s.bundles[b], world.candidate_count
+            if bundle.oldest == NEVER or not (
+                bundle.size == 1 or _may_offer(s, bundle, open_to_holds)
+            ):
+                b += 2 * bundle.size - 1
+                continue
+            b, g = b + 1, bundle.first
+            if bundle.size > 1:
+                continue
+            if not (fitting_pools(s, g) != 0 and _add_starts(s, g, picks)) and owner != 0:
+                _add_holds(s, g, picks)
+            for at in range(before, world.candidate_count):
+                s.candidates[at].turn = at - first
+                listed += at - first < world.turns
+        complete &= b == end
+    return complete or listed >= limit
+
+
+@kernel
+def _may_offer(s: State, bundle: Any, open_to_holds: int) -> bool:
+    funded = s.jobs[bundle.oldest].job_class != UNALLOCATED
+    for p in range(len(s.pools)):
+        if may_use(s, bundle, p) and (
+            open_to_holds >> p & 1 == 1 if funded else may_start(s, bundle, p)
+        ):
+            return True
+    return funded and may_fit(s, bundle)
 
 
 @inline
@@ -153,15 +200,26 @@ def _add_holds(s: State, g: int, picks: int) -> None:
 
 
 @kernel
-def _go_round_the_teams(s: State, limit: int) -> None:
-    """Keep each team's first offer, then each team's second, and so on, up to `limit`."""
-    count = s.world.candidate_count
-    for at in range(count):
-        put(s, at, s.candidates[at].turn, s.candidates[at].job, at)
-    sort(s, count)
-    for place in range(limit, count):
-        s.candidates[s.sortables[place].item].verb = WAIT
-    s.world.candidate_count = 0
-    for at in range(count):
-        if s.candidates[at].verb != WAIT:
+def _go_round_the_teams(s: State, picks: int, limit: int) -> None:
+    """Keep each team's first offer, then each team's second, and so on, up to `limit`. In the last
+    round, older jobs go first."""
+    count, offers_in = s.world.candidate_count, s.sortables
+    for turn in range(count):
+        offers_in[turn].key = 0
+    for at in range(picks, count):
+        offers_in[s.candidates[at].turn].key += 1
+    last, left = 0, limit - picks
+    while offers_in[last].key <= left:
+        last, left = last + 1, left - offers_in[last].key
+    tied = 0
+    for at in range(picks, count):
+        if s.candidates[at].turn == last:
+            put(s, tied, s.candidates[at].job, 0, at)
+            tied += 1
+    sort(s, tied)
+    for place in range(left, tied):
+        s.candidates[s.sortables[place].item].turn += 1
+    s.world.candidate_count, s.world.turns = picks, last + last // 8 + 2
+    for at in range(picks, count):
+        if s.candidates[at].turn <= last:
             add_candidate(s, move_at(s, at), 0)

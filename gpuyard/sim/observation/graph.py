@@ -1,6 +1,8 @@
 """The cluster as a graph: features of hosts, jobs and teams, and the edges between them and the
 candidates. Nodes are in the order of the view's tables, and every feature lies in [-1, 1]."""
 
+from typing import Any
+
 import numpy as np
 
 from gpuyard.scenarios.durations import DAY, HOUR
@@ -118,7 +120,7 @@ def write_graphs(
 
 
 @inline
-def _link(edges: np.ndarray, counts: np.ndarray, kind: int, source: int, target: int) -> None:
+def _link(edges: np.ndarray, counts: np.ndarray, kind: int, source: Any, target: Any) -> None:
     if counts[kind] < edges.shape[2]:
         edges[kind, 0, counts[kind]], edges[kind, 1, counts[kind]] = source, target
     counts[kind] += 1

@@ -83,7 +83,7 @@ def choose_victims(s: State, j: int, host: Any, need: Any, rule: int) -> tuple[i
 
     Unallocated jobs go first. BY_RANK then takes the worst rank, the lowest priority, the
     smallest job and the latest start; BY_LOST_WORK takes whatever wastes the least, and AS_LISTED
-    the lowest `standing`. Victims that later ones made needless are spared.
+    the lowest `eviction_order`. Victims that later ones made needless are spared.
 
     Returns their number, and the room that they leave.
     """

@@ -1,47 +1,68 @@
-"""Whether a waiting job can start now. It is worked out for whole groups, where things changed."""
+"""Whether a waiting job can start now. It is worked out for a whole group, when first asked."""
+
+from typing import Any
 
 from gpuyard.sim.accounting.budgets import is_capped
 from gpuyard.sim.accounting.usage import refresh_ranks
 from gpuyard.sim.jit.decorators import inline, kernel
 from gpuyard.sim.rules.eviction import can_clear
 from gpuyard.sim.rules.holds import first_to_pass, hold_deadline, is_spared, passes_hold
-from gpuyard.sim.tables.hosts import is_open, need_of
+from gpuyard.sim.tables.bundles import waiting_family
+from gpuyard.sim.tables.host_index import CLEARABLE, FREE, next_host_with
+from gpuyard.sim.tables.hosts import is_open, is_reserved, need_of
 from gpuyard.sim.tables.records import NONE, UNALLOCATED
 from gpuyard.sim.tables.state import State
 
 
 @kernel
 def refresh(s: State) -> None:
-    """Bring ranks and fits up to date. Every decision starts with this."""
+    """Bring ranks up to date, and forget the fits that may have changed. Every decision starts
+    with this."""
     world = s.world
-    if world.active_count > 0 and s.groups[s.groups[0].active].job_class != UNALLOCATED:
-        refresh_ranks(s)
-    for index in range(world.active_count):
-        g = s.groups[index].active
-        group = s.groups[g]
-        stale = world.unallocated_stale if group.job_class == UNALLOCATED else world.funded_stale
-        assess(s, g, stale | group.unassessed)
+    if world.family_count > 0:
+        first = s.groups[s.bundles[waiting_family(s, 0)].first]
+        if first.job_class != UNALLOCATED:
+            refresh_ranks(s)
+    world.refreshes += 1
+    for p in range(len(s.pools)):
+        pool = s.pools[p]
+        if world.funded_stale >> p & 1:
+            pool.funded_stale_at = world.refreshes
+        if world.unallocated_stale >> p & 1:
+            pool.unallocated_stale_at = world.refreshes
     world.funded_stale = world.unallocated_stale = 0
 
 
 @inline
-def assess(s: State, g: int, pools: int) -> None:
-    """Work out afresh whether a group fits, in the pools whose bits are set."""
+def fitting_pools(s: State, g: int) -> int:
+    """A bit for each pool where a group's jobs could start, if its hold were not there."""
     group = s.groups[g]
-    pools &= group.pools
-    if pools:
-        group.unassessed = 0
-        group.fits &= ~pools
-        group.fits_beside_hold &= ~pools
-        for p in range(len(s.pools)):
-            if pools >> p & 1 and (group.job_class != UNALLOCATED or s.pools[p].free > 0):
-                _assess_in(s, g, p)
+    if group.assessed_at != s.world.refreshes:
+        assess(s, g)
+    return group.fits
+
+
+@kernel
+def assess(s: State, g: int) -> None:
+    """Work out afresh whether a group fits, in the pools that have changed since `assessed_at`."""
+    group = s.groups[g]
+    funded = group.job_class != UNALLOCATED
+    for p in range(len(s.pools)):
+        pool, need = s.pools[p], need_of(s, g, p)
+        stale_at = pool.funded_stale_at if funded else pool.unallocated_stale_at
+        if stale_at <= group.assessed_at or not group.pools >> p & 1:
+            continue
+        anywhere = beside = False
+        if not is_capped(s, group.head, need.hosts * need.gpus):
+            anywhere, beside = has_room(s, group.head, p, need)
+        group.fits = group.fits & ~(1 << p) | anywhere << p
+        group.fits_beside_hold = group.fits_beside_hold & ~(1 << p) | beside << p
+    group.assessed_at = s.world.refreshes
 
 
 @inline
 def fits(s: State, g: int, p: int) -> bool:
-    """Whether a group's jobs could start in a pool, if its hold were not there."""
-    return s.groups[g].fits >> p & 1 == 1
+    return fitting_pools(s, g) >> p & 1 == 1
 
 
 @inline
@@ -59,23 +80,30 @@ def first_to_start(s: State, j: int, p: int) -> int:
     return j if s.groups[s.jobs[j].group].fits_beside_hold >> p & 1 else first_to_pass(s, j, p)
 
 
-@inline
-def _assess_in(s: State, g: int, p: int) -> None:
-    pool, group, need = s.pools[p], s.groups[g], need_of(s, g, p)
-    if group.job_class == UNALLOCATED and pool.free < need.hosts * need.gpus:
-        return
-    if is_capped(s, group.head, need.hosts * need.gpus):
-        return
-    anywhere = beside = 0
-    for h in range(pool.first_host, pool.end_host):
+@kernel
+def fits_as_listed(s: State, j: int, p: int, anywhere: bool) -> bool:
+    """Whether a start is still feasible with only the listed victims, and hosts."""
+    s.world.as_listed = True
+    with_held, beside = has_room(s, j, p, need_of(s, s.jobs[j].group, p))
+    s.world.as_listed = False
+    return with_held if anywhere else beside
+
+
+@kernel
+def has_room(s: State, j: int, p: int, need: Any) -> tuple[bool, bool]:
+    """Whether a job can clear enough hosts for `need`: among all, and beside the pool's hold."""
+    pool, funded = s.pools[p], s.jobs[j].job_class != UNALLOCATED
+    if not funded and pool.free < need.hosts * need.gpus:
+        return False, False
+    anywhere, beside, h = 0, 0, NONE
+    while beside < need.hosts:
+        h = next_host_with(s, pool, CLEARABLE if funded else FREE, need.gpus, h)
+        if h == NONE:
+            break
         host = s.hosts[h]
-        most = host.free if group.job_class == UNALLOCATED else host.soft + host.exposed
-        if most >= need.gpus and is_open(s, h, need) and can_clear(s, group.head, host, need):
-            if pool.holder != NONE:
+        if is_open(s, h, need) and not is_reserved(s, host) and can_clear(s, j, host, need):
+            if host.held:
                 hold_deadline(s, p)
             anywhere += 1
             beside += is_spared(host, need)
-            if beside == need.hosts:
-                break
-    group.fits |= (anywhere >= need.hosts) << p
-    group.fits_beside_hold |= (beside >= need.hosts) << p
+    return anywhere >= need.hosts, beside >= need.hosts

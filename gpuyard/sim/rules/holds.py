@@ -86,20 +86,29 @@ def first_to_pass(s: State, j: int, p: int) -> int:
     the least protected would not, a long queue is not walked."""
     if j == NONE or passes_hold(s, j, p):
         return j
-    world, g, holder = s.world, s.jobs[j].group, s.pools[p].holder
+    g = s.jobs[j].group
     group = s.groups[g]
-    if group.length > SHORT_QUEUE and s.jobs[holder].group != g:
-        start = world.now + world.dispatch_delay + world.preemption * world.eviction_delay
-        left = min(hold_deadline(s, p), NEVER - 1) - start
-        least = s.jobs[shortest(s, g)].estimate / need_of(s, g, p).speed
-        ends = group.least_limit <= left or 0 < least <= left - world.startup + 1
-        # Whether the holder has a claim on a job is the same all through a group, but for pinning.
-        claimed = s.jobs[j].pinned or has_claim(s, holder, j, p)
-        if not (ends or (claimed and world.startup + group.least_protection <= left)):
+    if group.length > SHORT_QUEUE and s.jobs[s.pools[p].holder].group != g:
+        seconds = s.jobs[shortest(s, g)].estimate / need_of(s, g, p).speed
+        if not any_may_pass(s, j, p, seconds, group.least_limit, group.least_protection):
             return NONE
     while j != NONE and not passes_hold(s, j, p):
         j = s.jobs[j].next
     return j
+
+
+@kernel
+def any_may_pass(s: State, j: int, p: int, seconds: float, limit: int, protection: int) -> bool:
+    """False if no job of `j`'s family would be out of a hold's way in time, that has at least these
+    estimated seconds of work (0: unknown), time limit and protection."""
+    world = s.world
+    start = world.now + world.dispatch_delay + world.preemption * world.eviction_delay
+    left = min(hold_deadline(s, p), NEVER - 1) - start
+    if limit <= left or 0 < seconds <= left - world.startup + 1:
+        return True
+    # Whether the holder has a claim on a job is the same all through a family, but for pinning.
+    claimed = s.jobs[j].pinned or has_claim(s, s.pools[p].holder, j, p)
+    return claimed and world.startup + protection <= left
 
 
 @inline
@@ -178,6 +187,10 @@ def host_ready_time(s: State, j: int, host: Any, need: Any, limit: int) -> int:
     room = soft_room(host)
     if covers(room, need):
         return 0
+    if host.last_clear == NONE:
+        _bound_clear_times(s, host)
+    if (host.last_clear if need.gpus == host.gpus else host.first_clear) > limit:
+        return NEVER
     count = latest = 0
     room_in_time = int(host.gpus)
     for index in range(host.job_count):
@@ -193,6 +206,20 @@ def host_ready_time(s: State, j: int, host: Any, need: Any, limit: int) -> int:
     if need.gpus == host.gpus:
         return latest
     return _first_time_with_room(s, count, room, need)
+
+
+@kernel
+def _bound_clear_times(s: State, host: Any) -> None:
+    host.first_clear, host.last_clear = NEVER, 0
+    for index in range(host.job_count):
+        job = s.jobs[job_on(s, host, index)]
+        clear = job.estimated_end
+        if s.world.preemption:
+            if job.job_class == UNALLOCATED:
+                continue
+            clear = min(clear, job.protected_until)
+        host.first_clear = min(host.first_clear, clear)
+        host.last_clear = max(host.last_clear, clear)
 
 
 @inline

@@ -15,7 +15,7 @@ from gpuyard.sim.jit.decorators import kernel
 from gpuyard.sim.rules.holds import release_hold
 from gpuyard.sim.rules.settlement import settle_stay
 from gpuyard.sim.tables.event_log import write, write_stay
-from gpuyard.sim.tables.hosts import invalidate_plans, need_of, next_host, occupy, vacate
+from gpuyard.sim.tables.hosts import expose, invalidate_plans, need_of, next_host, occupy, vacate
 from gpuyard.sim.tables.queues import dequeue, enqueue
 from gpuyard.sim.tables.records import (
     BY_DRAIN,
@@ -246,7 +246,7 @@ def _end_protection(s: State, j: int) -> None:
     invalidate_plans(s, job.pool)
     h, draining = job.host, False
     while h != NONE:
-        s.hosts[h].exposed += job.occupies // job.width
+        expose(s, j, h)
         draining |= s.hosts[h].state == DRAINING and s.hosts[h].evicting
         h = next_host(s, j, h)
     if draining and not job.pinned:

@@ -12,6 +12,7 @@ from gpuyard.sim.jit.decorators import kernel
 from gpuyard.sim.rules.holds import release_hold
 from gpuyard.sim.rules.lifecycle import stop, take_down
 from gpuyard.sim.tables.event_log import write
+from gpuyard.sim.tables.host_index import index_host
 from gpuyard.sim.tables.hosts import invalidate, job_on
 from gpuyard.sim.tables.records import (
     BY_DRAIN,
@@ -69,6 +70,7 @@ def resize(s: State, p: int, gpus: int) -> None:
         host.gpus += gained
         host.free += gained
         host.soft += gained
+        index_host(s, h)
         withhold(s, h)
     invalidate(s, p)
 

@@ -18,10 +18,12 @@ from gpuyard.sim.rules.eviction import (
 )
 from gpuyard.sim.rules.fragmentation import growth
 from gpuyard.sim.rules.holds import hold_deadline, is_spared
+from gpuyard.sim.tables.host_index import CLEARABLE, FREE, SOFT, next_host_with
 from gpuyard.sim.tables.hosts import (
     covers,
     free_room,
     is_open,
+    is_reserved,
     job_on,
     need_of,
     next_host,
@@ -55,19 +57,6 @@ def plan(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
 
 
 @kernel
-def fits_as_listed(s: State, j: int, p: int, anywhere: bool) -> bool:
-    """Whether a start is still feasible with only the listed victims, and hosts."""
-    need, count = need_of(s, s.jobs[j].group, p), 0
-    if not anywhere:
-        hold_deadline(s, p)
-    s.world.as_listed = True
-    for h in range(s.pools[p].first_host, s.pools[p].end_host):
-        count += _usable(s, h, need, anywhere) and can_clear(s, j, s.hosts[h], need)
-    s.world.as_listed = False
-    return count >= need.hosts
-
-
-@kernel
 def _plan(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
     world, need = s.world, need_of(s, s.jobs[j].group, p)
     world.mark += 1
@@ -76,13 +65,15 @@ def _plan(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
         hold_deadline(s, p)
     if need.hosts == 1:
         return _plan_one_host(s, j, p, rule, anywhere)
+    if s.pools[p].rack:
+        _forget_prices(s, p)
     free, soft = _price_free_hosts(s, p, need, anywhere)
     if free >= need.hosts:
         return _take_cheapest(s, p, need)
     dearest, shared, stale = 0, False, True
     for index in range(need.hosts):
         if stale:
-            _price_hosts(s, j, p, rule, anywhere, soft >= need.hosts, index > 0)
+            _price_hosts(s, j, need, rule, soft >= need.hosts, index > 0)
         h = _cheapest(s, p, need.hosts - index)
         dearest = max(dearest, s.hosts[h].price)
         s.chosen_hosts[index], s.hosts[h].price = h, NONE
@@ -97,15 +88,24 @@ def _plan(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
 def _plan_one_host(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
     """The same choice for the usual job, in one pass for each kind of room."""
     pool, need = s.pools[p], need_of(s, s.jobs[j].group, p)
-    best, lowest = NONE, NEVER
-    for h in range(pool.first_host, pool.end_host if pool.free >= need.gpus else 0):
+    best, lowest, h = NONE, NEVER, NONE
+    while lowest > 0 and pool.free >= need.gpus:
+        h = next_host_with(s, pool, FREE, need.gpus, h)
+        if h == NONE:
+            break
         host = s.hosts[h]
-        if host.free >= need.gpus and covers(free_room(host), need):
+        if covers(free_room(host), need):
             price = _fit(s, host, host.free, need)
             if price < lowest and _usable(s, h, need, anywhere):
                 best, lowest = h, price
-    for gentle in (True, False):
-        for h in range(pool.first_host, pool.end_host if best == NONE else 0):
+    for kind in range(SOFT, CLEARABLE + 1):
+        if best != NONE:
+            break
+        gentle, h = kind == SOFT, NONE
+        while True:
+            h = next_host_with(s, pool, kind, need.gpus, h)
+            if h == NONE:
+                break
             host = s.hosts[h]
             if host.soft + (0 if gentle else host.exposed) < need.gpus:
                 continue
@@ -138,45 +138,52 @@ def _can_take(s: State, j: int, host: Any, need: Any, gentle: bool) -> bool:
 
 @inline
 def _usable(s: State, h: int, need: Any, anywhere: bool) -> bool:
-    if s.world.as_listed and s.hosts[h].reserved_from < s.world.listed_end:
-        return False
-    return is_open(s, h, need) and (anywhere or is_spared(s.hosts[h], need))
+    host = s.hosts[h]
+    return is_open(s, h, need) and not is_reserved(s, host) and (anywhere or is_spared(host, need))
+
+
+@kernel
+def _forget_prices(s: State, p: int) -> None:
+    """For code that reads the prices of other hosts than those in `s.priced_hosts`."""
+    for h in range(s.pools[p].first_host, s.pools[p].end_host):
+        s.hosts[h].price = NEVER
 
 
 @kernel
 def _price_free_hosts(s: State, p: int, need: Any, anywhere: bool) -> tuple[int, int]:
-    """Price the hosts with room once the marked victims leave.
+    """List in `s.priced_hosts` those that a plan might use, and price the ones with room once the
+    marked victims leave.
 
     Returns their number, and the number that would have room without their unallocated jobs.
     """
-    free = soft = 0
-    for h in range(s.pools[p].first_host, s.pools[p].end_host):
+    free, soft, count, h = 0, 0, 0, NONE
+    while True:
+        h = next_host_with(s, s.pools[p], CLEARABLE, need.gpus, h)
+        if h == NONE:
+            break
         host = s.hosts[h]
-        host.price = NEVER
         if host.soft + host.exposed < need.gpus or not _usable(s, h, need, anywhere):
             continue
+        s.priced_hosts[count], host.price = h, NEVER
+        count += 1
         soft += covers(soft_room(host), need)
         room = room_after_victims(s, host)
         if covers(room, need):
             host.price = _fit(s, host, room[0], need)
             free += 1
+    s.world.priced_count = count
     return free, soft
 
 
 @kernel
-def _price_hosts(
-    s: State, j: int, p: int, rule: int, anywhere: bool, gentle: bool, again: bool
-) -> None:
+def _price_hosts(s: State, j: int, need: Any, rule: int, gentle: bool, again: bool) -> None:
     """Price the hosts not yet chosen. If `gentle`, only those that lose no funded job, and if
     `again`, only those that have lost a victim."""
-    need = need_of(s, s.jobs[j].group, p)
-    for h in range(s.pools[p].first_host, s.pools[p].end_host):
-        host = s.hosts[h]
-        if host.soft + (0 if gentle else host.exposed) < need.gpus:
-            continue
+    for index in range(s.world.priced_count):
+        host = s.hosts[s.priced_hosts[index]]
         if host.price == NONE or (again and host.mark != s.world.mark):
             continue
-        if _usable(s, h, need, anywhere) and _can_take(s, j, host, need, gentle):
+        if _can_take(s, j, host, need, gentle):
             host.price = _price(s, j, host, need, rule)
 
 
@@ -220,7 +227,8 @@ def _least_price(s: State, host: Any, need: Any, rule: int, gentle: bool) -> int
 @kernel
 def _cheapest(s: State, p: int, missing: int) -> int:
     best, lowest = NONE, NEVER
-    for h in range(s.pools[p].first_host, s.pools[p].end_host):
+    for index in range(s.world.priced_count):
+        h = s.priced_hosts[index]
         price = s.hosts[h].price
         if price < lowest and price != NONE:
             best, lowest = h, price
@@ -260,6 +268,7 @@ def _mark_victims(s: State, j: int, host: Any, need: Any, rule: int) -> bool:
 @kernel
 def _spare_needless(s: State, p: int, need: Any, anywhere: bool) -> None:
     """A victim on several hosts may make room enough without those chosen before it."""
+    _forget_prices(s, p)
     world, cleared = s.world, _price_free_hosts(s, p, need, anywhere)[0]
     for index in range(world.victim_count - 1, -1, -1):
         victim = s.victims[index]

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from gpuyard.sim.jit.decorators import inline, kernel
-from gpuyard.sim.tables.records import UNALLOCATED, UP
+from gpuyard.sim.tables.host_index import index_host
+from gpuyard.sim.tables.records import NONE, UNALLOCATED, UP
 from gpuyard.sim.tables.state import State
 
 Room = tuple[Any, Any, Any]  # GPUs, CPUs, RAM
@@ -35,6 +36,12 @@ def need_of(s: State, group: int, pool: int) -> Any:
 def is_open(s: State, h: int, need: Any) -> bool:
     """Whether a host takes new work of this kind. Only a live cluster bars single hosts."""
     return s.hosts[h].state == UP and not s.bars[need.barred + h]
+
+
+@inline
+def is_reserved(s: State, host: Any) -> bool:
+    """Whether a baseline keeps the plan being made off a host."""
+    return s.world.as_listed and host.reserved_from < s.world.listed_end
 
 
 @inline
@@ -90,10 +97,17 @@ def vacate(s: State, j: int) -> int:
     host.job_count -= 1
     last = s.slots[host.first_slot + host.job_count]
     slot.job, slot.next_host = last.job, last.next_host
-    _count(s, j, h, 1)
     if job.job_class != UNALLOCATED and not job.protected and s.world.preemption:
-        host.exposed -= job.occupies // job.width
+        host.exposed -= need_of(s, job.group, job.pool).gpus
+    _count(s, j, h, 1)
     return h
+
+
+@kernel
+def expose(s: State, j: int, h: int) -> None:
+    """A funded job on a host is no longer protected."""
+    s.hosts[h].exposed += need_of(s, s.jobs[j].group, s.jobs[j].pool).gpus
+    index_host(s, h)
 
 
 @kernel
@@ -117,4 +131,6 @@ def _count(s: State, j: int, h: int, sign: int) -> None:
         pool.unallocated -= gpus
     if job.job_class != UNALLOCATED or not s.world.preemption:
         host.soft, host.soft_cpus, host.soft_memory = changed_by(s, soft_room(host), j, sign)
+        host.last_clear = NONE
         invalidate(s, job.pool)
+    index_host(s, h)

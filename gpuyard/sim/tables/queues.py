@@ -4,6 +4,7 @@ Jobs are numbered in order of submit time and then row, so the lower number is t
 """
 
 from gpuyard.sim.jit.decorators import inline, kernel
+from gpuyard.sim.tables.bundles import update_bundles
 from gpuyard.sim.tables.estimate_heap import insert, is_shorter, remove
 from gpuyard.sim.tables.records import NEVER, NONE, WAITING
 from gpuyard.sim.tables.state import State
@@ -31,13 +32,14 @@ def enqueue(s: State, j: int) -> None:
     group.least_protection = min(group.least_protection, job.protection)
     group.least_limit = min(group.least_limit, limit)
     if group.length == 1:
-        group.shortest, group.unassessed = j, -1
+        group.shortest, group.assessed_at = j, NONE
         group.least_protection, group.least_limit = job.protection, limit
         _activate(s, job.group)
     elif group.heaped:
         group.shortest = insert(s, group.shortest, j)
     elif group.shortest != NONE and is_shorter(s, j, group.shortest):
         group.shortest = j
+    index_group(s, job.group)
 
 
 @kernel
@@ -52,6 +54,13 @@ def dequeue(s: State, j: int) -> None:
         group.shortest = NONE
     if group.length == 0:
         _deactivate(s, job.group)
+    index_group(s, job.group)
+
+
+@inline
+def index_group(s: State, g: int) -> None:
+    alone = s.bundles[s.groups[g].bundle].parent == NONE
+    update_bundles(s, g, NONE if alone else shortest(s, g))
 
 
 @kernel
@@ -82,19 +91,15 @@ def _link(s: State, g: int, before: int, after: int) -> None:
         s.jobs[after].previous = before
 
 
-@kernel
+@inline
 def _activate(s: State, g: int) -> None:
     at = s.world.active_count
+    s.groups[at].active, s.groups[g].place = g, at
     s.world.active_count += 1
-    while at > 0 and s.groups[at - 1].active > g:
-        s.groups[at].active = s.groups[at - 1].active
-        at -= 1
-    s.groups[at].active = g
 
 
-@kernel
+@inline
 def _deactivate(s: State, g: int) -> None:
     s.world.active_count -= 1
-    for at in range(s.world.active_count):
-        if s.groups[at].active >= g:
-            s.groups[at].active = s.groups[at + 1].active
+    at, last = s.groups[g].place, s.groups[s.world.active_count].active
+    s.groups[at].active, s.groups[last].place = last, at

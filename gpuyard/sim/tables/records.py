@@ -143,6 +143,8 @@ WORLD = _record(
     resizes_past=INT,
     timer_count=INT,
     active_count=INT,
+    family_count=INT,
+    priced_count=INT,
     log_count=INT,
     log_expired=INT,  # the entries before this one have left the usage window
     candidate_count=INT,
@@ -150,10 +152,18 @@ WORLD = _record(
     decisions=INT,
     can_wait=FLAG,
     fair_share_waits=FLAG,
-    as_listed=FLAG,  # the plan being made takes only funded victims with a `standing`,
+    as_listed=FLAG,  # the plan being made takes only funded victims with an `eviction_order`,
     listed_end=INT,  # and no host that is reserved before this
+    turns=INT,  # a guess at how many offers of each team fill the list of candidates
+    # Scratch for one pass of an ordered baseline.
+    line_length=INT,
+    listed_family=INT,  # whose victims have their `eviction_order`
+    reserved=INT,  # jobs that have a reservation,
+    reserved_hosts_for=INT,  # how many of them have their hosts,
+    reserving=(SHORT, 32),  # and the others
     # Counters that tell a cached answer from a stale one.
     changes=INT,
+    refreshes=INT,
     ranked_at=INT,
     noted_at=INT,
     mark=INT,
@@ -271,13 +281,16 @@ HOST = _record(
     held=FLAG,
     evicting=FLAG,  # whether its drain stops jobs, or waits for them
     withheld=SHORT,  # GPUs that are out of service, and that no job is still on
-    # Scratch for the plan being made.
-    price=INT,
-    mark=INT,  # the plan's, if it has marked a victim here
     free_cpus=INT,  # thousandths
     free_memory=INT,  # thousandths of a GB
     soft_cpus=INT,
     soft_memory=INT,
+    # No holder has the first, or the last, of its jobs out of the way before these times.
+    first_clear=INT,
+    last_clear=INT,  # NONE until they are worked out again
+    # Scratch for the plan being made.
+    price=INT,
+    mark=INT,  # the plan's, if it has marked a victim here
     # On a held host, what the holder will not need at its deadline.
     spare=INT,
     spare_cpus=INT,
@@ -314,6 +327,9 @@ POOL = _record(
     version=INT,  # grows when the time at which a host can be cleared may have changed
     deadline_version=INT,
     changes=INT,  # grows when any plan may have changed
+    funded_stale_at=INT,  # the last of the `refreshes` that found its bit set
+    unallocated_stale_at=INT,
+    reserved_from=INT,  # the earliest of its hosts'
     # Sums over its hosts, as of `summed_at` changes.
     summed_at=INT,
     exposed=INT,
@@ -369,16 +385,38 @@ GROUP = _record(
     pools=INT,  # where it can ever run
     fits=INT,  # if the hold were not there
     fits_beside_hold=INT,
-    unassessed=INT,
+    assessed_at=INT,  # those two are as of so many `refreshes`
     constrained=FLAG,
     gang=FLAG,
     heaped=FLAG,  # its jobs are in a heap too, whose root is `shortest`
     size=REAL,
     top_speed=REAL,
     gpu_memory=REAL,  # as stated
-    pick=INT,  # scratch for a baseline: the job that it would try next, and that job's key
-    key=(REAL, 2),
-    active=INT,  # read over the first active_count rows: the groups with jobs, in order
+    bundle=INT,  # its leaf
+    active=SHORT,  # read over the first active_count rows: the groups with jobs, in no order
+    place=SHORT,  # the row whose `active` it is
+)
+
+# Neighbouring groups of one family. `tables.bundles` describes them.
+BUNDLE = _record(
+    oldest=INT,  # of the waiting jobs; NEVER if there are none
+    first=SHORT,  # group
+    size=SHORT,  # groups
+    parent=SHORT,
+    sibling=SHORT,
+    family=SHORT,
+    active=SHORT,  # read over the first family_count rows: the roots with jobs, in order
+    # Over its groups that have jobs: the job with the least of something, or that least.
+    earliest=SHORT,  # `submit`, among their heads; one that was blocked is later than its number
+    shortest=SHORT,
+    queued_since=INT,  # among their heads
+    least_protection=INT,
+    least_limit=INT,
+    cpus=INT,  # thousandths, on all hosts together
+    memory=INT,
+    pools=INT,  # a bit for each pool where any can run
+    most_gpu_memory=REAL,
+    has_inference=FLAG,
 )
 
 # What a group's job takes in one pool, and what was last worked out about it there.
@@ -431,6 +469,7 @@ OUTAGE = _record(at=INT, kind=INT, host=INT, repair_after=INT, since=INT)
 CHANGE = _record(at=INT, pool=INT, branch=INT, weight=REAL, share=REAL)
 RESIZE = _record(at=INT, pool=INT, gpus=INT)
 ENTRY = _record(time=INT, value=INT, kind=SHORT, job=SHORT, host=SHORT, pool=SHORT)
+IN_LINE = _record(key=REAL, tie=REAL, job=INT, bundle=INT)
 SORTABLE = _record(key=INT, tie=INT, item=INT)
 CANDIDATE = _record(verb=INT, job=INT, pool=INT, victims=INT, turn=INT, fair_share=FLAG, fifo=FLAG)
 
@@ -452,7 +491,12 @@ TABLES = {
     "sizes": np.dtype(INT),  # the jobs that have arrived, by their GPUs
     "groups": GROUP,
     "needs": NEED,
+    "bundles": BUNDLE,
+    "family_needs": NEED,  # its groups' hosts and GPUs in each pool, and their best speed
     "plans": PLAN,
+    "line": IN_LINE,
+    "host_bits": np.dtype(INT),
+    "priced_hosts": np.dtype(INT),
     "heap": NODE,
     "slots": SLOT,
     "timers": TIMER,

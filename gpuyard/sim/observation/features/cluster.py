@@ -8,10 +8,8 @@ from gpuyard.scenarios.durations import DAY, HOUR, WEEK
 from gpuyard.sim.accounting.usage import usage, usage_span
 from gpuyard.sim.jit.decorators import inline
 from gpuyard.sim.observation.features.section import Section
-from gpuyard.sim.observation.features.terms import (
-    queued_for,
-    saturate,
-)
+from gpuyard.sim.observation.features.terms import saturate
+from gpuyard.sim.tables.bundles import waiting_family
 from gpuyard.sim.tables.records import (
     DEBUG,
     DRAINING,
@@ -159,10 +157,10 @@ def unallocated_queue(s: State, t: Totals) -> float:
 @feature("the longest stay in the queue at the head of a funded group, half at 1 day")
 def longest_wait(s: State, t: Totals) -> float:
     longest = 0.0
-    for index in range(s.world.active_count):
-        group = s.groups[s.groups[index].active]
-        if group.job_class != UNALLOCATED:
-            longest = max(longest, queued_for(s, s.jobs[group.head]))
+    for index in range(s.world.family_count):
+        family = s.bundles[waiting_family(s, index)]
+        if s.groups[family.first].job_class != UNALLOCATED:
+            longest = max(longest, float(s.world.now - family.queued_since))
     return saturate(longest, DAY)
 
 
