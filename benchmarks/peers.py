@@ -17,9 +17,10 @@ def choochoo_env(scenario: Any) -> Any:
     """The same hosts and the first week's jobs. It has no preemption, and drops the gangs."""
     from gpu_choochoo.envs.scheduler_env import GPUSchedulerEnv
 
+    sizes = [pool.gpus_per_host for pool in scenario.spec.cluster for _ in range(pool.hosts)]
     hosts = [
-        {"node_id": name, "gpu_type": "H100", "total_gpus": 8, "total_vram_gb": 640}
-        for name in scenario.spec.host_names
+        {"node_id": name, "gpu_type": "H100", "total_gpus": gpus, "total_vram_gb": 80 * gpus}
+        for name, gpus in zip(scenario.spec.host_names, sizes, strict=True)
     ]
     keys = ("job_id", "arrival_time", "gpus_required", "duration_sec")
     week = scenario.jobs(0).filter(pl.col("submit") < 7 * 86_400)

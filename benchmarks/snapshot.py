@@ -1,14 +1,16 @@
 """The time of one pass over 1,024 GPUs and 5,000 queued jobs, from the snapshot to the answer."""
 
+import functools
 import json
 import time
+from collections.abc import Iterator
 
 import gymnasium as gym
 import numpy as np
 
 import gpuyard
 
-QUEUED, REPEATS = 5_000, 30
+QUEUED, REPEATS = 5_000, 15
 
 
 def busy_snapshot() -> dict:
@@ -45,17 +47,17 @@ def settled(snapshot: dict, policy: object) -> dict:
 def median_ms(call) -> float:
     times = []
     for _ in range(REPEATS):
-        began = time.perf_counter()
+        began = time.process_time()
         call()
-        times.append(time.perf_counter() - began)
+        times.append(time.process_time() - began)
     return 1000 * float(np.median(times))
 
 
-def main() -> None:
+def timings() -> Iterator[tuple[str, float, float]]:
+    """Each case, its milliseconds, and those of `json.loads` of its snapshot."""
     busy = busy_snapshot()
     empty = busy | {"jobs": [job for job in busy["jobs"] if "on" not in job], "holds": []}
-    print("| | starts | ms |\n|---|---:|---:|")
-    for name in ("pretrained", "fair-share"):
+    for name in ("fair-share", "pretrained"):
         policy = gpuyard.load_policy(name)
         cases = {
             "a full cluster": settled(busy, policy),
@@ -64,11 +66,6 @@ def main() -> None:
         }
         for label, snapshot in cases.items():
             starts = len(gpuyard.decide(snapshot, policy)["starts"])
-            took = median_ms(lambda: gpuyard.decide(snapshot, policy))  # noqa: B023
-            print(f"| `{name}`, {label} | {starts} | {took:.0f} |")
-    text = json.dumps(busy)
-    print(f"| peer: `json.loads` of the snapshot | | {median_ms(lambda: json.loads(text)):.0f} |")
-
-
-if __name__ == "__main__":
-    main()
+            took = median_ms(functools.partial(gpuyard.decide, snapshot, policy))
+            peer = median_ms(functools.partial(json.loads, json.dumps(snapshot)))
+            yield f"`{name}`: {label}, {starts} starts", took, peer
