@@ -97,4 +97,5 @@ BASELINE = OrderedBaseline(
     sort_key=sort_key,
     prepare=prepare,
     eviction_order=eviction_order,
+    tuned="hold=true,admission_fair_sharing=true,half_life=3d,period=30m,placement=fragmentation",
 )
