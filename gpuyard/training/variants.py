@@ -9,6 +9,7 @@ from gpuyard.scenarios import Scenario, load_scenario
 
 SMALL_GPUS = 88
 VARIANT_GPUS = (64, 640)
+VARIANT_JOBS = 50_000  # a variant that would have more is made smaller, lest it take all the time
 GPU_TYPES = (("H100", 1.0), ("B200", 1.6), ("B300", 2.0))
 # What names hosts or pools, or is sized for the whole cluster.
 SITE_KEYS = {"events", "services", "budget_changes", "capacity", "limits"}
@@ -52,6 +53,8 @@ def vary(scenario: Scenario, rng: np.random.Generator) -> Scenario:
     settings["duration_sigma"] = rng.uniform(1, 1.8)
     settings["debug_per_gpu_day"] *= 2 ** rng.uniform(-1, 1)
     tilt = rng.uniform(-0.3, 0.5)  # towards small jobs, or gangs
+    for key in ("sizes", "unallocated_sizes"):  # a variant has no shared GPUs
+        settings[key] = {gpus: odds for gpus, odds in settings[key].items() if gpus >= 1} or {1: 1}
     settings["sizes"] = {gpus: odds * gpus**tilt for gpus, odds in settings["sizes"].items()}
     # Some clusters look like a plain job log: no spare work, no useful estimates, one protection.
     if rng.random() < 0.3:
@@ -61,6 +64,9 @@ def vary(scenario: Scenario, rng: np.random.Generator) -> Scenario:
             "high_priority": 0,
             "min_runtimes": [spec["rules"]["max_min_runtime"]],
         }
+    if (excess := len(load_scenario(spec).jobs(0)) / VARIANT_JOBS) > 1:
+        for pool in spec["cluster"]:
+            pool["hosts"] = max(1, int(pool["hosts"] / excess))
     return dataclasses.replace(load_scenario(spec), name=f"a variant of {scenario.name}")
 
 

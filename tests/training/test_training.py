@@ -18,7 +18,7 @@ from gpuyard.training.learners.advantages import against_other_forks, gae
 from gpuyard.training.learners.multipliers import Multipliers
 from gpuyard.training.loop import LEARNERS
 from gpuyard.training.validation import ValidationResult, mean_parts
-from gpuyard.training.variants import shrink, vary
+from gpuyard.training.variants import VARIANT_JOBS, shrink, vary
 from tests.building import funded, generated, scenario
 from tests.command import gpuyard_in
 
@@ -225,6 +225,13 @@ def test_variants_differ_in_size_mix_load_and_budgets():
     assert {len(spec.cluster) for spec in specs} == {1, 2, 3}
     assert len({spec.workload.generate.funded_load for spec in specs}) == 20
     assert len({len(spec.budgets) for spec in specs}) > 4
+
+
+def test_a_variant_of_short_jobs_on_shared_gpus_is_neither_huge_nor_swamped():
+    rng = np.random.default_rng(0)
+    for variant in (vary(gpuyard.load_scenario("shared-gpus"), rng) for _ in range(3)):
+        jobs = variant.jobs(0)
+        assert len(jobs) < 2 * VARIANT_JOBS and jobs["gpus"].min() >= 1
 
 
 def test_a_small_version_is_one_pool_with_the_same_teams_and_load():
