@@ -79,7 +79,7 @@ def announce_compiling() -> Iterator[None]:
     """Explain the pause, if the engine turns out not to be compiled yet."""
     from gpuyard.sim.jit.notice import on_first_compile
 
-    notice = "Compiling the engine, once: about a minute."
+    notice = "Compiling the engine, once: a minute or two."
     with on_first_compile(lambda: Console(stderr=True, **PLAIN).print(notice)):
         yield
 

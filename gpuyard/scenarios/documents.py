@@ -115,7 +115,10 @@ def _cause(error: Mapping[str, Any]) -> str:
 
 
 def read_document(path: Path) -> Document:
-    return parse_document(str(path), read_text(path, MAX_MB))
+    document = parse_document(str(path), read_text(path, MAX_MB))
+    if document.data is None:
+        raise InputError(f"{path}: the file is empty")
+    return document
 
 
 def parse_document(source: str, text: str) -> Document:
@@ -138,10 +141,10 @@ def parse_document(source: str, text: str) -> Document:
 
 def _lookalike(text: str, line: int) -> str:
     """A hint, if this line or the one before has a character that only looks like YAML's."""
-    near = "".join(text.split("\n")[max(line - 2, 0) : line])
+    near = "\n".join(text.split("\n")[max(line - 2, 0) : line])
     if found := _LOOKALIKES.search(near):
         return f"; retype the {unicodedata.name(found[0]).lower()} (U+{ord(found[0]):04X}) near it"
-    return ""
+    return "; indent with spaces, not tabs" if re.search(r"(?m)^ *\t", near) else ""
 
 
 def _build(

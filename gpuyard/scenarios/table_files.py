@@ -25,6 +25,8 @@ LISTED_TWICE = "listed twice"
 _TOTAL = r"(?:.*\s)?(?:sub-?)?totals?(?:\s.*)?|totale|totaal|sum|summe|gesamt"
 TOTAL = rf"(?i)^(?:{_TOTAL}|average|mean):?$"
 
+Reading = tuple[int, str, list[str]]  # a line's number, a separator, and the cells that it gives
+
 
 def read_table(path: Path, expected: Collection[str]) -> Table:
     content = read_bytes(path, MAX_MB)
@@ -127,11 +129,21 @@ def _cells(source: str, export: _Export, separator: str, expected: Collection[st
     header, ruler, body, first = export
     if not separator:
         frame = _fixed_widths(source, body, ruler)
-    elif separator == "|" and FREE_TEXT.intersection(map(column_name, header)):
+    elif separator == "|" and _is_as_slurm_wrote_it(body, list(map(column_name, header))):
         frame = unquoted_cells(source, lines_of(source, body), header, first, expected)
     else:
         frame = _quoted(source, body, separator, len(header), first)
     return tidy(source, frame, header, first)
+
+
+def _is_as_slurm_wrote_it(body: str, names: list[str]) -> bool:
+    """Whether it has free text, and no program has saved it again with quotes round its cells."""
+    if not (free := [at for at, name in enumerate(names) if name in FREE_TEXT]):
+        return False
+    cells = body[:LONGEST_HEADER].partition("\n")[0].split("|")
+    after = len(names) - 1 - free[-1] if len(cells) >= len(names) else 0
+    fixed = cells[: free[0]] + cells[len(cells) - after :]
+    return not any(re.fullmatch('".*"', cell) for cell in fixed)
 
 
 def _joined(exports: list[pl.DataFrame]) -> tuple[pl.DataFrame, int]:
@@ -179,9 +191,7 @@ def _unreadable(source: str, error: BaseException) -> InputError:
     return InputError(f"{source}: not a readable table: {str(error).splitlines()[0]}")
 
 
-def _find_start(
-    top: list[str], expected: set[str], fields: Sequence[str]
-) -> tuple[int, str, list[str]]:
+def _find_start(top: list[str], expected: set[str], fields: Sequence[str]) -> Reading:
     """The lines before the first row, the separator (none for fixed widths) and the names."""
     for number, line in enumerate(top[1:], 1):
         if re.fullmatch(r"(-{2,} )+-* *", line):
@@ -191,18 +201,24 @@ def _find_start(
         for number, line in enumerate(line[:LONGEST_HEADER] for line in top)
         for separator in SEPARATORS
     ]
-    if not fields:
-        known = [len(expected.intersection(map(column_name, cells))) for *_, cells in readings]
-        best = readings[known.index(max(known))]
-        # The first of two exports that were joined may have fewer columns than the second.
-        earlier = (
-            reading
-            for reading, count in zip(readings, known, strict=True)
-            if reading[1] == best[1] and count > max(max(known) // 2, 2)
-            if column_name(reading[2][0]) in expected
-        )
-        number, separator, header = min(next(earlier, best), best)
-        return number + 1, separator, header
+    return _first_row(readings, fields) if fields else _header(readings, expected)
+
+
+def _header(readings: list[Reading], expected: set[str]) -> Reading:
+    known = [len(expected.intersection(map(column_name, cells))) for *_, cells in readings]
+    best = readings[known.index(max(known))]
+    # The first of two exports that were joined may have fewer columns than the second.
+    earlier = (
+        reading
+        for reading, count in zip(readings, known, strict=True)
+        if reading[1] == best[1] and count > max(max(known) // 2, 2)
+        if column_name(reading[2][0]) in expected
+    )
+    number, separator, header = min(next(earlier, best), best)
+    return number + 1, separator, header
+
+
+def _first_row(readings: list[Reading], fields: Sequence[str]) -> Reading:
     number, separator, cells = min(
         readings,
         key=lambda r: (
@@ -213,7 +229,15 @@ def _find_start(
         ),
     )
     repeats_them = list(map(column_name, cells[: len(fields)])) == list(map(column_name, fields))
-    return number + repeats_them, separator, list(fields)
+    if separator != "|":
+        return number + repeats_them, separator, list(fields)
+    lines = [each[2] for each in readings if each[1] == separator]
+    while not repeats_them and number and any(lines[number - 1][1:]):
+        number -= 1  # it is part of a row whose free text has a line break
+    # `--parsable` ends every row with a bar, which must not count as one in free text.
+    rows = [row for row in lines if len(row) >= len(fields) and any(row[1:])]
+    closed = bool(rows) and all(len(row) > len(fields) and not row[-1] for row in rows)
+    return number + repeats_them, separator, [*fields, *[""] * closed]
 
 
 def _split(line: str, separator: str) -> list[str]:

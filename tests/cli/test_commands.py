@@ -9,7 +9,7 @@ import tomllib
 import pytest
 import yaml
 
-from tests.building import ROOT, funded, generated, scenario
+from tests.building import ROOT, funded, generated, play, scenario
 from tests.checker import check
 from tests.command import gpuyard_in
 
@@ -40,6 +40,12 @@ def test_simulate_writes_the_contracts_files_and_the_checker_accepts_them(folder
         "preemptions,reason",
         "runs.csv": "job,start,end,hosts,gpus,ended_by",
     }
+
+
+def test_the_checker_reads_names_that_look_like_formulas():
+    jobs = [funded(8, "2h", id="@a", team="=1+1", min_runtime=60), funded(8, 9, id="-b", team="'=")]
+    outcomes = play(scenario(jobs)).outcomes
+    assert {row.id: row.team for row in outcomes.values()} == {"@a": "=1+1", "-b": "'="}
 
 
 def test_simulate_never_writes_over_an_input(folder):

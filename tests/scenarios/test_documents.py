@@ -15,3 +15,8 @@ def test_odd_spaces_are_spaces_except_inside_a_name():
 def test_a_character_that_only_looks_right_is_named():
     with pytest.raises(InputError, match=r"line 3: .*retype the en dash \(U\+2013\)"):
         parse_document("pasted", "a:\n  - b\n  \u2013 c: 1\n")
+
+
+def test_a_tab_that_indents_is_named():
+    with pytest.raises(InputError, match=r"line 2: .*indent with spaces, not tabs"):
+        parse_document("typed", "a:\n\tb: 1\n")

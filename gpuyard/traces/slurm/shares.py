@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gpuyard.scenarios.budgets import OWN_USERS
+from gpuyard.scenarios.table_files import TOTAL
 from gpuyard.traces.slurm.notation import count_in
 from gpuyard.traces.slurm.qos import limit_of
 
@@ -199,7 +200,15 @@ def _rows(lines: list[tuple[int, str]]) -> list[tuple[int, Row]]:
     marked = {line for _, line in lines if line.startswith("CLUSTER:")}
     if len(marked | {row["cluster"] for _, row in rows if row.get("cluster")}) > 1:
         raise ValueError("it lists the accounts of several clusters; list one cluster's")
-    return rows
+    return rows[:-1] if _ends_with_a_total(rows) else rows
+
+
+def _ends_with_a_total(rows: list[tuple[int, Row]]) -> bool:
+    """An account may be called Total too, so the row's share must be empty, or the others' sum."""
+    if len(rows) < 3 or not re.match(TOTAL, rows[-1][1]["account"]):
+        return False
+    *others, last = (re.sub(r"\W|parent", "", row["rawshares"]) or "0" for _, row in rows)
+    return all(map(str.isdecimal, [*others, last])) and int(last) in (0, sum(map(int, others)))
 
 
 def _cells(lines: list[tuple[int, str]]) -> list[tuple[int, list[str]]]:

@@ -112,11 +112,12 @@ root||
     [
         TREE,
         TREE + TREE,
+        TREE + "Total||45\n",
         "Shares, May, 2026\n" + TREE.replace("|", ",").replace("parent", "Parent"),
         "Account|User|Share|Par Name\nnlp||3|lab\nfar||1|older\ncv||10|root\ncv|cy|1|\n"
         "older||parent|old\nold||parent|lab\nlab||30|root\nroot||1|\n",
     ],
-    ids=["sshare", "joined", "spreadsheet", "sacctmgr"],
+    ids=["sshare", "joined", "a total", "spreadsheet", "sacctmgr"],
 )
 def test_a_tree_of_accounts(tmp_path, text):
     """Nobody is listed in `lab`, but it has jobs; `old` and `older` are only headings."""

@@ -1,10 +1,13 @@
 """Jobs that Slurm's accounting spreads over several records, and the ways it writes GPUs."""
 
+import re
+
 import pytest
 
 import gpuyard
 from gpuyard.traces.slurm.notation import gpus_in
 from tests.traces.importing import essence, pools, read, warned, with_files
+from tests.traces.samples import SACCT, SACCT_FIELDS
 
 HEAD = "JobID|User|State|Submit|Eligible|Start|End|ElapsedRaw|AllocTRES\n"
 
@@ -191,3 +194,21 @@ def test_a_list_of_gres_that_sinfo_cut_off_is_refused(tmp_path):
 def test_a_log_in_local_time_is_warned_of_when_the_clocks_go_back(tmp_path):
     done, jobs = read(tmp_path, sacct("1 a FAILED 0 0 0 3600 7200 1"))
     assert essence(jobs) == [(0, 7200, 1)] and warned(done, "TZ=UTC")
+
+
+SAVED = {
+    "with a bar after each row": lambda text: text.replace("\n", "|\n"),
+    "with a line break in the first name": lambda text: text.replace("train", "tr\nain"),
+    "with both": lambda text: text.replace("\n", "|\n").replace("train", "tr\nain"),
+    "with every cell quoted": lambda text: re.sub(r"[^|\n]+", r'"\g<0>"', text),
+    "with a quote in a name": lambda text: text.replace("train", '"train'),
+}
+
+
+@pytest.mark.parametrize("header", [True, False], ids=["header", "no header"])
+@pytest.mark.parametrize("saved", SAVED)
+def test_rows_with_free_text_read_the_same_however_they_are_saved(tmp_path, saved, header):
+    text, fields = (SACCT, None) if header else (SACCT.partition("\n")[2], SACCT_FIELDS)
+    _, jobs = read(tmp_path, SAVED[saved](text), fields=fields)
+    assert essence(jobs) == [(0, 3600, 16), (120, 1800, 4)]
+    assert jobs["user"].to_list() == ["ann", "bob"] and jobs["estimate"][0] == 86400
