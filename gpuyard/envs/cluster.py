@@ -12,7 +12,7 @@ import gpuyard
 from gpuyard.envs import observations, rendering, rewards
 from gpuyard.envs.episode import Episode, Proposer
 from gpuyard.envs.spaces import default_space, space_of
-from gpuyard.envs.transitions import DONE, HAS_HORIZON, MASKED, MAX_CANDIDATES, TIME
+from gpuyard.envs.transitions import DONE, HAS_HORIZON, MASKED, MAX_CANDIDATES
 from gpuyard.envs.view import View
 from gpuyard.errors import InputError
 from gpuyard.metrics import measure
@@ -177,13 +177,15 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
 
     def _info(self) -> dict[str, Any]:
         episode = self._playing()
-        account: Any = episode.progress.item()
-        steps, status, *_, growth = account
+        return self._info_of(episode, episode.account(), episode.mask())
+
+    def _info_of(self, episode: Episode, account: Any, mask: np.ndarray) -> dict[str, Any]:
+        steps, status, _, *growth, dt = account
         info = {
-            "action_mask": episode.mask(),
-            "dt": int(growth[TIME]),
-            "losses": dict(zip(LOSSES, growth.tolist(), strict=False)),
-            "invalid_action": bool(status & MASKED),
+            "action_mask": mask,
+            "dt": int(dt),
+            "losses": dict(zip(LOSSES, growth)),  # noqa: B905  # a keyword doubles zip's time
+            "invalid_action": status & MASKED != 0,
         }
         if steps and status & DONE:
             world = episode.run.state.world
@@ -193,17 +195,13 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
         return info
 
     def _outcome(self, episode: Episode) -> Step:
-        _, status, reward, *_ = episode.progress.item()
-        if self._reward is not None:
-            reward = float(self._reward(episode.view))
-        ended, has_horizon = bool(status & DONE), bool(status & HAS_HORIZON)
-        return (
-            self._observe(),
-            reward,
-            ended and not has_horizon,
-            ended and has_horizon,
-            self._info(),
-        )
+        account, fresh = episode.account(), episode._observation
+        mask = episode.mask() if fresh is None else fresh["action_mask"].copy()
+        reward = account[2] if self._reward is None else float(self._reward(episode.view))
+        observation = fresh if fresh and self._observation == "padded" else self._observe()
+        ending = account[1] & (DONE | HAS_HORIZON)
+        info = self._info_of(episode, account, mask)
+        return observation, reward, ending == DONE, ending == DONE | HAS_HORIZON, info
 
 
 def _policy(source: Any) -> Any:

@@ -1,5 +1,6 @@
 """One run, played a decision at a time from Python."""
 
+import struct
 import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, Self
@@ -19,6 +20,8 @@ from gpuyard.sim.tables.records import AS_LISTED, NEVER, VERBS, VICTIM_RULES
 Proposer = Callable[[View], Iterable[Any]]
 VERB_CODES = {verb: code for code, verb in enumerate(VERBS) if verb != "wait"}
 VICTIM_CODES = {rule: code for code, rule in enumerate(VICTIM_RULES[:AS_LISTED])}
+# An account's steps, status, reward and growth. NumPy is several times slower to read a record.
+ACCOUNT = struct.Struct(f"qqd{transitions.PROGRESS.itemsize - 8 * (TIME + 4)}x{TIME + 1}d")
 NO_ROWS = np.zeros((0, CANDIDATE_COLUMNS), np.float32)
 
 
@@ -54,14 +57,18 @@ class Episode:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_view": None, "_observation": None}
 
-    @property
-    def status(self) -> int:
-        return int(self.progress["status"][0])
+    def account(self) -> tuple[Any, ...]:
+        """The steps so far, and the last one's status, reward and then `growth`."""
+        return ACCOUNT.unpack(self.progress.tobytes())
 
     @property
-    def growth(self) -> list[float]:
+    def status(self) -> int:
+        return self.account()[1]
+
+    @property
+    def growth(self) -> tuple[float, ...]:
         """How much each loss, and then the time, grew in the last step."""
-        return self.progress["growth"][0].tolist()
+        return self.account()[3:]
 
     @property
     def observation(self) -> Observation:
@@ -103,8 +110,11 @@ class Episode:
 
     def step(self, action: int) -> None:
         self.move_on()
-        self._call(action, self.features and self.propose is None)
-        self.ask_for_candidates()
+        if self.propose is None:
+            self._call(action, self.features)
+        else:
+            self._call(action, features=False)
+            self.ask_for_candidates()
 
     def play(self, policy: Any, until: int) -> None:
         """Let a policy play on, as one step."""

@@ -103,7 +103,7 @@ class ClusterVectorEnv(SyncVectorEnv):
         terminated, truncated = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, bool)
         last: dict[int, dict[str, Any]] = {}
         for index in ended:
-            steps, status, *_ = episodes[index].progress.item()
+            steps, status, *_ = episodes[index].account()
             terminated[index] = status & DONE and not status & HAS_HORIZON
             truncated[index] = (status & DONE and status & HAS_HORIZON) or steps >= self._step_limit
             last[index] = self._end(index)
