@@ -79,11 +79,10 @@ def train(
         options["scenarios"] = [scenario.name for scenario in loaded]
     saved, counters, state = folder.open(resume)
     chosen = gather_options(options, Path(config) if config else None, saved)
+    given = [*loaded] or [counters.find(name) for name in chosen.scenarios]
     loaded = [
         dataclasses.replace(load_scenario(each, chosen.changes), name=name)
-        for name, each in zip(
-            chosen.scenarios, loaded or map(counters.find, chosen.scenarios), strict=True
-        )
+        for name, each in zip(chosen.scenarios, given, strict=True)
     ]
     _check(chosen, loaded)
     processor, init = pick_device(device), _init(chosen, counters)
