@@ -68,7 +68,7 @@ def test_the_researchers_tutorial_runs(tmp_path):
 
 
 def test_the_whole_cluster_in_the_docs_keeps_the_rules():
-    described = yaml.safe_load(blocks("docs/cluster.md", "yaml")[0]) | {"horizon": "10h"}
+    described = yaml.safe_load(blocks("docs/cluster.md", "yaml")[-1]) | {"horizon": "10h"}
     assert play(described).metrics["idle_money"] > 0
 
 

@@ -134,4 +134,5 @@ BASELINE = OrderedBaseline(
     prepare=prepare,
     prepare_victims=prepare_victims,
     eviction_order=eviction_order,
+    tuned="hold=true,consolidation=true,quota=0.9,k=4.9,placement=fragmentation",
 )

@@ -236,7 +236,8 @@ def _first_row(readings: list[Reading], fields: Sequence[str]) -> Reading:
         number -= 1  # it is part of a row whose free text has a line break
     # `--parsable` ends every row with a bar, which must not count as one in free text.
     rows = [row for row in lines if len(row) >= len(fields) and any(row[1:])]
-    closed = bool(rows) and all(len(row) > len(fields) and not row[-1] for row in rows)
+    longer = sum(len(row) > len(fields) for row in rows)
+    closed = 2 * longer > len(rows) and not any(row[-1] for row in rows)
     return number + repeats_them, separator, [*fields, *[""] * closed]
 
 
