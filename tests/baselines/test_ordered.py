@@ -1,12 +1,12 @@
 """The schedulers that people run, against the worked examples of their algorithms."""
 
-import numba
 import numpy as np
 import pytest
 
 import gpuyard
 from benchmarks import lublin
 from gpuyard.baselines import baseline_move, kai, kueue, settings_of, slurm
+from gpuyard.sim.jit.decorators import entry
 from gpuyard.sim.rules.fragmentation import growth
 from gpuyard.sim.run import Run
 from tests.building import HOUR, funded, pool, run, scenario, starts, trace, unallocated
@@ -64,7 +64,7 @@ def test_multifactor_gives_the_known_priority():
 
 def compiled(kernel, *arguments):
     """Call a kernel, which Python cannot do directly."""
-    return numba.njit(lambda *given: kernel(*given))(*arguments)
+    return entry(lambda *given: kernel(*given))(*arguments)
 
 
 def test_slurms_options_change_its_order():

@@ -13,7 +13,8 @@ PUBLISHED = ROOT / "leaderboard"
 
 
 def test_a_published_suite_never_changes():
-    assert {version: suite.hash for version, suite in suites().items()} == {2: "d938275ced73b73d"}
+    hashes = {version: suite.hash for version, suite in suites().items()}
+    assert hashes == {2: "d938275ced73b73d", 3: "0b79b10a340b7556"}
 
 
 @pytest.mark.parametrize("name", current_suite().scenarios)
