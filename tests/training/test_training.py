@@ -256,6 +256,8 @@ def test_a_multiplier_rises_while_its_gate_fails_and_falls_back_to_zero():
     for _ in range(3):
         multipliers.update(1, {"wait_max": -1})
     assert not multipliers.added_weights(1).any()
+    multipliers.update(0, {"wait_p90": 40})  # any job's wait may be the cause
+    assert multipliers.added_weights(0).tolist() == [0, 0, 0, 0.25, 0, 0.25]
 
 
 def test_a_second_run_into_one_folder_is_refused(tmp_path):

@@ -27,10 +27,10 @@ from gpuyard.training.rollouts.device import play_on_device
 from gpuyard.training.rollouts.env_pool import EnvPool, Group
 from gpuyard.training.rollouts.trajectory import COSTS, Trajectory
 
-# For each of `COSTS`: its part of `discount_hours`, and of `credit_hours`. Waste and short jobs'
-# waits follow a move at once, so that looking further ahead would only add noise.
-DISCOUNT = np.array([1, 1 / 12, 1 / 8, 1 / 8, 1, 1 / 2])
-CREDIT = np.array([1, 1 / 12, 1 / 5, 1 / 5, 1, 1 / 2])
+# For each of `COSTS`: its multiple of `discount_hours`, and of `credit_hours`. Waste and short jobs'
+# waits follow a move soon, so looking further would add noise. Large jobs' waits come latest.
+DISCOUNT = np.array([1, 1 / 6, 1 / 6, 1 / 6, 2, 1])
+CREDIT = np.array([1, 1 / 6, 1 / 4, 1 / 4, 2, 1])
 CLIP_COEF, MAX_GRAD_NORM, MAX_ADVANTAGE = 0.2, 0.5, 8
 LINEAR_PACE = 5  # the linear term's weights have much further to go than the layers'
 AVERAGING = 0.9  # what is deployed is a moving average of the actor, which is steadier
