@@ -19,7 +19,7 @@ from gpuyard.policies import load_policy
 from gpuyard.scenarios import load_scenario
 
 SCENARIOS = ("ai2-88", "bursty", "gangs")
-POLICIES = ("pretrained", "fair-share-plus", "kueue")
+POLICIES = ("tuned-linear", "fair-share-plus", "kueue")
 SIZES, TARGET, RESAMPLES = (5, 10, 20), 0.93, 1000
 PEER = "a cost, by the percentile bootstrap"
 

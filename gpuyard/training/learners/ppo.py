@@ -27,7 +27,7 @@ from gpuyard.training.rollouts.device import play_on_device
 from gpuyard.training.rollouts.env_pool import EnvPool, Group
 from gpuyard.training.rollouts.trajectory import COSTS, Trajectory
 
-# For each of `COSTS`: its multiple of `discount_hours`, and of `credit_hours`. Waste and short jobs'
+# For each of `COSTS`: its multiple of `discount_hours` and of `credit_hours`. Waste and short jobs'
 # waits follow a move soon, so looking further would add noise. Large jobs' waits come latest.
 DISCOUNT = np.array([1, 1 / 6, 1 / 6, 1 / 6, 2, 1])
 CREDIT = np.array([1, 1 / 6, 1 / 4, 1 / 4, 2, 1])
