@@ -59,7 +59,7 @@ def update_bundles(s: State, g: int, shortest: int) -> None:
     group = s.groups[g]
     b = group.bundle
     leaf = s.bundles[b]
-    before, leaf.oldest = leaf.oldest, NEVER
+    before, leaf.oldest, leaf.assessed = leaf.oldest, NEVER, 0
     if group.length > 0:
         leaf.oldest = leaf.earliest = group.head
         leaf.shortest, leaf.queued_since = shortest, s.jobs[group.head].queued_since
@@ -81,7 +81,7 @@ def update_bundles(s: State, g: int, shortest: int) -> None:
 def _combine(s: State, parent: Any, left: Any, right: Any) -> None:
     one = right if left.oldest == NEVER else left
     other = left if right.oldest == NEVER else right
-    parent.oldest = min(one.oldest, other.oldest)
+    parent.oldest, parent.assessed = min(one.oldest, other.oldest), 0
     if parent.oldest == NEVER:
         return
     earlier = s.jobs[one.earliest].submit <= s.jobs[other.earliest].submit

@@ -417,6 +417,11 @@ BUNDLE = _record(
     pools=INT,  # a bit for each pool where any can run
     most_gpu_memory=REAL,
     has_inference=FLAG,
+    # A bit for each pool: whether its least need has been tried there, and then whether that fits.
+    assessed=INT,
+    fits=INT,
+    fits_beside_hold=INT,
+    assessed_at=INT,  # those three are as of so many `refreshes`
 )
 
 # What a group's job takes in one pool, and what was last worked out about it there.
