@@ -17,8 +17,8 @@ PolicyLike = Policy | str | os.PathLike[str] | Callable[..., Any]
 
 POLICY_FILE = "policy.safetensors"
 SHIPPED = {
-    "pretrained": "the default: tuned-linear's score, fine-tuned by PPO across many clusters",
-    "tuned-linear": "a linear score found by CMA-ES across many clusters",
+    "pretrained": "the default: tuned-linear's mostly hand-set score, which PPO hardly changed",
+    "tuned-linear": "a hand-set linear score, adjusted by CMA-ES across many clusters",
 }
 
 

@@ -1,4 +1,4 @@
-"""The linear score that a learner starts from, unless it is given a policy or a teacher."""
+"""The hand-set linear score that a learner starts from with the option `first_guess`."""
 
 import numpy as np
 
