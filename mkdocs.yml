@@ -32,6 +32,7 @@ nav:
       - real-logs.md
       - leaderboard.md
       - results.md
+      - speed.md
       - studies.md
   - Your own cluster:
       - logs.md
