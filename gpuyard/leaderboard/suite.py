@@ -21,6 +21,7 @@ from gpuyard.leaderboard.scores import Score, rounded
 from gpuyard.metrics import Outcome, mean_measures, outcome_of
 from gpuyard.policies import load_policy
 from gpuyard.scenarios import Scenario, load_scenario, tracks
+from gpuyard.scenarios.catalog import natural_order
 from gpuyard.scenarios.documents import Model
 from gpuyard.scenarios.seeds import TEST_SEEDS
 from gpuyard.sim.run import Run
@@ -65,8 +66,8 @@ class Suite(Model):
     def tracks(self) -> dict[str, list[str]]:
         """The scenarios of each track. A track is entered whole, and has a table of its own."""
         found: dict[str, list[str]] = {}
-        for name, case in self.scenarios.items():
-            found.setdefault(case.track, []).append(name)
+        for name in sorted(self.scenarios, key=natural_order):
+            found.setdefault(self.scenarios[name].track, []).append(name)
         return found
 
     def text(self) -> str:
