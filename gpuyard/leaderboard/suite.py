@@ -66,9 +66,9 @@ class Suite(Model):
     def tracks(self) -> dict[str, list[str]]:
         """The scenarios of each track. A track is entered whole, and has a table of its own."""
         found: dict[str, list[str]] = {}
-        for name in sorted(self.scenarios, key=natural_order):
-            found.setdefault(self.scenarios[name].track, []).append(name)
-        return found
+        for name, case in self.scenarios.items():
+            found.setdefault(case.track, []).append(name)
+        return {track: sorted(names, key=natural_order) for track, names in found.items()}
 
     def text(self) -> str:
         """Without defaults, so that a field which is added later changes no earlier hash."""
