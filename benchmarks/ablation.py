@@ -16,6 +16,7 @@ from gpuyard.training.checkpoints import RunFolder
 STEPS, SEEDS = 2_000_000, (0, 1)
 RUNS: dict[str, tuple[str, dict[str, Any]]] = {
     "all of PPO": ("ai2-88", {}),
+    "without the entropy bonus": ("ai2-88", {"ent_coef": 0}),
     "without forks": ("ai2-88", {"forks": 1}),
     "without multipliers": ("ai2-88", {"wait_penalty": 0}),
     "without hidden layers": ("ai2-88", {"width": 0}),

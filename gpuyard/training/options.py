@@ -54,6 +54,7 @@ class Options(Model):
     learning_rate: float = Field(3e-3, gt=0, description="Adam's, which decays to a tenth")
     discount_hours: float = Field(24, gt=0, description="scales how far PPO's critic looks")
     credit_hours: float = Field(4, gt=0, description="scales how long PPO credits a move")
+    ent_coef: float = Field(0.01, ge=0, description="the weight of PPO's entropy bonus")
     wait_penalty: float = Field(
         1, ge=0, description="scales how fast PPO's multipliers move, and `es`'s price on a gate"
     )

@@ -84,6 +84,25 @@ def test_rollouts_record_the_probabilities_that_the_update_computes(options):
     assert len({each.obs.cluster[0].tobytes() for each in trajectories}) == 1, "from one state"
 
 
+def test_an_untrained_actor_has_the_entropy_of_a_uniform_choice():
+    ppo = PPO(context("cpu"))
+    batch = Batch.of(ppo._rollout(np.random.default_rng(0))[0].trajectories, ppo.device)
+    legal = batch.decisions.tables["candidate"].counts + batch.can_wait
+    _, entropy = ppo._evaluate(batch, np.arange(len(legal)))
+    assert entropy.item() == pytest.approx(np.log(legal).mean(), rel=1e-4)
+
+
+def test_the_entropy_bonus_makes_a_confident_actor_less_sure():
+    def entropy_after_updates(ent_coef):
+        ppo = PPO(context("cpu", first_guess=True, ent_coef=ent_coef, learning_rate=0.03))
+        batch = Batch.of(ppo._rollout(np.random.default_rng(0))[0].trajectories, ppo.device)
+        for number in range(5):
+            ppo.update(number, 0)
+        return ppo._evaluate(batch, np.arange(len(batch.actions)))[1].item()
+
+    assert entropy_after_updates(10) > 1.2 * entropy_after_updates(0)
+
+
 def test_under_mixed_precision_the_ratio_is_one_before_any_update():
     ppo = PPO(context("cpu", mixed_precision=True, first_guess=True, minibatch=4096))
     torch.nn.init.normal_(ppo.actor.network.output, std=5)

@@ -83,17 +83,18 @@ class PPO:
         if self.options.mixed_precision:  # or rounding alone would take the ratio away from 1
             with torch.no_grad():
                 for indices in minibatches:
-                    b_logprobs[upload(indices, self.device)] = self._logprobs(batch, indices)
+                    b_logprobs[upload(indices, self.device)] = self._evaluate(batch, indices)[0]
 
         for indices in minibatches:
             mb = upload(indices, self.device)
-            logratio = self._logprobs(batch, indices) - b_logprobs[mb]
+            logprobs, entropy = self._evaluate(batch, indices)
+            logratio = logprobs - b_logprobs[mb]
             ratio, advantages = logratio.exp(), b_advantages[mb]
             clipped = ratio.clamp(1 - CLIP_COEF, 1 + CLIP_COEF)
             pg_loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
             v_loss = nn.functional.huber_loss(self.critic(b_inputs[mb]), b_returns[mb])
             self.optimizer.zero_grad()
-            (pg_loss + v_loss).backward()
+            (pg_loss - self.options.ent_coef * entropy + v_loss).backward()
             for network in (self.actor, self.critic):
                 nn.utils.clip_grad_norm_(network.parameters(), MAX_GRAD_NORM)
             self.optimizer.step()
@@ -109,11 +110,11 @@ class PPO:
             "entropy": -b_logprobs.mean().item(),
         }
 
-    def _logprobs(self, batch: Batch, indices: np.ndarray) -> torch.Tensor:
+    def _evaluate(self, batch: Batch, indices: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         minibatch = batch.select(indices)
         with precision(self.device, self.options.mixed_precision):
             scores = self.actor(minibatch.obs)
-        return minibatch.logprobs(scores.float())
+        return minibatch.logprobs_and_entropy(scores.float())
 
     def _rollout(self, rng: np.random.Generator) -> list[Group]:
         options, workers = self.options, self.context.workers

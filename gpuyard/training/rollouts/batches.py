@@ -50,8 +50,15 @@ class Minibatch(NamedTuple):
     taken: Tensor  # each decision's action, as a place in (the waits, then the candidates)
 
     def logprobs(self, scores: Tensor) -> Tensor:
-        both = log_softmax(scores, self.obs["candidate_batch"], self.can_wait)
-        return torch.cat(both).index_select(0, self.taken)
+        return self._all_logprobs(scores).index_select(0, self.taken)
+
+    def logprobs_and_entropy(self, scores: Tensor) -> tuple[Tensor, Tensor]:
+        """The entropy is the mean over the decisions."""
+        every = self._all_logprobs(scores)
+        return every.index_select(0, self.taken), -(every.exp() * every).sum() / len(self.taken)
+
+    def _all_logprobs(self, scores: Tensor) -> Tensor:
+        return torch.cat(log_softmax(scores, self.obs["candidate_batch"], self.can_wait))
 
 
 class Batch(NamedTuple):
