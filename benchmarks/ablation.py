@@ -13,7 +13,7 @@ from typing import Any
 import gpuyard
 from gpuyard.training.checkpoints import RunFolder
 
-STEPS, SEEDS = 2_000_000, (0, 1)
+STEPS, SEEDS = 6_000_000, (0, 1)
 RUNS: dict[str, tuple[str, dict[str, Any]]] = {
     "all of PPO": ("ai2-88", {}),
     "without the entropy bonus": ("ai2-88", {"ent_coef": 0}),
