@@ -50,6 +50,7 @@ def build_state(
     tables |= bundle_tables(table, tables)
     levels = int(pools["gpus_per_host"].max()).bit_length()
     tables["host_bits"] = np.full(KINDS * levels * math.ceil(len(hosts) / 64), -1, np.int64)
+    tables["refusals"] = new_table("refusals", levels * len(pools), made_at=NONE)
     lengths = {
         "line": len(tables["groups"]),
         "priced_hosts": len(hosts),

@@ -7,6 +7,7 @@ from gpuyard.sim.accounting.usage import refresh_ranks
 from gpuyard.sim.jit.decorators import inline, kernel
 from gpuyard.sim.rules.eviction import can_clear
 from gpuyard.sim.rules.holds import first_to_pass, hold_deadline, is_spared, passes_hold
+from gpuyard.sim.rules.refusals import is_refused, note_refusal
 from gpuyard.sim.tables.bundles import waiting_family
 from gpuyard.sim.tables.host_index import CLEARABLE, FREE, next_host_with
 from gpuyard.sim.tables.hosts import is_open, is_reserved, need_of
@@ -95,6 +96,9 @@ def has_room(s: State, j: int, p: int, need: Any) -> tuple[bool, bool]:
     pool, funded = s.pools[p], s.jobs[j].job_class != UNALLOCATED
     if not funded and pool.free < need.hosts * need.gpus:
         return False, False
+    remembers = funded and not s.world.as_listed
+    if remembers and is_refused(s, j, p, need):
+        return False, False
     anywhere, beside, h = 0, 0, NONE
     while beside < need.hosts:
         h = next_host_with(s, pool, CLEARABLE if funded else FREE, need.gpus, h)
@@ -106,4 +110,6 @@ def has_room(s: State, j: int, p: int, need: Any) -> tuple[bool, bool]:
                 hold_deadline(s, p)
             anywhere += 1
             beside += is_spared(host, need)
+    if remembers and anywhere < need.hosts:
+        note_refusal(s, j, p, need, anywhere)
     return anywhere >= need.hosts, beside >= need.hosts

@@ -84,6 +84,7 @@ def occupy(s: State, j: int, h: int) -> None:
     slot.job, slot.next_host = j, job.host
     job.host = h
     host.job_count += 1
+    s.world.least_priority = min(s.world.least_priority, job.priority)
     _count(s, j, h, -1)
 
 

@@ -167,6 +167,7 @@ WORLD = _record(
     ranked_at=INT,
     noted_at=INT,
     mark=INT,
+    least_priority=INT,  # no job that has been placed has a lower one
     # A bit for each pool in which the room for funded, or unallocated, jobs may have changed.
     funded_stale=INT,
     unallocated_stale=INT,
@@ -438,6 +439,12 @@ NEED = _record(
     cleared=REAL,
 )
 
+# A search for room that failed, as of a pool's `changes`: who asked for what on each host, and how
+# many `hosts` had it.
+REFUSAL = _record(
+    made_at=INT, team=INT, priority=INT, gpus=INT, cpus=INT, memory=INT, barred=INT, hosts=INT
+)
+
 # The summary of a placement.
 PLAN = _record(
     key=INT,
@@ -499,6 +506,7 @@ TABLES = {
     "bundles": BUNDLE,
     "family_needs": NEED,  # its groups' hosts and GPUs in each pool, and their best speed
     "plans": PLAN,
+    "refusals": REFUSAL,  # for each power of two of GPUs on a host, one for each pool
     "line": IN_LINE,
     "host_bits": np.dtype(INT),
     "priced_hosts": np.dtype(INT),
