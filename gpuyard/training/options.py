@@ -45,16 +45,16 @@ class Options(Model):
     )
     validation_seeds: int = Field(10, ge=1, le=20, description="seeds in each validation")
     width: int = Field(32, ge=0, le=1024, description="of the actor's two layers; 0 is linear")
-    envs: int = Field(64, ge=1, le=4096, description="environments that run side by side")
+    envs: int = Field(32, ge=1, le=4096, description="environments that run side by side")
     forks: int = Field(
-        4, ge=1, le=64, description="how many of PPO's `envs` play the same arrivals"
+        8, ge=1, le=64, description="how many of PPO's `envs` play the same arrivals"
     )
-    rollout: int = Field(1024, ge=16, le=65536, description="decisions of each, for one update")
+    rollout: int = Field(2048, ge=16, le=65536, description="decisions of each, for one update")
     minibatch: int = Field(4096, ge=16, description="decisions in one gradient step")
     learning_rate: float = Field(3e-3, gt=0, description="Adam's, which decays to a tenth")
     discount_hours: float = Field(24, gt=0, description="scales how far PPO's critic looks")
     credit_hours: float = Field(4, gt=0, description="scales how long PPO credits a move")
-    ent_coef: float = Field(0.01, ge=0, description="the weight of PPO's entropy bonus")
+    ent_coef: float = Field(3e-3, ge=0, description="the first weight of PPO's entropy bonus")
     wait_penalty: float = Field(
         1, ge=0, description="scales how fast PPO's multipliers move, and `es`'s price on a gate"
     )

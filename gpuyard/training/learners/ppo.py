@@ -27,13 +27,33 @@ from gpuyard.training.rollouts.device import play_on_device
 from gpuyard.training.rollouts.env_pool import EnvPool, Group
 from gpuyard.training.rollouts.trajectory import COSTS, Trajectory
 
-# For each of `COSTS`: its multiple of `discount_hours` and of `credit_hours`. Waste and short jobs'
-# waits follow a move soon, so looking further would add noise. Large jobs' waits come latest.
-DISCOUNT = np.array([1, 1 / 6, 1 / 6, 1 / 6, 2, 1])
-CREDIT = np.array([1, 1 / 6, 1 / 4, 1 / 4, 2, 1])
+# For each of `COSTS`: its multiple of `discount_hours` and of `credit_hours`. Waste and waits that
+# are counted by the job follow a move soon, so looking further would add noise. Only the other two
+# need the critic, whose errors would reward putting a start off.
+DISCOUNT = np.array([1, 1 / 6, 1 / 6, 1 / 6, 2, 1 / 6])
+CREDIT = np.array([1 / 2, 1 / 4, 1 / 4, 1 / 4, 2, 1 / 4])
+SHOWS_LATE = DISCOUNT >= 1
 CLIP_COEF, MAX_GRAD_NORM, MAX_ADVANTAGE = 0.2, 0.5, 8
-LINEAR_PACE = 5  # the linear term's weights have much further to go than the layers'
+# Multiples of `learning_rate`, and weight decay. The linear term's weights have far to go. The
+# layers' gradients are mostly noise, under which Adam alone would let them wander ever further.
+LINEAR, LAYERS, CRITIC = (10, 0), (0.2, 1), (1, 0)
+ENTROPY_UNTIL = 0.7
 AVERAGING = 0.9  # what is deployed is a moving average of the actor, which is steadier
+
+
+def _optimizer(actor: nn.Module, critic: nn.Module) -> torch.optim.Optimizer:
+    layers = dict(actor.named_parameters())
+    linear = [layers.pop("network.linear")] if "network.linear" in layers else []
+    groups = [
+        # A network with no linear term has only its layers to learn with.
+        (linear, LINEAR),
+        ([*layers.values()], LAYERS if linear else CRITIC),
+        ([*critic.parameters()], CRITIC),
+    ]
+    return torch.optim.AdamW(
+        [{"params": own, "pace": pace, "weight_decay": decay} for own, (pace, decay) in groups],
+        eps=1e-6,
+    )
 
 
 class PPO:
@@ -46,16 +66,7 @@ class PPO:
         self.networks = nn.ModuleDict(
             {"actor": self.actor, "critic": self.critic, "average": self.average}
         )
-        trained = [*self.actor.named_parameters(), *self.critic.named_parameters()]
-        groups = [
-            {
-                "params": [
-                    value for name, value in trained if (name == "network.linear") == is_linear
-                ]
-            }
-            for is_linear in (True, False)
-        ]
-        self.optimizer = torch.optim.Adam(groups, eps=1e-6)
+        self.optimizer = _optimizer(self.actor, self.critic)
         self.multipliers = Multipliers(len(context.curriculum.scenarios), self.options.wait_penalty)
         self.envs = EnvPool(context.curriculum)
         self.small = self.options.starts_small
@@ -67,8 +78,9 @@ class PPO:
             return result
         rng = self.context.rng(number)
         self.small &= progress < SMALL_UNTIL
-        for params, pace in zip(self.optimizer.param_groups, (LINEAR_PACE, 1), strict=True):
-            params["lr"] = pace * self.options.learning_rate * (1 - 0.9 * progress)
+        for params in self.optimizer.param_groups:
+            params["lr"] = params["pace"] * self.options.learning_rate * (1 - 0.9 * progress)
+        ent_coef = self.options.ent_coef * max(0, 1 - progress / ENTROPY_UNTIL)
 
         groups = self._rollout(rng)
         for group in groups:
@@ -94,7 +106,7 @@ class PPO:
             pg_loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
             v_loss = nn.functional.huber_loss(self.critic(b_inputs[mb]), b_returns[mb])
             self.optimizer.zero_grad()
-            (pg_loss - self.options.ent_coef * entropy + v_loss).backward()
+            (pg_loss - ent_coef * entropy + v_loss).backward()
             for network in (self.actor, self.critic):
                 nn.utils.clip_grad_norm_(network.parameters(), MAX_GRAD_NORM)
             self.optimizer.step()
@@ -142,12 +154,16 @@ class PPO:
             scale = discount / len(COSTS)  # a head's value is about this under fair share
             weights = curriculum.weights + self.multipliers.added_weights(group.scenario)
             trajectories, own = [each for each in group.trajectories if len(each.actions)], []
+            by_critic = SHOWS_LATE | (len(trajectories) == 1)
+            shared_until = min((each.obs.hours[-1] for each in trajectories), default=0)
             for trajectory in trajectories:
                 seen = self._critic_inputs(trajectory, group.scenario)
                 with torch.no_grad():
                     values = self.critic(upload(seen, self.device)).cpu().numpy() * scale
+                values *= by_critic
                 values[-1] *= not trajectory.terminated
                 rewards = -np.diff(trajectory.obs.costs, axis=0) * practice.prices
+                rewards *= by_critic | (trajectory.obs.hours[1:, None] <= shared_until)
                 by_head = gae(rewards, values, np.diff(trajectory.obs.hours), discount, credit)
                 inputs.append(seen[:-1])
                 returns.append((values[:-1] + by_head) / scale)
