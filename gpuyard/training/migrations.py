@@ -52,7 +52,8 @@ def _with_new_features(state: Arrays, algo: str, stored: dict[str, list[str]]) -
     if algo == "es":
         places = [KNOWN["candidate"].index(name) for name in stored["candidate"]]
         widened = {
-            key: np.zeros(len(KNOWN["candidate"]), state[key].dtype) for key in ("start", "kept")
+            key: np.zeros(len(KNOWN["candidate"]), state[key].dtype)
+            for key in state.keys() & {"start", "units", "kept"}
         }
         for key, array in widened.items():
             array[places] = state[key]
