@@ -1,7 +1,7 @@
 """The compiled observations. Each is arranged from the padded one, for a whole batch at once."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -58,6 +58,20 @@ def graph_structure(addresses: np.ndarray) -> dict[str, Any]:
     for kind, count in enumerate(counts.tolist()):
         found[graph.EDGES[kind]] = {"edge_index": edges[kind, :, :count].copy()}
     return found
+
+
+def graph_parts(addresses: np.ndarray, reads: Collection[str]) -> dict[str, Any]:
+    """At least those parts of `graph_structure`. The teams alone take no look at jobs or hosts."""
+    if not reads:
+        return {}
+    if set(reads) != {"team"}:
+        return graph_structure(addresses)
+    ptr = np.zeros(len(addresses) + 1, np.int64)
+    graph.count_teams(addresses, ptr)
+    rows = np.empty((ptr[-1], len(graph.TEAM_FEATURES)), np.float32)
+    graph.write_teams(addresses, ptr, rows)
+    owners = np.arange(len(addresses)).repeat(ptr[1:] - ptr[:-1])
+    return {"team": {"x": rows, "batch": owners, "ptr": ptr}}
 
 
 ARRANGE: dict[str, Callable[[np.ndarray, Observation], Any]] = {

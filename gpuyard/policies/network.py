@@ -12,7 +12,7 @@ from gpuyard.drafts import temporary_folder
 from gpuyard.envs import transitions
 from gpuyard.envs.batch import Batch
 from gpuyard.envs.episode import Episode
-from gpuyard.envs.observations import graph_structure
+from gpuyard.envs.observations import graph_parts
 from gpuyard.envs.spaces import Observation
 from gpuyard.envs.view import View
 from gpuyard.errors import InputError, needs_extra
@@ -121,7 +121,7 @@ class Network(Learned):
     def _inputs(self, addresses: np.ndarray, packed: Observation) -> dict[str, np.ndarray]:
         inputs = {"candidate": packed["candidates"], "candidate_batch": packed["batch"]}
         reads = self.architecture["reads"]
-        graph = graph_structure(addresses) if reads else {}
+        graph = graph_parts(addresses, reads)
         for table in reads:
             if table in EDGES:
                 inputs[table] = graph[table]["edge_index"]

@@ -77,8 +77,8 @@ def test_rollouts_record_the_probabilities_that_the_update_computes(options):
     for weight in ppo.actor.parameters():
         torch.nn.init.normal_(weight, std=0.2)
     trajectories = ppo._rollout(np.random.default_rng(0))[-1].trajectories
-    whole = Batch.of(trajectories, ppo.device).select(np.arange(4 * 16))
     recorded = np.concatenate([each.logprobs for each in trajectories])
+    whole = Batch.of(trajectories, ppo.device).select(np.arange(len(recorded)))
     np.testing.assert_allclose(whole.logprobs(ppo.actor(whole.obs)).detach(), recorded, atol=1e-4)
     assert len({tuple(each.actions) for each in trajectories}) > 1, "the forks part"
     assert len({each.obs.cluster[0].tobytes() for each in trajectories}) == 1, "from one state"

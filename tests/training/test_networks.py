@@ -76,6 +76,16 @@ def test_the_policy_scores_one_decision_as_the_network_scores_it_in_a_shuffled_b
     np.testing.assert_allclose(actor(inputs).detach(), expected, atol=1e-4)
 
 
+def test_the_teams_alone_are_those_of_the_whole_graph():
+    runs = [Run.start(SMALL, seed) for seed in range(3)]
+    for hours, run in enumerate(runs):
+        gpuyard.load_policy("fair-share").play(run, until=3600 * (1 + hours))
+    addresses = np.array([run.state.address for run in runs])
+    alone, whole = (graph_tables(addresses, reads) for reads in (["team"], ["team", "job"]))
+    assert len(np.unique(alone["team"].rows, axis=0)) > alone["team"].counts[0]
+    np.testing.assert_equal(tuple(alone["team"]), tuple(whole["team"]))
+
+
 def test_under_attention_a_candidate_sees_the_others_and_the_teams_of_its_own_decision_only():
     obs = {"cluster": torch.rand(2, 24), "candidate": torch.rand(3, 100), "team": torch.rand(2, 7)}
     obs |= {"candidate_batch": torch.tensor([0, 0, 1]), "team_batch": torch.tensor([0, 1])}

@@ -68,7 +68,7 @@ def test_a_checkpoint_from_before_features_were_added_resumes(tmp_path, algo):
     header["features"]["candidate"].remove("size")
     header["features"]["cluster"].remove("week")
     older = dict(state)
-    for key in state.keys() & {"start", "kept"}:
+    for key in state.keys() & {"start", "units", "kept"}:
         older[key] = np.delete(state[key], FEATURES.index("size"))
     for key in state.keys() & {"network/critic.0.weight", "network/mlp_extractor.value.0.weight"}:
         older[key] = state[key][:, 1:]
@@ -105,6 +105,19 @@ def test_es_resumed_is_es_never_stopped(tmp_path):
     whole, parts = (RunFolder(tmp_path / name).load_checkpoint()[2] for name in ("whole", "parts"))
     np.testing.assert_equal(whole, parts)
     assert "team_at_risk" in (tmp_path / "whole/weights.txt").read_text()
+
+
+def test_es_refines_only_the_linear_term_of_a_network_and_steps_by_its_features(tmp_path):
+    rng = np.random.default_rng(0)
+    start = Weights(*(rng.normal(0, 0.1, a.shape).astype("f4") for a in Weights.zeros(8)))
+    save_policy(init := tmp_path / "first.safetensors", Scorer("", start, sampling_seed=0))
+    policy = train(tmp_path / "run", algo="es", steps=30_000, init=str(init))
+    assert policy.training["improved"] and policy.sampling_seed is None
+    np.testing.assert_equal(policy.weights[1:], start[1:])
+    units = dict(
+        zip(FEATURES, RunFolder(tmp_path / "run").load_checkpoint()[2]["units"], strict=True)
+    )
+    assert units["spans_racks"] < units["large"] == 1 < units["team_shortfall"]
 
 
 @pytest.mark.parametrize("inference", ["engine", "device"])

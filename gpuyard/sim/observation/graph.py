@@ -115,8 +115,22 @@ def write_graphs(
         for h in range(len(s.hosts)):
             _describe_host(s, h, features[HOST][first[HOST] + h])
         _link_hosts(s, own, first, edges, counts)
-        _describe_teams(s, own, first, features[TEAM], edges, counts)
+        _describe_teams(s, first[TEAM], features[TEAM])
+        for at in range(len(own)):
+            _link(edges, counts, OF, first[JOB] + at, s.sortables[s.jobs[own[at]].team].item)
         _link_candidates(s, own, first, edges, counts)
+
+
+@entry
+def write_teams(addresses: np.ndarray, ptr: np.ndarray, rows: np.ndarray) -> None:
+    for g in range(len(addresses)):
+        _describe_teams(state_at(addresses[g]), ptr[g], rows)
+
+
+@entry
+def count_teams(addresses: np.ndarray, ptr: np.ndarray) -> None:
+    for g in range(len(addresses)):
+        ptr[g + 1] = ptr[g] + state_at(addresses[g]).world.teams
 
 
 @inline
@@ -189,15 +203,8 @@ def _describe_job(s: State, j: int, row: np.ndarray) -> None:
 
 
 @kernel
-def _describe_teams(
-    s: State,
-    jobs: np.ndarray,
-    first: tuple[int, ...],
-    rows: np.ndarray,
-    edges: np.ndarray,
-    counts: np.ndarray,
-) -> None:
-    node = first[TEAM]
+def _describe_teams(s: State, node: int, rows: np.ndarray) -> None:
+    """From that node on. Each team's node is left in `sortables`."""
     for index in range(len(s.branches)):
         team = s.branches[index]
         if not team.is_team:
@@ -209,5 +216,3 @@ def _describe_teams(
         row[4], row[5] = saturate(float(team.running), share), saturate(float(team.demand), share)
         row[6] = saturate(team.week_owed - team.week_delivered, share / s.world.unit * 6 * HOUR)
         node += 1
-    for at in range(len(jobs)):
-        _link(edges, counts, OF, first[JOB] + at, s.sortables[s.jobs[jobs[at]].team].item)

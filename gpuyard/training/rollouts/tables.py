@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuyard.envs.observations import graph_structure
+from gpuyard.envs.observations import graph_parts
 from gpuyard.sim.observation.graph import EDGES
 
 
@@ -39,7 +39,7 @@ def join(parts: Sequence[Tables]) -> Tables:
 
 def graph_tables(addresses: np.ndarray, reads: Sequence[str]) -> Tables:
     """Those that a network `reads`, for the states at these addresses."""
-    graph, tables = graph_structure(addresses) if reads else {}, {}
+    graph, tables = graph_parts(addresses, reads), {}
     for name in reads:
         if name in EDGES:
             source, target = (graph[end] for end in name.split("__")[::2])
