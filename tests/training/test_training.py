@@ -129,7 +129,7 @@ def test_ppo_learns_to_start_short_jobs_first(tmp_path, inference):
         for minutes in (120, 30, 5, 5)
     ]
     one_gpu = scenario(jobs, cluster=[{"name": "p", "gpu": "H100", "hosts": 1, "gpus_per_host": 1}])
-    policy = train(tmp_path, one_gpu, steps=20_000, inference=inference)
+    policy = train(tmp_path, one_gpu, steps=30_000, inference=inference)
     assert policy.training["improved"] and policy.training["method"] == "ppo"
     (entry,) = gpuyard.evaluate(one_gpu, tmp_path)["results"]
     assert entry["cost_parts"]["small_queue"] < 0.5
