@@ -23,7 +23,8 @@ def command(
     say(f"Training an agent on {SCENARIO}, from zero weights. Fair share costs 1; lower is better.")
     folders = (out / (f"agent-{count}" if count > 1 else "agent") for count in itertools.count(1))
     folder = next(folder for folder in folders if not folder.exists())
-    train.run([SCENARIO], folder, {"minutes": minutes, "validation_seeds": 6})
+    # The entropy bonus pays off only in longer runs.
+    train.run([SCENARIO], folder, {"minutes": minutes, "validation_seeds": 6, "ent_coef": 0})
     curve = RunFolder(folder).load_checkpoint()[1].curve
     rows = [[f"{row['steps']:,}", f"{row['cost']:.2f}"] for row in curve]
     show_table("Its learning curve, on validation seeds", ["Decisions", "Cost"], rows)
