@@ -34,8 +34,7 @@ def graphs(addresses: np.ndarray, padded: Observation) -> dict[str, Any]:
 
 def graph_structure(addresses: np.ndarray) -> dict[str, Any]:
     """The graph's nodes and edges, without the candidates' features."""
-    ptr = np.zeros((len(graph.NODES), len(addresses) + 1), np.int64)
-    graph.count_nodes(addresses, ptr)
+    ptr = _first_nodes(addresses)
     sizes = ptr[:, -1].tolist()
     numbers = np.empty(sizes[graph.JOB], np.int64)
     graph.list_jobs(addresses, ptr, numbers)
@@ -66,12 +65,17 @@ def graph_parts(addresses: np.ndarray, reads: Collection[str]) -> dict[str, Any]
         return {}
     if set(reads) != {"team"}:
         return graph_structure(addresses)
-    ptr = np.zeros(len(addresses) + 1, np.int64)
-    graph.count_teams(addresses, ptr)
+    ptr = _first_nodes(addresses)[graph.TEAM]
     rows = np.empty((ptr[-1], len(graph.TEAM_FEATURES)), np.float32)
     graph.write_teams(addresses, ptr, rows)
     owners = np.arange(len(addresses)).repeat(ptr[1:] - ptr[:-1])
     return {"team": {"x": rows, "batch": owners, "ptr": ptr}}
+
+
+def _first_nodes(addresses: np.ndarray) -> np.ndarray:
+    ptr = np.zeros((len(graph.NODES), len(addresses) + 1), np.int64)
+    graph.count_nodes(addresses, ptr)
+    return ptr
 
 
 ARRANGE: dict[str, Callable[[np.ndarray, Observation], Any]] = {

@@ -127,12 +127,6 @@ def write_teams(addresses: np.ndarray, ptr: np.ndarray, rows: np.ndarray) -> Non
         _describe_teams(state_at(addresses[g]), ptr[g], rows)
 
 
-@entry
-def count_teams(addresses: np.ndarray, ptr: np.ndarray) -> None:
-    for g in range(len(addresses)):
-        ptr[g + 1] = ptr[g] + state_at(addresses[g]).world.teams
-
-
 @inline
 def _link(edges: np.ndarray, counts: np.ndarray, kind: int, source: Any, target: Any) -> None:
     if counts[kind] < edges.shape[2]:
