@@ -17,7 +17,9 @@ def command(
     scenarios: Annotated[
         list[str] | None, typer.Argument(metavar="SCENARIO...", help=SCENARIO)
     ] = None,
-    algo: Annotated[str | None, flag("ppo (the default), imitate, es or maskable-ppo.")] = None,
+    algo: Annotated[
+        str | None, flag("ppo (the default), imitate, es, ars or maskable-ppo.")
+    ] = None,
     network: Annotated[
         str | None, flag("mlp (the default), attention, graph or module:Class.")
     ] = None,

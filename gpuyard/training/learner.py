@@ -20,7 +20,8 @@ Arrays = dict[str, np.ndarray]
 @dataclass(frozen=True)
 class LearnerContext:
     """`init` is the policy to start from, and `teacher` the one to imitate. The `network` is
-    named as it can be found from here, and reads `features`."""
+    named as it can be found from here, and reads `features`. A run that resumes keeps its
+    `stored_width`, even if `init` is no longer the policy that it was."""
 
     options: Options
     curriculum: Curriculum
@@ -30,6 +31,7 @@ class LearnerContext:
     teacher: Policy | None = None
     network: str = "mlp"
     features: Features = field(default_factory=FEATURES.copy)
+    stored_width: int = 0
 
     def rng(self, update: int) -> np.random.Generator:
         """Randomness comes from the seed and the update's number, so no checkpoint stores any."""

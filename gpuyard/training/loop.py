@@ -23,7 +23,7 @@ from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
 from gpuyard.sim.tables.records import LOSSES
 from gpuyard.training.checkpoints import FILES, Counters, RunFolder
 from gpuyard.training.curriculum import build_curriculum
-from gpuyard.training.learner import Learner, LearnerContext
+from gpuyard.training.learner import Arrays, Learner, LearnerContext
 from gpuyard.training.options import Options, gather_options
 from gpuyard.training.provenance import Provenance
 from gpuyard.training.validation import Validator, mean_parts
@@ -35,6 +35,7 @@ LEARNERS = {
     "ppo": "ppo:PPO",
     "imitate": "imitate:Imitation",
     "es": "es:Evolution",
+    "ars": "ars:RandomSearch",
     "maskable-ppo": "maskable_ppo:MaskablePPOLearner",
 }
 # Decisions trained for each one validated, and the most validations that a run needs.
@@ -107,6 +108,7 @@ def train(
             teacher,
             network,
             counters.features,
+            0 if colon else _width_in(state),
         )
         learner = _learner(context)
         if state:
@@ -125,6 +127,10 @@ def _init(options: Options, counters: Counters) -> Learned | None:
     if policy is None or is_learned(policy):
         return policy
     raise InputError(f"init: {options.init} is not a learned policy; imitate it with --teacher")
+
+
+def _width_in(state: Arrays) -> int:
+    return next((a.size for key, a in state.items() if key.endswith("network.output")), 0)
 
 
 def _features(options: Options, init: Learned | None) -> Features:
@@ -148,9 +154,9 @@ def _check(options: Options, scenarios: Sequence[Scenario]) -> None:
             raise InputError(f"{scenario.name} is marked unseen: it is for testing, never training")
     if options.measure != "cost" and options.algo != "es":
         raise InputError("measure: only `es` can lower something other than the cost")
-    if options.network != "mlp" and (options.algo == "es" or not options.width):
+    if options.network != "mlp" and (options.algo in ("es", "ars") or not options.width):
         raise InputError(
-            f"network: `es` and a width of 0 are linear, and take no {options.network}"
+            f"network: `es`, `ars` and a width of 0 are linear, and take no {options.network}"
         )
     if options.variants and not any(scenario.is_generated for scenario in scenarios):
         raise InputError("variants: only a scenario with a generated workload can be varied")

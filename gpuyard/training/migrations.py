@@ -11,6 +11,8 @@ from gpuyard.training.learner import Arrays
 KNOWN = {table: FEATURES[table] for table in ("candidate", "cluster")}
 # The compiled network's arrays that have a row for each feature of a table.
 BY_FEATURE = {"linear": "candidate", "candidate": "candidate", "cluster": "cluster"}
+# A search's arrays that have a number for each of a candidate's features.
+SEARCHED = {"es": ("start", "kept"), "ars": ("mean", "average", "units", "searched")}
 # Where format 1 kept each learner's actor, and where it is now.
 SB3_ACTORS = [f"{part}features_extractor.actor." for part in ("", "pi_", "vf_")]
 ACTORS = {
@@ -49,11 +51,10 @@ def _from_format_1(state: Arrays, algo: str, kept: dict[str, np.ndarray]) -> Arr
 
 def _with_new_features(state: Arrays, algo: str, stored: dict[str, list[str]]) -> Arrays:
     """An actor goes on without them. A critic reads them, so it and the optimiser start afresh."""
-    if algo == "es":
+    if algo in SEARCHED:
         places = [KNOWN["candidate"].index(name) for name in stored["candidate"]]
         widened = {
-            key: np.zeros(len(KNOWN["candidate"]), state[key].dtype)
-            for key in state.keys() & {"start", "units", "kept"}
+            key: np.zeros(len(KNOWN["candidate"]), state[key].dtype) for key in SEARCHED[algo]
         }
         for key, array in widened.items():
             array[places] = state[key]

@@ -20,7 +20,9 @@ class Options(Model):
 
     scenarios: tuple[str, ...] = Field((), description="the scenarios to train and validate on")
     changes: dict[str, Any] = Field({}, description="to the scenarios, as `--set` makes them")
-    algo: Literal["ppo", "imitate", "es", "maskable-ppo"] = Field("ppo", description="the learner")
+    algo: Literal["ppo", "imitate", "es", "ars", "maskable-ppo"] = Field(
+        "ppo", description="the learner"
+    )
     network: str = Field("mlp", description="`mlp`, `attention`, `graph` or `module:Class`")
     steps: int | None = Field(None, ge=1, description="stop after this many decisions")
     minutes: float | None = Field(None, gt=0, description="stop after this long; 5 with no `steps`")
@@ -56,21 +58,23 @@ class Options(Model):
     credit_hours: float = Field(4, gt=0, description="scales how long PPO credits a move")
     ent_coef: float = Field(3e-3, ge=0, description="the first weight of PPO's entropy bonus")
     wait_penalty: float = Field(
-        1, ge=0, description="scales how fast PPO's multipliers move, and `es`'s price on a gate"
+        1, ge=0, description="scales how fast multipliers move, and a search's price on a gate"
     )
     anchor: float = Field(0, ge=0, description="accepted from older runs, and has no effect")
     inference: Literal["auto", "engine", "device"] = Field(
         "auto", description="where PPO's rollouts of an `mlp` are scored; `auto` is the engine"
     )
     mixed_precision: bool = Field(False, description="bfloat16 in PPO's actor updates")
-    population: int = Field(24, ge=4, le=4096, description="scores in a generation of `es`")
+    population: int = Field(24, ge=4, le=4096, description="scores in one update of `es` or `ars`")
     episodes: int = Field(1, ge=1, le=1000, description="episodes that `es` plays with each score")
-    sigma: float = Field(1.5, gt=0, description="the first step size of `es`")
+    sigma: float = Field(
+        1.5, gt=0, description="how far apart the scores of `ars` lie, and those of `es` at first"
+    )
     pace: float = Field(
         1,
         gt=0,
         le=1,
-        description="how far `es` moves towards a generation's best; less is steadier",
+        description="how far `es` or `ars` moves towards the better scores; less is steadier",
     )
 
     @field_validator("drop_features")

@@ -18,7 +18,7 @@ from gpuyard.sim.tables.records import LOSSES
 from gpuyard.training.options import Options
 
 LARGE_WAIT_AIM = 0.55
-DECISIONS_PER_JOB = 2  # roughly; it only sets how often to validate
+DECISIONS_PER_JOB = 4  # roughly; it only sets how often to validate
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def test_a_sampling_policy_makes_the_draws_that_it_made(stored, policy):
     assert {key: now[key] for key in then} == pytest.approx(then)
 
 
-@pytest.mark.parametrize("run", ["es", "ppo", "sampling", "attention"])
+@pytest.mark.parametrize("run", ["es", "ppo", "sampling", "attention", "ars"])
 def test_a_training_run_resumes_and_its_options_repeat_it(stored, run):
     before = RunFolder(Path(run)).load_checkpoint()[1]
     gpuyard.train(out=run, resume=True, steps=before.steps + 1)

@@ -37,8 +37,9 @@ def test_evaluation_gives_the_same_numbers_with_and_without_ray(address):
     assert spread == gpuyard.evaluate(*arguments, seeds="0:4")
 
 
-def test_es_finds_the_same_scores_with_and_without_ray(address, tmp_path):
-    options = {"algo": "es", "steps": 10_000, "population": 4, "validation_seeds": 2}
+@pytest.mark.parametrize("algo", ["es", "ars"])
+def test_a_search_finds_the_same_scores_with_and_without_ray(address, tmp_path, algo):
+    options = {"algo": algo, "steps": 10_000, "population": 4, "validation_seeds": 2}
     for name, where in (("ray", address), ("here", None)):
         gpuyard.train(SMALL, out=tmp_path / name, ray=where, **options)
     np.testing.assert_equal(

@@ -25,7 +25,7 @@ from tests.command import gpuyard_in
 SMALL = gpuyard.load_scenario(generated())
 QUICK = {"envs": 2, "rollout": 128, "minibatch": 128, "population": 4, "validation_seeds": 2}
 FEATURES = list(gpuyard.CANDIDATE_FEATURES)
-ALGOS = ["ppo", "imitate", "es", "maskable-ppo"]
+ALGOS = ["ppo", "imitate", "es", "ars", "maskable-ppo"]
 
 
 def train(out, where=SMALL, **options):
@@ -68,16 +68,27 @@ def test_a_checkpoint_from_before_features_were_added_resumes(tmp_path, algo):
     header["features"]["candidate"].remove("size")
     header["features"]["cluster"].remove("week")
     older = dict(state)
-    for key in state.keys() & {"start", "units", "kept"}:
+    for key in state.keys() & {"start", "kept", "mean", "average", "units", "searched"}:
         older[key] = np.delete(state[key], FEATURES.index("size"))
     for key in state.keys() & {"network/critic.0.weight", "network/mlp_extractor.value.0.weight"}:
         older[key] = state[key][:, 1:]
     path.write_bytes(tensor_bytes(older, header))
     _, before, migrated = RunFolder(tmp_path).load_checkpoint()
-    key = next(key for key in migrated if key.endswith(("linear", "kept")))
+    key = next(key for key in migrated if key.endswith(("linear", "kept", "searched")))
     assert migrated[key].any() and migrated[key].tolist() == state[key].tolist()
     gpuyard.train(SMALL, out=tmp_path, resume=True, steps=before.steps + 1)
     assert RunFolder(tmp_path).load_checkpoint()[1].updates == before.updates + 1
+
+
+@pytest.mark.parametrize("algo", ["ppo", "imitate", "maskable-ppo"])
+def test_a_run_resumes_after_the_policy_that_it_started_from_was_replaced(tmp_path, algo):
+    """As a shipped policy is, by an upgrade."""
+    save_policy(init := tmp_path / "first.safetensors", Scorer("", Weights.zeros(8)))
+    train(run := tmp_path / "run", algo=algo, steps=1, init=str(init))
+    save_policy(init, Scorer("", Weights.zeros()))
+    before = RunFolder(run).load_checkpoint()[1]
+    gpuyard.train(SMALL, out=run, resume=True, steps=before.steps + 1)
+    assert RunFolder(run).load_checkpoint()[1].updates == before.updates + 1
 
 
 def test_a_run_that_does_not_improve_on_its_start_says_so(tmp_path):
@@ -107,32 +118,53 @@ def test_es_resumed_is_es_never_stopped(tmp_path):
     assert "team_at_risk" in (tmp_path / "whole/weights.txt").read_text()
 
 
-def test_es_refines_only_the_linear_term_of_a_network_and_steps_by_its_features(tmp_path):
+def test_ars_refines_only_the_linear_term_of_a_network_and_steps_by_its_features(tmp_path):
     rng = np.random.default_rng(0)
     start = Weights(*(rng.normal(0, 0.1, a.shape).astype("f4") for a in Weights.zeros(8)))
     save_policy(init := tmp_path / "first.safetensors", Scorer("", start, sampling_seed=0))
-    policy = train(tmp_path / "run", algo="es", steps=30_000, init=str(init))
+    policy = train(tmp_path / "run", algo="ars", steps=30_000, init=str(init))
     assert policy.training["improved"] and policy.sampling_seed is None
     np.testing.assert_equal(policy.weights[1:], start[1:])
     units = dict(
         zip(FEATURES, RunFolder(tmp_path / "run").load_checkpoint()[2]["units"], strict=True)
     )
-    assert units["spans_racks"] < units["large"] == 1 < units["team_shortfall"]
+    assert units["large"] == pytest.approx(1 / 3) and units["team_shortfall"] > 0.5
+    never_seen = FEATURES.index("spans_racks")
+    assert policy.weights.linear[never_seen] == pytest.approx(start.linear[never_seen])
 
 
-@pytest.mark.parametrize("inference", ["engine", "device"])
-def test_ppo_learns_to_start_short_jobs_first(tmp_path, inference):
+def test_ars_does_not_depend_on_the_number_of_threads(tmp_path):
+    for threads in (1, 3):
+        train(tmp_path / str(threads), algo="ars", steps=10_000, threads=threads)
+    one, three = (RunFolder(tmp_path / name).load_checkpoint()[2] for name in "13")
+    assert one["mean"].any()
+    np.testing.assert_equal(one, three)
+
+
+def longest_first():
     """Bursts of jobs on one GPU, longest first. Fair share takes them in that order."""
     jobs = [
         funded(1, minutes * 60, submit=f"{4 * burst}h", estimate=minutes * 60)
         for burst in range(30)
         for minutes in (120, 30, 5, 5)
     ]
-    one_gpu = scenario(jobs, cluster=[{"name": "p", "gpu": "H100", "hosts": 1, "gpus_per_host": 1}])
-    policy = train(tmp_path, one_gpu, steps=30_000, inference=inference)
+    return scenario(jobs, cluster=[{"name": "p", "gpu": "H100", "hosts": 1, "gpus_per_host": 1}])
+
+
+@pytest.mark.parametrize("inference", ["engine", "device"])
+def test_ppo_learns_to_start_short_jobs_first(tmp_path, inference):
+    policy = train(tmp_path, longest_first(), steps=30_000, inference=inference)
     assert policy.training["improved"] and policy.training["method"] == "ppo"
-    (entry,) = gpuyard.evaluate(one_gpu, tmp_path)["results"]
+    (entry,) = gpuyard.evaluate(longest_first(), tmp_path)["results"]
     assert entry["cost_parts"]["small_queue"] < 0.5
+
+
+def test_ars_turns_a_taste_for_long_jobs_into_one_for_short_jobs(tmp_path):
+    linear = [{"starts_funded": 3, "estimate": 1}.get(name, 0) for name in FEATURES]
+    save_policy(init := tmp_path / "long.safetensors", Scorer("", Weights.of_linear(linear)))
+    policy = train(tmp_path / "run", longest_first(), algo="ars", steps=10_000, init=str(init))
+    before, after = gpuyard.evaluate(longest_first(), [init, policy])["results"]
+    assert before["cost_parts"]["small_queue"] == 1 and after["cost_parts"]["small_queue"] < 0.5
 
 
 def test_imitation_learns_a_teacher_that_is_any_function(tmp_path, monkeypatch):

@@ -33,7 +33,7 @@ def new_actor(context: LearnerContext) -> Actor:
     """The actor that a run starts from, on its device."""
     options, init = context.options, context.init
     torch.manual_seed(options.seed)
-    width = (init and init.architecture["width"]) or options.width
+    width = context.stored_width or (init and init.architecture["width"]) or options.width
     actor = Actor(context.network, width, context.features)
     if init is not None:
         actor.load(init)
