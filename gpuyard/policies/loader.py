@@ -17,7 +17,7 @@ PolicyLike = Policy | str | os.PathLike[str] | Callable[..., Any]
 
 POLICY_FILE = "policy.safetensors"
 SHIPPED = {
-    "pretrained": "the default: tuned-linear's mostly hand-set score, which PPO hardly changed",
+    "pretrained": "the default: a linear score, learned from zero by PPO and then random search",
     "tuned-linear": "a hand-set linear score, adjusted by CMA-ES across many clusters",
 }
 
