@@ -12,7 +12,7 @@ from gpuyard.errors import InputError
 from gpuyard.eval.details import Detail, detail_of
 from gpuyard.eval.methods import REFERENCE, as_list
 from gpuyard.eval.playing import Task, play_tasks
-from gpuyard.eval.provenance import combined_hash, data_hash, policy_hash, versions
+from gpuyard.eval.provenance import combined_hash, data_hash, versions
 from gpuyard.eval.recorded import recorded_waits
 from gpuyard.eval.samples import describe_samples, shaken_copies
 from gpuyard.eval.statistics import difference
@@ -158,7 +158,7 @@ def _entries(
         entries[name] = {
             **about,
             "policy": name,
-            "policy_sha256": list(filter(None, map(policy_hash, methods[name]))),
+            "policy_sha256": [policy.sha256 for policy in methods[name] if policy.sha256],
             **own.summary(),
             "versus": {other.name: difference(own.cost, other.cost) for other in others},
             "beats": [other.name for other in others if own.beats(other)],

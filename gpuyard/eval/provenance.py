@@ -9,7 +9,6 @@ from importlib.metadata import version
 import polars as pl
 
 from gpuyard import __version__
-from gpuyard.policies import Policy
 from gpuyard.scenarios.spec import Spec
 
 LIBRARIES = ("numpy", "numba", "polars")  # those that can change a job table or a schedule
@@ -36,11 +35,3 @@ def data_hash(spec: Spec, jobs: pl.DataFrame) -> str:
 def combined_hash(hashes: Iterable[str]) -> str:
     """One hash for the data of several runs."""
     return hashlib.sha256("".join(hashes).encode()).hexdigest()[:HASH_DIGITS]
-
-
-def policy_hash(policy: Policy) -> str | None:
-    """The SHA-256 of the policy's file, or for code its module's. A baseline has none."""
-    if not policy.inputs:
-        return None
-    with policy.inputs[0].open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

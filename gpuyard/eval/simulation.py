@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuyard.errors import InputError, suggest
 from gpuyard.eval.progress import Status, watching
-from gpuyard.eval.provenance import data_hash, policy_hash, versions
+from gpuyard.eval.provenance import data_hash, versions
 from gpuyard.files import as_json, prepare, write_all
 from gpuyard.metrics import Measures, Outcome, measure, outcome_of
 from gpuyard.policies import Policy, PolicyLike, load_policy, policy_names
@@ -80,7 +80,7 @@ def run_files(run: Run, policy: Policy, measures: Measures) -> dict[str, str | b
         "scenario": run.scenario.name,
         "data_hash": data_hash(run.scenario.spec, run.jobs),
         "policy": policy.name,
-        "policy_sha256": policy_hash(policy),
+        "policy_sha256": policy.sha256,
         "learned": is_learned(policy),
         "seed": run.seed,
         "estimates": run.scenario.spec.rules.estimates,

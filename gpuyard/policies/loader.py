@@ -1,6 +1,7 @@
 """What a policy argument may be: a name, a policy file, `module:function`, or a function."""
 
 import dataclasses
+import hashlib
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -43,7 +44,14 @@ def load_policy(source: PolicyLike) -> Policy:
         return source
     if callable(source):
         return Function(getattr(source, "__name__", type(source).__name__), source)
-    name = os.fspath(source)
+    policy = _policy_named(os.fspath(source))
+    if policy.inputs and policy.sha256 is None:
+        with policy.inputs[0].open("rb") as file:
+            policy.sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    return policy
+
+
+def _policy_named(name: str) -> Policy:
     if is_baseline(name):
         settings_of(name)
         return Baseline(name)

@@ -36,6 +36,8 @@ class Policy:
     takes_batch = False
     # The files that it was read from.
     inputs: tuple[Path, ...] = field(default=(), kw_only=True)
+    # The hash of the first of them when it was read. Training may have replaced the file since.
+    sha256: str | None = field(default=None, kw_only=True)
 
     def __call__(self, observation: Observation, view: View) -> int:
         raise NotImplementedError

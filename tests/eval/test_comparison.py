@@ -1,6 +1,8 @@
 """`evaluate`: its numbers, its files, and its report."""
 
+import hashlib
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -112,6 +114,18 @@ def test_a_folder_of_training_seeds_is_one_method_with_their_spread(tmp_path):
     assert method["cost_interval"][0] < min(costs) < max(costs) < method["cost_interval"][1]
     assert set(method["failed_gates"]) == {key for e in alone for key in e["failed_gates"]}
     assert method["policy_sha256"] == [entry["policy_sha256"][0] for entry in alone]
+
+
+@pytest.mark.parametrize("meanwhile", [lambda path: path.write_bytes(b"newer"), Path.unlink])
+def test_a_result_has_the_hash_of_the_policy_that_was_played(tmp_path, meanwhile):
+    """A run that is still training replaces its policy file while that is being evaluated."""
+    save_policy(path := tmp_path / "policy.safetensors", gpuyard.load_policy("pretrained"))
+    played, policy = hashlib.sha256(path.read_bytes()).hexdigest(), gpuyard.load_policy(path)
+    meanwhile(path)
+    (entry,) = gpuyard.evaluate(generated(), policy, seeds="0:2", out=tmp_path / "eval")["results"]
+    assert entry["policy_sha256"] == [played]
+    gpuyard.simulate(generated(), policy, out=tmp_path / "run")
+    assert json.loads((tmp_path / "run/run.json").read_text())["policy_sha256"] == played
 
 
 def test_a_batch_policy_gets_all_seeds_at_once_and_the_same_results(tmp_path):
