@@ -19,7 +19,7 @@ PolicyLike = Policy | str | os.PathLike[str] | Callable[..., Any]
 POLICY_FILE = "policy.safetensors"
 SHIPPED = {
     "pretrained": "the default: a linear score, learned from zero by PPO and then random search",
-    "tuned-linear": "a hand-set linear score, adjusted by CMA-ES across many clusters",
+    "tuned-linear": "a hand-set linear score, refined by search across many clusters",
 }
 
 
