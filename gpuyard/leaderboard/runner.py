@@ -73,7 +73,7 @@ def run_suite(
     entry = Document(player.name, heading).validate(Entry)
     if (entry.name in BUILT_IN or record.kind == "built-in") and entry.name != player.name:
         raise InputError("name: a built-in policy, and no other, goes by its own name")
-    if entry.name in SHIPPED and record.sha256 != record_of(load_policy(entry.name)).sha256:
+    if entry.name in SHIPPED and record.sha256 != load_policy(entry.name).sha256:
         raise InputError(f"name: {entry.name!r} is a shipped policy's; choose another with --name")
     if cause := trained_on_unseen(entry.training, suite):
         raise InputError(f"{player.name}: {cause}")
