@@ -16,7 +16,7 @@ from gpuyard.policies.loader import is_ours
 from gpuyard.policies.policy import is_learned
 from gpuyard.policies.storage import policy_bytes
 from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
-from gpuyard.scenarios.tables import to_csv
+from gpuyard.scenarios.reading.tables import to_csv
 from gpuyard.sim.run import Run
 
 FORMAT = 1

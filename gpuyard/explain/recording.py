@@ -17,7 +17,7 @@ from gpuyard.policies.policy import Learned
 from gpuyard.policies.storage import read_policy
 from gpuyard.scenarios.documents import Document
 from gpuyard.scenarios.loading import load_document
-from gpuyard.scenarios.table_files import read_table
+from gpuyard.scenarios.reading.table_files import read_table
 from gpuyard.sim.run import Run
 from gpuyard.sim.tables.records import AS_LISTED, VERBS, VICTIM_RULES
 

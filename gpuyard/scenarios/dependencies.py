@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from gpuyard.scenarios.tables import Table
+from gpuyard.scenarios.reading.tables import Table
 
 
 def links(jobs: pl.DataFrame) -> pl.DataFrame:

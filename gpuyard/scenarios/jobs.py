@@ -8,8 +8,8 @@ import polars as pl
 from gpuyard.errors import InputError, suggest
 from gpuyard.scenarios.cluster import GPU_MEMORY_GB, MAX_GPUS
 from gpuyard.scenarios.dependencies import refuse_bad_links
+from gpuyard.scenarios.reading.tables import Table
 from gpuyard.scenarios.rules import Rules
-from gpuyard.scenarios.tables import Table
 
 MAX_JOBS = 10_000_000
 MAX_PRIORITY = 2**32

@@ -17,11 +17,11 @@ from gpuyard.scenarios.datasets.sources import DATASETS, UNIX_EPOCH
 from gpuyard.scenarios.documents import Document, Place, read_document
 from gpuyard.scenarios.generator.arrivals import Generator
 from gpuyard.scenarios.jobs import COLUMNS, DEFAULT_TEAM, MAX_JOBS, parse_jobs
+from gpuyard.scenarios.reading.table_files import read_table
+from gpuyard.scenarios.reading.tables import table_of
 from gpuyard.scenarios.replay import with_lead_in
 from gpuyard.scenarios.scenario import Scenario
 from gpuyard.scenarios.spec import Spec
-from gpuyard.scenarios.table_files import read_table
-from gpuyard.scenarios.tables import table_of
 from gpuyard.scenarios.windows import known_in
 
 ScenarioLike = Scenario | str | os.PathLike[str] | Mapping[str, Any]

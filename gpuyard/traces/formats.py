@@ -11,8 +11,8 @@ import polars as pl
 
 from gpuyard.errors import InputError, suggest
 from gpuyard.files import decode, read_bytes
-from gpuyard.scenarios.table_files import MAX_MB, PARQUET, parquet_table, text_table
-from gpuyard.scenarios.tables import Table, column_name
+from gpuyard.scenarios.reading.table_files import MAX_MB, PARQUET, parquet_table, text_table
+from gpuyard.scenarios.reading.tables import Table, column_name
 from gpuyard.traces import mapping, swf
 from gpuyard.traces.documents import looks_like_json, parse_json
 from gpuyard.traces.kubernetes import pods

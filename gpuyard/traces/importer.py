@@ -14,8 +14,8 @@ from gpuyard.files import read_text, write_all
 from gpuyard.scenarios.budgets import MAX_TEAMS
 from gpuyard.scenarios.documents import Document
 from gpuyard.scenarios.jobs import COLUMNS, REQUIRED
+from gpuyard.scenarios.reading.tables import to_csv
 from gpuyard.scenarios.spec import FORMAT, Spec
-from gpuyard.scenarios.tables import to_csv
 from gpuyard.traces import clusters, defaults
 from gpuyard.traces.distortions import distortions, offered_load
 from gpuyard.traces.formats import Reader, field_names

@@ -6,8 +6,8 @@ import polars as pl
 
 from gpuyard.errors import InputError, suggest
 from gpuyard.scenarios.jobs import COLUMNS, read_column
-from gpuyard.scenarios.numbers import unit_of
-from gpuyard.scenarios.tables import EXPORT, LINE, Table, column_name
+from gpuyard.scenarios.reading.numbers import unit_of
+from gpuyard.scenarios.reading.tables import EXPORT, LINE, Table, column_name
 from gpuyard.traces.log import NEVER_STARTED, NO_GPUS, STILL_RUNNING, UNFINISHED, Log
 from gpuyard.traces.public import row_numbers
 from gpuyard.traces.records import drop_repeats, join_runs, queue_from_eligible

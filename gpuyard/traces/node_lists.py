@@ -7,7 +7,7 @@ from pathlib import Path
 from gpuyard.errors import InputError
 from gpuyard.files import read_text
 from gpuyard.scenarios.cluster import MAX_GPUS
-from gpuyard.scenarios.table_files import text_table
+from gpuyard.scenarios.reading.table_files import text_table
 from gpuyard.traces.documents import MAX_JSON_MB, each_of, looks_like_json, parse_json
 from gpuyard.traces.kubernetes import objects
 from gpuyard.traces.kubernetes.gpus import gpus_of_node

@@ -7,7 +7,7 @@ import polars as pl
 
 from gpuyard.scenarios.cluster import MAX_GPUS
 from gpuyard.scenarios.durations import LONGEST
-from gpuyard.scenarios.tables import Table
+from gpuyard.scenarios.reading.tables import Table
 from gpuyard.traces.log import DROPPED, NEVER_STARTED, UNFINISHED, Log
 
 HELIOS = "the Helios log (SenseTime; Hu et al., SC '21; CC BY 4.0)"

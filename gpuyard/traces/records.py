@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from gpuyard.scenarios.table_files import LISTED_TWICE
+from gpuyard.scenarios.reading.table_files import LISTED_TWICE
 from gpuyard.traces.log import DROPPED, ROWS, UNFINISHED, Log, counted
 
 

@@ -7,8 +7,8 @@ import polars as pl
 from gpuyard.errors import InputError
 from gpuyard.scenarios.cluster import MAX_GPUS
 from gpuyard.scenarios.durations import LONGEST
-from gpuyard.scenarios.table_files import lines_of
-from gpuyard.scenarios.tables import Table, tidy
+from gpuyard.scenarios.reading.table_files import lines_of
+from gpuyard.scenarios.reading.tables import Table, tidy
 from gpuyard.traces.log import Log
 from gpuyard.traces.records import drop_repeats, join_runs
 

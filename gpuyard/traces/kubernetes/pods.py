@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from gpuyard.scenarios.jobs import read_column
-from gpuyard.scenarios.table_files import LISTED_TWICE
-from gpuyard.scenarios.tables import table_of
+from gpuyard.scenarios.reading.table_files import LISTED_TWICE
+from gpuyard.scenarios.reading.tables import table_of
 from gpuyard.traces.declarations import declared
 from gpuyard.traces.documents import each_of
 from gpuyard.traces.kubernetes import gpus, objects

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from gpuyard.scenarios.table_files import text_table
+from gpuyard.scenarios.reading.table_files import text_table
 from gpuyard.traces.slurm.notation import count_in, seconds_in, tres_of
 
 COMMAND = "sacctmgr --parsable2 show qos"

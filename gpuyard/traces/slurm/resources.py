@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from gpuyard.scenarios.cluster import MAX_GPUS
-from gpuyard.scenarios.tables import Table
+from gpuyard.scenarios.reading.tables import Table
 from gpuyard.traces.log import SLICE
 from gpuyard.traces.sharing import Sharing
 from gpuyard.traces.slurm.notation import Gres, count_in, gigabytes, gres_in, tres_of

@@ -9,7 +9,7 @@ import polars as pl
 from gpuyard.errors import InputError
 from gpuyard.scenarios.durations import DAY, HOUR, MINUTE
 from gpuyard.scenarios.jobs import MAX_JOBS
-from gpuyard.scenarios.tables import LINE, Table
+from gpuyard.scenarios.reading.tables import LINE, Table
 from gpuyard.traces.declarations import declared, in_comment
 from gpuyard.traces.log import DROPPED, NEVER_STARTED, NO_GPUS, ROWS, STILL_RUNNING, UNFINISHED, Log
 from gpuyard.traces.records import drop_repeats, join_runs, merged, queue_from_eligible

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from gpuyard.scenarios.tables import Table, table_of
+from gpuyard.scenarios.reading.tables import Table, table_of
 from gpuyard.traces.documents import each_of
 from gpuyard.traces.slurm.sacct import COMES_BACK
 

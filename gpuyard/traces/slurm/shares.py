@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gpuyard.scenarios.budgets import OWN_USERS
-from gpuyard.scenarios.table_files import TOTAL
+from gpuyard.scenarios.reading.table_files import TOTAL
 from gpuyard.traces.slurm.notation import count_in
 from gpuyard.traces.slurm.qos import limit_of
 

@@ -12,9 +12,17 @@ import polars as pl
 
 from gpuyard.errors import InputError
 from gpuyard.files import decode, read_bytes
-from gpuyard.scenarios.numbers import decimal_mark, with_decimal_points
-from gpuyard.scenarios.tables import EXPORT, FORMULA, LINE, Table, column_name, from_frame, tidy
-from gpuyard.scenarios.unquoted import FREE_TEXT, unquoted_cells
+from gpuyard.scenarios.reading.numbers import decimal_mark, with_decimal_points
+from gpuyard.scenarios.reading.tables import (
+    EXPORT,
+    FORMULA,
+    LINE,
+    Table,
+    column_name,
+    from_frame,
+    tidy,
+)
+from gpuyard.scenarios.reading.unquoted import FREE_TEXT, unquoted_cells
 
 MAX_MB, MAX_ROWS, MAX_COLUMNS = 1024, 20_000_000, 1000
 SEPARATORS = ",;\t|"

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from gpuyard import InputError
 from gpuyard.scenarios.jobs import COLUMNS, complete, parse_jobs
+from gpuyard.scenarios.reading.table_files import read_table
+from gpuyard.scenarios.reading.tables import to_csv
 from gpuyard.scenarios.rules import Rules
-from gpuyard.scenarios.table_files import read_table
-from gpuyard.scenarios.tables import to_csv
 
 CLEAN = "id,submit,duration,gpus,min_runtime,resumable\na,0,1.5h,0.5,,true\nb,60,30,8,0,false\n"
 

@@ -8,7 +8,8 @@ from typing import Any
 import polars as pl
 
 from gpuyard.errors import InputError
-from gpuyard.scenarios import dates, durations, numbers
+from gpuyard.scenarios import durations
+from gpuyard.scenarios.reading import dates, numbers
 
 LINE = "#line"
 EXPORT = "#export"  # in a file that is several exports joined, the number of a row's own

@@ -6,7 +6,7 @@ from collections.abc import Collection
 import polars as pl
 
 from gpuyard.errors import InputError
-from gpuyard.scenarios.tables import column_name
+from gpuyard.scenarios.reading.tables import column_name
 
 FREE_TEXT = {
     *("jobname", "comment", "admincomment", "systemcomment", "constraints", "workdir"),

@@ -1,0 +1,1 @@
+"""Tables, numbers and dates, as people and programs save them."""
