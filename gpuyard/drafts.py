@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
+from gpuyard.errors import InputError
 from gpuyard.interrupts import if_stopped, uninterrupted
 
 DRAFT = re.compile(r"\..+\.\d+\.part")
@@ -30,6 +31,29 @@ def draft_of(path: Path) -> Iterator[Path]:
         yield draft
 
 
+@contextlib.contextmanager
+def reserved(path: Path, wait: bool) -> Iterator[None]:
+    """Keep other commands from writing `path`. If one already is, wait for it or refuse."""
+    marker = path.with_name(f".{path.name}.gpuyard-lock")
+    with contextlib.ExitStack() as stack:
+        try:
+            while _lock(file := stack.enter_context(marker.open("ab")), wait):
+                if os.fstat(file.fileno()).st_nlink:  # or its last holder has just removed it
+                    break
+            else:
+                file.close()  # Windows removes no open file
+        except BlockingIOError:
+            cause = "another command is writing it; wait for that one, or choose another --out"
+            raise InputError(f"{path}: {cause}") from None
+        except OSError as error:
+            raise InputError(f"{path.parent}: cannot write there: {error.strerror}") from None
+        with if_stopped(marker.unlink):
+            try:
+                yield
+            finally:
+                marker.unlink(missing_ok=True)
+
+
 def remove_abandoned(folder: Path) -> None:
     """Remove the drafts that a killed process left. A live one has a lock on its own."""
     for path in folder.glob(".*.part"):
@@ -47,13 +71,15 @@ def temporary_folder() -> Iterator[str]:
 
 
 def _lock(file: IO[bytes], wait: bool) -> bool:
-    """False also where the file system has no locks."""
+    """False where the file system has no locks. Raises BlockingIOError rather than wait."""
     if sys.platform == "win32":
         return False
     import fcntl
 
     try:
         fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except BlockingIOError:
+        raise
     except OSError:
         return False
     return True

@@ -1,4 +1,4 @@
-"""The one exception that gpuyard raises for a mistake in what it was given."""
+"""The one exception, and the one warning, for a mistake in what gpuyard was given."""
 
 import contextlib
 import difflib
@@ -12,6 +12,10 @@ from pathlib import Path
 
 class InputError(ValueError):
     """A file, name or option is wrong. The message names the place and the cause."""
+
+
+class InputWarning(UserWarning):
+    """A file was read, but perhaps not as its author meant it."""
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -15,6 +15,12 @@ from gpuyard.errors import InputError
 from gpuyard.interrupts import uninterrupted
 
 GZIP = b"\x1f\x8b"
+# How the files begin that are often given in place of text, and what to do with each.
+NOT_TEXT = {
+    b"PK\x03\x04": "a zip archive or a workbook; unpack it, or save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "a workbook; save the sheet as CSV",
+    **dict.fromkeys((b"BZh9", b"\xfd7zX", b"\x28\xb5\x2f\xfd"), "compressed; unpack it first"),
+}
 
 
 def read_bytes(path: Path, limit_mb: int) -> bytes:
@@ -43,6 +49,8 @@ def decode(source: str, content: bytes) -> str:
     try:
         return io.IncrementalNewlineDecoder(None, True).decode(content.decode("utf-8-sig"), True)
     except UnicodeDecodeError as error:
+        if content[:4] in NOT_TEXT:
+            raise InputError(f"{source}: it is {NOT_TEXT[content[:4]]}") from None
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{source}, line {line}: not UTF-8 text; save the file as UTF-8") from None
 
@@ -69,7 +77,10 @@ def prepare(folder: Path, names: Iterable[str], inputs: Iterable[Path] = ()) -> 
 def write_all(
     folder: Path, contents: Mapping[str, str | bytes], inputs: Iterable[Path] = ()
 ) -> None:
-    """Write files into `folder`. None replaces an older one until all are on disk."""
+    """Write files into `folder`. None replaces an older one until all are on disk.
+
+    It replaces whatever is there, so a command's results go through `outputs.claimed`.
+    """
     prepare(folder, contents, inputs)
     try:
         with contextlib.ExitStack() as stack:

@@ -16,7 +16,8 @@ from gpuyard.calibration.search import Search
 from gpuyard.errors import InputError
 from gpuyard.eval.simulation import policy_for, versions
 from gpuyard.eval.workers import open_workers
-from gpuyard.files import as_json, prepare, write_all
+from gpuyard.files import as_json
+from gpuyard.outputs import claimed
 from gpuyard.scenarios import Scenario, load_scenario
 from gpuyard.scenarios.calibration import HELD_OUT, LEAST_JOBS
 from gpuyard.scenarios.limits import Limit
@@ -52,7 +53,23 @@ def calibrate(
     jobs = whole.scenario.jobs()
     cut = _first_held_out(today, jobs, held_out)
     inputs, copies = (*today.inputs, *proposed.inputs), _job_files(today, proposed)
-    prepare(Path(out), [*FILES, *copies], inputs)
+    with claimed(out, "calibrate", [*FILES, *copies], inputs) as write:
+        result, texts, runs = _fit(today, proposed, whole, jobs, cut, threads, tell)
+        write(copies | dict(zip(FILES, texts, strict=True)))
+    tell(1, f"{runs} runs")
+    return result
+
+
+def _fit(
+    today: Scenario,
+    proposed: Scenario,
+    whole: Replay,
+    jobs: pl.DataFrame,
+    cut: int,
+    threads: int | None,
+    tell: Callable[[float, str], None],
+) -> tuple[dict[str, Any], Sequence[str], int]:
+    """The result, the texts of the `FILES`, and the number of runs that it took."""
     with open_workers(threads, None) as workers:
         search = Search(
             Replay(today, cut), jobs, workers, lambda done, note: tell(SEARCH_SHARE * done, note)
@@ -78,9 +95,7 @@ def calibrate(
         as_json(result),
         render_calibration(result),
     )
-    write_all(Path(out), copies | dict(zip(FILES, texts, strict=True)), inputs)
-    tell(1, f"{len(search.trials) + len(checked)} runs")
-    return result
+    return result, texts, len(search.trials) + len(checked)
 
 
 def _load(imported: Path) -> list[Scenario]:

@@ -2,7 +2,8 @@
 
 import io
 import sys
-from typing import Annotated
+import warnings
+from typing import Annotated, Any
 
 import typer
 
@@ -26,7 +27,9 @@ from gpuyard.cli import (
     train,
 )
 from gpuyard.cli.failures import message_for
+from gpuyard.errors import InputWarning
 from gpuyard.interrupts import stop_on_signals
+from gpuyard.text import escaped
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("demo")(demo.command)
@@ -62,13 +65,26 @@ def _top(
     """Schedule shared GPU clusters with reinforcement learning. Start with `gpuyard demo`."""
 
 
+def _show_input_warnings_plainly() -> None:
+    """Python would add a line of our source, which tells a user nothing."""
+    usual = warnings.formatwarning
+
+    def formatted(message: Warning | str, category: type[Warning], *place: Any) -> str:
+        if category is InputWarning:
+            return f"Warning: {escaped(str(message))}\n"
+        return usual(message, category, *place)
+
+    warnings.formatwarning = formatted  # type: ignore[assignment]
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
+    _show_input_warnings_plainly()
     try:
         with stop_on_signals():
             app(prog_name="gpuyard")
     except Exception as error:
         if (message := message_for(error, "".join(sys.argv[1:2]))) is None:
             raise
-        sys.exit(f"error: {message}")
+        sys.exit(f"error: {escaped(message)}")

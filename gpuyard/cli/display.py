@@ -1,4 +1,4 @@
-"""What the commands show. Users' text is never read as markup."""
+"""What the commands show. Users' text is never read as markup, nor as the terminal's commands."""
 
 import contextlib
 import shutil
@@ -13,6 +13,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 
 from gpuyard.interrupts import if_stopped
+from gpuyard.text import escaped
 
 if TYPE_CHECKING:
     from gpuyard.reports import tables
@@ -23,7 +24,7 @@ SECONDS_BETWEEN_LINES, MOST_COLUMNS = 10, 100
 
 
 def say(text: str = "") -> None:
-    print(text, flush=True)
+    print(escaped(text), flush=True)
 
 
 def show_table(
@@ -32,11 +33,11 @@ def show_table(
     rows: Sequence[Sequence[str]],
     text_columns: Collection[int] = (0,),
 ) -> None:
-    table = Table(*headings, title_justify="left", box=None, pad_edge=False)
+    table = Table(*map(escaped, headings), title_justify="left", box=None, pad_edge=False)
     for index, column in enumerate(table.columns):
         column.justify, column.overflow = "left" if index in text_columns else "right", "fold"
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*map(escaped, row))
     say(f"\n{title}")
     console = Console(**PLAIN)
     console.width = console.width if console.is_terminal else 400
@@ -100,6 +101,7 @@ def progress_bar(label: str, transient: bool = False) -> Iterator[Callable[[floa
 
         def update(fraction: float, note: str) -> None:
             nonlocal last
+            note = escaped(note)
             bar.update(task, completed=fraction, note=note)
             due = (
                 fraction >= 1 and not transient

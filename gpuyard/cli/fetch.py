@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from gpuyard.cli.display import say
+
 
 def command(
     logs: Annotated[
@@ -25,4 +27,4 @@ def command(
         if name not in DATASETS:
             raise InputError(f"no public log is called {name!r}; {suggest(name, DATASETS)}")
     for source in dict.fromkeys(DATASETS[name].source for name in logs or DATASETS):
-        print(download(source, out) if out else locate(source))
+        say(str(download(source, out) if out else locate(source)))

@@ -16,7 +16,10 @@ def command(
     format: Annotated[str | None, flag("By default, told from the content.")] = None,
     map: Annotated[
         list[str] | None,
-        flag("Which column is which, as in gpus=NumGPU.", metavar="OURS=THEIRS"),
+        flag(
+            "Which column is which, as in gpus=NumGPU or estimate=Limit:minutes.",
+            metavar="OURS=THEIRS",
+        ),
     ] = None,
     fields: Annotated[str | None, flag("The columns, if no header.", metavar="A,B,...")] = None,
     queue: Annotated[list[str] | None, flag("Keep only this partition or namespace.")] = None,

@@ -2,15 +2,15 @@
 
 import os
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
 from gpuyard.errors import InputError, suggest
 from gpuyard.eval.progress import Status, watching
 from gpuyard.eval.provenance import data_hash, versions
-from gpuyard.files import as_json, prepare, write_all
+from gpuyard.files import as_json
 from gpuyard.metrics import Measures, Outcome, measure, outcome_of
+from gpuyard.outputs import claimed
 from gpuyard.policies import Policy, PolicyLike, load_policy, policy_names
 from gpuyard.policies.loader import is_ours
 from gpuyard.policies.policy import is_learned
@@ -58,15 +58,13 @@ def simulate(
         raise InputError(f"seed: {seed} is negative")
     loaded = load_scenario(scenario)
     player = policy_for(loaded, policy)
-    inputs = loaded.inputs + player.inputs
-    if out is not None:
-        prepare(Path(out), FILES, inputs)
-    run = Run.start(loaded, seed)
-    with watching(run, progress):
-        player.play(run)
-    measures = measure(run)
-    if out is not None:
-        write_all(Path(out), run_files(run, player, measures), inputs)
+    with claimed(out, "simulate", FILES, loaded.inputs + player.inputs) as write:
+        run = Run.start(loaded, seed)
+        with watching(run, progress):
+            player.play(run)
+        measures = measure(run)
+        if out is not None:
+            write(run_files(run, player, measures))
     return measures
 
 

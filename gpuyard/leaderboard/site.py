@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpuyard.errors import InputError
-from gpuyard.files import write_all
 from gpuyard.leaderboard import tables
 from gpuyard.leaderboard.entries import read_entry
 from gpuyard.leaderboard.ranking import group_methods, standings
 from gpuyard.leaderboard.suite import suites
+from gpuyard.outputs import claimed
 from gpuyard.reports.page import render
 from gpuyard.reports.tables import Table
+from gpuyard.text import escaped
 
 RULE = (
     "A policy's cost on a scenario is one number for undelivered budgets, wasted GPU time and "
@@ -72,7 +73,9 @@ def build_site(results: str | os.PathLike[str], out: str | os.PathLike[str]) -> 
     blocks = ["# gpuyard leaderboard", *map(_plain, headlines), rule]
     blocks += [block for section in sections for block in _markdown(section)]
     markdown = "\n\n".join(filter(None, blocks)) + "\n"
-    write_all(Path(out), {"index.html": page, "leaderboard.md": markdown}, paths)
+    files = {"index.html": page, "leaderboard.md": markdown}
+    with claimed(out, "leaderboard build", files, paths) as write:
+        write(files)
     return markdown
 
 
@@ -93,4 +96,4 @@ def _markdown(section: Section) -> list[str]:
 
 
 def _plain(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&!~$#])", r"\\\1", " ".join(text.split()))
+    return re.sub(r"([\\`*_\[\]<>|&!~$#])", r"\\\1", escaped(" ".join(text.split())))

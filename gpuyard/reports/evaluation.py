@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from gpuyard.eval.comparison import compare_policies, inputs_of, load_scenarios
 from gpuyard.eval.methods import load_methods
 from gpuyard.eval.workers import open_workers
-from gpuyard.files import as_json, prepare, write_all
+from gpuyard.files import as_json
+from gpuyard.outputs import claimed
 from gpuyard.policies import PolicyLike
 from gpuyard.reports.result_files import TABLE_FILES, result_files
 from gpuyard.scenarios import ScenarioLike
@@ -35,16 +35,14 @@ def evaluate(
     """
     loaded, methods, seeds = load_scenarios(scenarios), load_methods(policies), parse_seeds(seeds)
     inputs = inputs_of(*loaded, *(policy for policies in methods.values() for policy in policies))
-    if out is not None:
-        prepare(Path(out), FILES, inputs)
-    with open_workers(threads, ray) as workers:
-        results, details = compare_policies(
-            loaded, methods, seeds, workers, in_detail=out is not None, progress=progress
-        )
-    if out is not None:
-        from gpuyard.reports.eval_page import render_report  # Matplotlib is slow to import
+    with claimed(out, "eval", FILES, inputs) as write:
+        with open_workers(threads, ray) as workers:
+            results, details = compare_policies(
+                loaded, methods, seeds, workers, in_detail=out is not None, progress=progress
+            )
+        if out is not None:
+            from gpuyard.reports.eval_page import render_report  # Matplotlib is slow to import
 
-        page = render_report(results, loaded, details)
-        contents = {"results.json": as_json(results), "report.html": page} | result_files(results)
-        write_all(Path(out), contents, inputs)
+            page = render_report(results, loaded, details)
+            write({"results.json": as_json(results), "report.html": page} | result_files(results))
     return results

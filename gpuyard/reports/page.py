@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 
 from gpuyard.reports import wording
+from gpuyard.text import escaped
 
 CODE = re.compile(r"`((?:gpuyard|--)[^`]*)`")  # a command or a flag
 
@@ -15,6 +16,7 @@ def render(template: str, **values: Any) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("gpuyard.reports"),
         autoescape=True,
+        finalize=_shown,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -25,6 +27,11 @@ def render(template: str, **values: Any) -> str:
         "split_at_code": CODE.split,
     }
     return templates.get_template(template).render(words=wording, **values)
+
+
+def _shown(value: Any) -> Any:
+    """The type is kept, since it says whether the text is markup already."""
+    return type(value)(escaped(value)) if isinstance(value, str) else value
 
 
 def _data_uri(text: str, media_type: str) -> str:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpuyard.reports.svg import LINE_HEIGHT, Drawing, text_width
+from gpuyard.text import escaped
 
 # A spreadsheet runs text that starts with one of these, unless it is a dash or a signed amount.
 FORMULA = re.compile(r"[=+\-@\t\r]")
@@ -91,8 +92,10 @@ class Table:
 
 def _inert(cell: Any) -> Any:
     """An apostrophe keeps a spreadsheet from running a user's text as a formula."""
-    is_formula = isinstance(cell, str) and FORMULA.match(cell) and not SIGNED_AMOUNT.fullmatch(cell)
-    return f"'{cell}" if is_formula else cell
+    if not isinstance(cell, str):
+        return cell
+    is_formula = FORMULA.match(cell) and not SIGNED_AMOUNT.fullmatch(cell)
+    return escaped(f"'{cell}" if is_formula else cell)
 
 
 def _latex(cell: Any) -> str:

@@ -1,6 +1,7 @@
 """`--set KEY=VALUE`: one value of a scenario replaced, before the scenario is checked."""
 
 import copy
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -15,7 +16,9 @@ def parse_changes(texts: Iterable[str] | None) -> dict[str, Any]:
         key, equals, value = text.partition("=")
         if not (key and equals):
             raise InputError(f"{text!r}: write KEY=VALUE, as in rules.window=3d")
-        changes[key.strip()] = parse_document(text[:80], value).data
+        # As a file's value `0.50` stays text, but a sweep orders and plots its values as numbers.
+        is_decimal = re.fullmatch(r"\s*[-+]?[0-9]*\.[0-9]+\s*", value)
+        changes[key.strip()] = float(value) if is_decimal else parse_document(text[:80], value).data
     return changes
 
 

@@ -1,5 +1,6 @@
 """YAML documents read into validated models, with the line of every mistake."""
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -22,6 +23,7 @@ _PASTED_SPACES = re.compile(
     rf"|(?<![{_ODD_SPACES}])[{_ODD_SPACES}]++(?![^ \n#}}\]])"
 )
 _LOOKALIKES = re.compile("[\u200b\ufeff\u2013\u2014\u2018\u2019\u201c\u201d\u2022\uff1a]")
+_TAG = "tag:yaml.org,2002:"
 NO_BAR = r"^[^|]*$"  # the pattern of a name that may be an item of a list
 
 Place = tuple[str | int, ...]
@@ -157,12 +159,14 @@ def _build(
     if len(place) > MAX_DEPTH:
         raise RecursionError
     document.lines.setdefault(place, node.start_mark.line + 1)
+    if isinstance(node, yaml.CollectionNode) and node.flow_style:
+        _refuse_split_values(document, node, place)
     if isinstance(node, yaml.SequenceNode):
         items = enumerate(node.value)
         return [_build(document, loader, item, (*place, index), left) for index, item in items]
     if not isinstance(node, yaml.MappingNode):
         try:
-            value = loader.construct_object(node)
+            value = _scalar(loader, node)
         except (ValueError, KeyError, AttributeError):
             raise document.error(place, f"cannot read {node.value!r:.60}") from None
         return _unicode(document, place, value) if isinstance(value, str) else value
@@ -174,6 +178,42 @@ def _build(
             raise document.error((*place, name), "this key is given twice")
         built[name] = _build(document, loader, value, (*place, name), left)
     return {**built.pop("<<"), **built} if isinstance(built.get("<<"), dict) else built
+
+
+def _scalar(loader: yaml.SafeLoader, node: yaml.Node) -> Any:
+    """YAML makes 8 of `010`, 480 of `8:00`, False of `no`, and one value of the names `1.10` and
+    `1.1`. So a value that would not be spelt the same again stays text, for its key to read."""
+    if node.tag not in (f"{_TAG}int", f"{_TAG}float", f"{_TAG}bool"):
+        return loader.construct_object(node)
+    if ":" in node.value:
+        return node.value
+    value = loader.construct_object(node)
+    is_no_name = isinstance(value, float) and not set(node.value.lower()).isdisjoint("en")
+    return value if is_no_name or str(value).lower() == node.value.lower() else node.value
+
+
+def _refuse_split_values(document: Document, node: yaml.CollectionNode, place: Place) -> None:
+    """Between brackets a comma ends a value, so `{duration: 2,700}` is 2 and a key called 700."""
+    text = node.start_mark.buffer or ""
+
+    def gap(before: yaml.Node, after: yaml.Node) -> str:
+        return text[before.end_mark.index : after.start_mark.index]
+
+    advice = "write a number without commas, and text in quotes"
+    if isinstance(node, yaml.MappingNode):
+        for (key, value), (stray, empty) in itertools.pairwise(node.value):
+            if empty.value == "" and ":" not in gap(stray, empty):
+                whole = text[value.start_mark.index : stray.end_mark.index]
+                raise document.error(
+                    (*place, str(key.value)), f"a comma splits {whole!r:.60} in two; {advice}"
+                )
+        return
+    pairs = list(itertools.pairwise(node.value))
+    spaced = any(gap(*pair).startswith(", ") for pair in pairs)
+    for one, other in pairs:
+        whole = text[one.start_mark.index : other.end_mark.index][:20]
+        if re.fullmatch(r"[0-9]{1,3},[0-9]{3}[a-z]?", whole) and (spaced or ",0" in whole):
+            raise document.error(place, f"{whole!r} could be one number or two; {advice}")
 
 
 def _unicode(document: Document, place: Place, text: str) -> str:

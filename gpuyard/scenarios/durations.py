@@ -11,13 +11,21 @@ LONGEST = 36_500 * DAY
 UNITS = {"": 1, "s": 1, "m": MINUTE, "h": HOUR, "d": DAY}
 PATTERN = r"^([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?)\s*([smhd]?)$"
 SPELLING = "write seconds, or a number and a unit as in 90s, 15m, 8h, 7d"
+HOURS_OR_MINUTES = "could be hours or minutes; write it as H:MM:SS, or as in 8h or 8m"
+MINUTES_OR_MONTHS = "could be minutes or months; write it as in 1m or 30d"
 
 
 def parse_duration(value: object) -> int:
     """Whole seconds, rounded up, so that a short time never turns into none."""
-    match = re.match(PATTERN, str(value).strip().lower())
-    if not match:
+    text = str(value).strip()
+    if clock := re.fullmatch(r"([0-9]{1,9}):([0-5][0-9])(?::([0-5][0-9]))?", text):
+        if clock[3] is None:
+            raise ValueError(f"{value!r} {HOURS_OR_MINUTES}")
+        text = str(int(clock[1]) * HOUR + int(clock[2]) * MINUTE + int(clock[3]))
+    if not (match := re.match(PATTERN, re.sub(r"(?<=[0-9])_(?=[0-9])", "", text.lower()))):
         raise ValueError(f"{value!r} is not a duration; {SPELLING}")
+    if text.endswith("M"):
+        raise ValueError(f"{value!r} {MINUTES_OR_MONTHS}")
     seconds = float(match[1]) * UNITS[match[2]]
     if seconds < 0:
         raise ValueError(f"{value!r} is negative, and a time cannot be")

@@ -1,14 +1,18 @@
 """The job table: its columns, their defaults, and what makes a row wrong."""
 
 import difflib
-from collections.abc import Collection
+import warnings
+from collections.abc import Collection, Mapping
 
 import polars as pl
 
-from gpuyard.errors import InputError, suggest
+from gpuyard.errors import InputError, InputWarning, suggest
 from gpuyard.scenarios.cluster import GPU_MEMORY_GB, MAX_GPUS
 from gpuyard.scenarios.dependencies import refuse_bad_links
-from gpuyard.scenarios.reading.tables import Table
+from gpuyard.scenarios.reading.dates import strays
+from gpuyard.scenarios.reading.names import TWINS, twins
+from gpuyard.scenarios.reading.numbers import split_unit
+from gpuyard.scenarios.reading.tables import Table, column_key
 from gpuyard.scenarios.rules import Rules
 
 MAX_JOBS = 10_000_000
@@ -17,6 +21,7 @@ DEFAULT_TEAM = "default"
 KINDS = ("batch", "debug", "interactive", "inference")
 REQUIRED = ("id", "submit", "duration", "gpus")
 MOMENTS = ("submit", "begin", "until")
+LENGTHS = ("duration", "estimate", "min_runtime", "patience", "recorded_wait", "time_limit")
 COLUMNS = {
     "id": pl.String,
     "submit": pl.Int64,
@@ -50,6 +55,7 @@ COLUMNS = {
     "service": pl.String,
 }
 TRUTH = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
+TRUTH |= {"on": True, "off": False}
 
 
 def whole_or_slice(gpus: float) -> float:
@@ -89,13 +95,14 @@ def parse_jobs(
     services: Collection[str] = (),
 ) -> pl.DataFrame:
     """Check every cell. `teams` are those in the budgets, and `gpu_types` those in the cluster."""
-    table.require(REQUIRED)
-    _refuse_misspelt_columns(table)
+    headings = headings_of(table, COLUMNS, (*MOMENTS, *LENGTHS))
+    table.require([headings.get(name, name) for name in REQUIRED])
+    _check_other_columns(table, headings)
     if not 0 < table.cells.height <= MAX_JOBS:
         raise InputError(f"{table.source}: {table.cells.height:,} jobs; give 1 to {MAX_JOBS:,}")
-    present = [name for name in COLUMNS if name in table.columns and name not in MOMENTS]
-    jobs = pl.DataFrame({name: read_column(table, name) for name in present})
-    jobs = with_all_columns(jobs.with_columns(**_moments(table)))
+    columns = {k: read_column(table, k, own) for k, own in headings.items() if k not in MOMENTS}
+    jobs = with_all_columns(pl.DataFrame(columns | _moments(table, headings)))
+    table = table.renamed({own: name for name, own in headings.items()})
     gpus = jobs["gpus"]
     table.refuse(~jobs["id"].is_first_distinct(), "id", "is a duplicate: an earlier job has it")
     table.refuse(jobs["duration"] == 0, "duration", "must be more than 0")
@@ -110,7 +117,12 @@ def parse_jobs(
     if jobs["after"].count():
         refuse_bad_links(table, jobs)
     _refuse_unknown_types(table, jobs["gpu_types"], [*gpu_types, *GPU_MEMORY_GB])
-    if teams is not None:
+    if teams is None:
+        named = jobs["team"].fill_null(DEFAULT_TEAM)
+        if pair := twins(named.unique(maintain_order=True)):
+            advice = "spell them alike, or list both in `budgets`"
+            table.refuse(named == pair[1], "team", lambda _: f"{TWINS.format(*pair)}; {advice}")
+    else:
         table.refuse(
             ~jobs["team"].fill_null(DEFAULT_TEAM).is_in(list(teams)),
             "team",
@@ -123,7 +135,7 @@ def parse_jobs(
 
 def read_column(table: Table, name: str, heading: str | None = None) -> pl.Series:
     """One of the job table's columns, from the column of `table` with that `heading`."""
-    column = heading or name
+    column = name if heading is None else heading
     match name:
         case "gpu_types":
             return _listed(table.text(column)).str.to_uppercase()
@@ -146,13 +158,29 @@ def read_column(table: Table, name: str, heading: str | None = None) -> pl.Serie
     ](column)
 
 
-def _moments(table: Table) -> dict[str, pl.Series]:
+def headings_of(table: Table, names: Collection[str], times: Collection[str]) -> dict[str, str]:
+    """The column that has each of `names`, where one does. It may be spelt `MinRuntime`, and for
+    one of the `times` it may name a unit, as `min_runtime_hours` does."""
+    found = {name: name for name in names if name in table.columns}
+    keys = {column_key(name): name for name in names if name not in found}
+    for column in table.columns:
+        timed = keys.get(column_key(split_unit(column)[0]))
+        name = keys.get(column_key(column)) or (timed if timed in times else None)
+        if name and found.setdefault(name, column) != column:
+            cause = f"both {found[name]!r} and {column!r} are the column {name}"
+            raise InputError(f"{table.source}: {cause}")
+    return found
+
+
+def _moments(table: Table, headings: Mapping[str, str]) -> dict[str, pl.Series]:
     """Where they are dates, time starts at the first submission."""
-    names = [name for name in MOMENTS if name in table.columns]
-    times = table.moments(*names)
+    names, submit = [name for name in MOMENTS if name in headings], headings["submit"]
+    times = table.moments(*(headings[name] for name in names))
     for doubt in table.doubts:
-        raise InputError(f"{table.source}: {doubt}, and otherwise format the cells as dates")
-    zero = times[0].min() if table.has_dates("submit") else 0
+        raise InputError(f"{table.source}: {doubt}, and otherwise write the cells as dates")
+    cause = "is decades before the other jobs; count all times from 1970, or none"
+    table.refuse(strays(times[0]), submit, cause)
+    zero = times[0].min() if table.has_dates(submit) else 0
     return {name: (time - zero).clip(0) for name, time in zip(names, times, strict=True)}
 
 
@@ -160,12 +188,16 @@ def _listed(text: pl.Series) -> pl.Series:
     return text.str.replace_all(r"\s*\|[\s|]*", "|").str.strip_chars("|").replace("", None)
 
 
-def _refuse_misspelt_columns(table: Table) -> None:
-    """Other columns are ignored, but `min_runtim` would silently change the results."""
-    absent = [name for name in COLUMNS if name not in table.columns]
-    for name in table.columns:
-        if name not in COLUMNS and (close := difflib.get_close_matches(name, absent, 1, 0.85)):
+def _check_other_columns(table: Table, headings: Mapping[str, str]) -> None:
+    """They are ignored, which for `min_runtim` would change the results."""
+    absent = [name for name in COLUMNS if name not in headings]
+    others = [name for name in table.columns if name not in headings.values()]
+    for name in others:
+        if close := difflib.get_close_matches(name, absent, 1, 0.85):
             raise InputError(f"{table.source}: unknown column {name!r}; did you mean {close[0]!r}?")
+    if others:
+        message = f"{table.source}: these columns are not used: {', '.join(others):.300}"
+        warnings.warn(message, InputWarning, stacklevel=1)
 
 
 def _refuse_unknown_types(table: Table, wanted: pl.Series, known: list[str]) -> None:

@@ -1,6 +1,7 @@
 """A scenario from a built-in name, a YAML file or a dictionary."""
 
 import os
+import warnings
 from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from gpuyard.errors import InputError, suggest
+from gpuyard.errors import InputError, InputWarning, suggest
 from gpuyard.scenarios.budgets import MAX_TEAMS, Branch, Budget, flatten, trees
 from gpuyard.scenarios.catalog import builtin_files
 from gpuyard.scenarios.changes import changed
@@ -16,7 +17,8 @@ from gpuyard.scenarios.datasets.download import locate
 from gpuyard.scenarios.datasets.sources import DATASETS, UNIX_EPOCH
 from gpuyard.scenarios.documents import Document, Place, read_document
 from gpuyard.scenarios.generator.arrivals import Generator
-from gpuyard.scenarios.jobs import COLUMNS, DEFAULT_TEAM, MAX_JOBS, parse_jobs
+from gpuyard.scenarios.jobs import COLUMNS, DEFAULT_TEAM, MAX_JOBS, headings_of, parse_jobs
+from gpuyard.scenarios.reading.names import TWINS, twins
 from gpuyard.scenarios.reading.table_files import read_table
 from gpuyard.scenarios.reading.tables import table_of
 from gpuyard.scenarios.replay import with_lead_in
@@ -46,9 +48,9 @@ def load_scenario(source: ScenarioLike, changes: Mapping[str, Any] | None = None
 
 
 def load_document(
-    name: str, document: Document, path: Path | None, teams: Iterable[str] = ()
+    name: str, document: Document, path: Path | None, teams: Collection[str] = ()
 ) -> Scenario:
-    """Where there are no budgets, `teams` get an equal share beside those that have jobs."""
+    """Where there are no budgets, `teams` get an equal share each, with jobs or without."""
     spec = document.validate(Spec)
     inputs = [path] if path else []
     branches = _branches(spec)
@@ -68,7 +70,8 @@ def load_document(
         else:
             if not isinstance(spec.workload.jobs, list):
                 inputs.append((path.parent if path else Path()) / spec.workload.jobs)
-            spec, workload = _job_table(spec, document, inputs, _shares(branches))
+            known_teams = _shares(branches) if spec.budgets else teams or None
+            spec, workload = _job_table(spec, document, inputs, known_teams)
         if not spec.budgets:
             names = sorted({*workload["team"].unique(), *teams, *(s.team for s in spec.services)})
             branches = flatten(dict.fromkeys(names, Budget(share=1)))
@@ -79,6 +82,9 @@ def load_document(
     known = _shares(branches)
     for index, service in enumerate(spec.services):
         _check_team(document, ("services", index, "team"), service.team, known)
+    if pair := twins(known):
+        message = f"{document.source}: the teams {TWINS.format(*pair)}, and have a budget each"
+        warnings.warn(message, InputWarning, stacklevel=1)
     if len(known) > MAX_TEAMS:
         raise document.error(("budgets",), f"more than the limit of {MAX_TEAMS:,} teams")
     return Scenario(name, spec, branches, workload, tuple(inputs), document, path)
@@ -112,7 +118,7 @@ def _check_team(document: Document, place: Place, team: str, known: Collection[s
 
 
 def _job_table(
-    spec: Spec, document: Document, inputs: list[Path], teams: Collection[str]
+    spec: Spec, document: Document, inputs: list[Path], teams: Collection[str] | None
 ) -> tuple[Spec, pl.DataFrame]:
     """The jobs that the scenario lists, or those in its file, which is the last of `inputs`. Where
     they are submitted on dates, the spec gets the first as its start date."""
@@ -124,9 +130,10 @@ def _job_table(
         raise document.error(("workload", "jobs"), f"no such file: {inputs[-1]}")
     types = [pool.gpu for pool in spec.cluster]
     services = [service.name for service in spec.services]
-    jobs = parse_jobs(table, teams if spec.budgets else None, types, services)
-    if spec.workload.windows and table.has_dates("submit"):
-        first = table.moments("submit")[0].to_numpy().min()
+    jobs = parse_jobs(table, teams, types, services)
+    submit = headings_of(table, ["submit"], ["submit"])["submit"]
+    if spec.workload.windows and table.has_dates(submit):
+        first = table.moments(submit)[0].to_numpy().min()
         spec = _dated(spec, UNIX_EPOCH + timedelta(seconds=int(first)))
     jobs = jobs.with_columns(pl.col("team").fill_null(DEFAULT_TEAM))
     return spec, jobs.sort("submit", maintain_order=True)

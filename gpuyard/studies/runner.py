@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,8 @@ import numpy as np
 from gpuyard.errors import InputError, suggest
 from gpuyard.eval.simulation import versions
 from gpuyard.eval.workers import open_workers
-from gpuyard.files import as_json, prepare, write_all
+from gpuyard.files import as_json
+from gpuyard.outputs import claimed
 from gpuyard.scenarios.seeds import parse_seeds
 from gpuyard.studies import ai2, cheating, dharma
 
@@ -32,23 +32,23 @@ def run_study(
     if name not in STUDIES:
         raise InputError(f"no study is called {name!r}; {suggest(name, STUDIES)}")
     study, seeds = STUDIES[name], parse_seeds(seeds)
-    prepare(Path(out), FILES)
-    figures: dict[str, dict[str, list[float | None]]] = {}
-    with open_workers(threads, None) as workers:
-        for done, arms in enumerate(workers.map(study.play, ((seed,) for seed in seeds)), 1):
-            for arm, own in arms.items():
-                for figure, value in own.items():
-                    figures.setdefault(figure, {}).setdefault(arm, []).append(value)
-            if progress is not None:
-                progress(done, len(seeds))
-    result = {"format": FORMAT, "versions": versions(), "study": name, "seeds": list(seeds)}
-    result |= {"title": study.title, "inputs": study.inputs, "published": study.published}
-    result |= {"figures": figures}
-    headings, rows = table(result)
-    lines = [f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows)]
-    page = "\n\n".join([f"# {study.title}", caption(result), "\n".join(lines)]) + "\n"
-    contents = (as_json(result), page, spreads(figures))
-    write_all(Path(out), dict(zip(FILES, contents, strict=True)))
+    with claimed(out, "study", FILES) as write:
+        figures: dict[str, dict[str, list[float | None]]] = {}
+        with open_workers(threads, None) as workers:
+            for done, arms in enumerate(workers.map(study.play, ((seed,) for seed in seeds)), 1):
+                for arm, own in arms.items():
+                    for figure, value in own.items():
+                        figures.setdefault(figure, {}).setdefault(arm, []).append(value)
+                if progress is not None:
+                    progress(done, len(seeds))
+        result = {"format": FORMAT, "versions": versions(), "study": name, "seeds": list(seeds)}
+        result |= {"title": study.title, "inputs": study.inputs, "published": study.published}
+        result |= {"figures": figures}
+        headings, rows = table(result)
+        lines = [f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows)]
+        page = "\n\n".join([f"# {study.title}", caption(result), "\n".join(lines)]) + "\n"
+        contents = (as_json(result), page, spreads(figures))
+        write(dict(zip(FILES, contents, strict=True)))
     return result
 
 

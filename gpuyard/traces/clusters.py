@@ -152,6 +152,8 @@ def sized_pool(
     jobs, assumptions = log.jobs, []
     if per_host is not None and per_host < 1:
         raise InputError(f"gpus-per-host: {per_host} is less than 1")
+    if log.gpus_per_host and not per_host:
+        assumptions.append(f"Hosts have {log.gpus_per_host} GPUs; see --gpus-per-host.")
     gpus, per_host = log.gpus if gpus is None else gpus, per_host or log.gpus_per_host
     if gpus is not None and not 0 < gpus <= MAX_GPUS:
         raise InputError(f"gpus: {gpus:,} is not from 1 to {MAX_GPUS:,}")

@@ -1,7 +1,8 @@
 """What a log does not say about its teams and jobs, assumed and written as rules to edit."""
 
+import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import polars as pl
@@ -28,7 +29,8 @@ def budgets_by_use(
     """Where the log is `split`, its later parts are for testing, so no budget comes from them."""
     if not jobs["team"].count():
         return jobs, None, ["The log has no teams, so all jobs are one team's."]
-    jobs = jobs.with_columns(_plain(pl.col("team").fill_null(DEFAULT_TEAM)))
+    names = _budget_names(jobs["team"].unique(maintain_order=True))
+    jobs = jobs.with_columns(pl.col("team").replace_strict(names))
     known = Split().training_part(jobs) if split else jobs
     used = known.group_by("team").agg(hours=GPU_HOURS)
     used = used.sort("hours", "team", descending=[True, False])
@@ -37,22 +39,38 @@ def budgets_by_use(
     part = "training part" if split else "whole log"
     notes = [f"Each team's budget is the GPU-hours that it used in the {part}."]
     notes += [f"{len(later):,} teams that first appear later have a zero share."] * bool(later)
+    if renamed := [f"{old!r} is {new!r}" for old, new in names.items() if old not in (new, None)]:
+        notes.append(f"A budget's name has no slash or odd space, so {', '.join(renamed):.300}.")
     return jobs, budgets | dict.fromkeys(later, 0), notes
 
 
-def _plain(teams: pl.Expr) -> pl.Expr:
-    """A slash would nest a budget, and a scenario file may read an odd space as a plain one."""
-    return teams.str.replace_all("/", "_").str.replace_all(r"\s", " ")
+def _budget_names(teams: Iterable[str | None]) -> dict[str | None, str]:
+    """A slash would nest a budget, and a scenario file may read an odd space as a plain one. Where
+    that makes two names alike, the changed one gets a number. None stands for no team."""
+    plain = {team: re.sub(r"\s", " ", (team or DEFAULT_TEAM).replace("/", "_")) for team in teams}
+    taken = {name for team, name in plain.items() if team == name}
+    for team, name in plain.items():
+        if team != name:
+            numbered = (f"{name} ({number})" for number in itertools.count(2))
+            plain[team] = next(n for n in itertools.chain([name], numbered) if n not in taken)
+            taken.add(plain[team])
+    return plain
 
 
 def budgets_by_shares(
     jobs: pl.DataFrame, shares: Budgets
 ) -> tuple[pl.DataFrame, Budgets, list[str]]:
     find = team_finder({name: Budget.model_validate(budget) for name, budget in shares.items()})
-    teams = jobs["team"].fill_null(DEFAULT_TEAM).str.replace_all(r"\s", " ")
-    paths = {team: find(team) or find(team.lower()) for team in teams.unique(maintain_order=True)}
-    strangers = {team: f"{team.replace('/', '_')} (no budget)" for team in paths if not paths[team]}
+    teams = jobs["team"].fill_null(DEFAULT_TEAM)
+    spaced = {team: re.sub(r"\s", " ", team) for team in teams.unique(maintain_order=True)}
+    paths: dict[str | None, str | None] = {
+        team: find(name) or find(name.lower()) for team, name in spaced.items()
+    }
+    names = _budget_names(team for team in paths if not paths[team])
+    strangers = {team: f"{name} (no budget)" for team, name in names.items()}
     notes = ["The budgets are the accounts' shares; those of users within them are left out."]
+    if lowered := [team for team, name in spaced.items() if paths[team] and not find(name)]:
+        notes.append(f"As in Slurm, letter case is ignored in {', '.join(lowered):.300}.")
     if strangers:
         notes.append(f"{len(strangers):,} teams are not in sshare's list, and have a zero share.")
     jobs = jobs.with_columns(team=teams.replace_strict(paths | strangers))

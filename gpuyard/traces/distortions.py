@@ -5,14 +5,16 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from gpuyard.scenarios.durations import DAY, HOUR
+from gpuyard.scenarios.durations import DAY, HOUR, MINUTE, spoken
 from gpuyard.traces import clusters
 from gpuyard.traces.clusters import Pools
+from gpuyard.traces.consistency import overran
 from gpuyard.traces.defaults import GPU_HOURS
 from gpuyard.traces.log import (
     DROPPED,
     NEVER_STARTED,
     NO_END,
+    NO_SUBMIT,
     STILL_RUNNING,
     UNFINISHED,
     UNREAD,
@@ -35,6 +37,7 @@ def distortions(selection: Selection, pools: Pools) -> list[str]:
     return [
         *_of_dropped(jobs, selection.left_out),
         *_of_kept(jobs),
+        *_of_times(jobs),
         *_of_arrivals(jobs["submit"]),
         *_of_fit(jobs, pools),
         *_of_load(jobs, clusters.size_of(pools)),
@@ -45,7 +48,7 @@ def _of_dropped(jobs: pl.DataFrame, left_out: pl.DataFrame) -> Iterator[str]:
     kept, counts = jobs.select(GPU_HOURS).item(), reasons(left_out)
     for reason, advice in (
         (STILL_RUNNING, "--running keeps them, as far as they got"),
-        ("no submit time", "the load is too low by that much"),
+        (NO_SUBMIT, "the load is too low by that much"),
     ):
         lost = left_out.filter(pl.col(DROPPED) == reason, pl.col("duration") > 0)
         if (share := (hours := lost.select(GPU_HOURS).item()) / (hours + kept)) >= NOTABLE:
@@ -79,6 +82,23 @@ def _of_kept(jobs: pl.DataFrame) -> Iterator[str]:
         )
     if len(jobs) >= 100 and largest >= DOMINANT_JOB:
         yield f"One job has {largest:.0%} of the GPU-hours; check that its end was recorded."
+
+
+def _of_times(jobs: pl.DataFrame) -> Iterator[str]:
+    for column in ("estimate", "time_limit"):
+        over = overran(jobs["duration"], jobs[column])
+        if over.any() and over.sum() >= 2 * NOTABLE * over.count():
+            yield (
+                f"{counted(int(over.sum()), 'job')} of {over.count():,} ran for longer than the "
+                f"{column}. If that is not in seconds, use --map {column}=COLUMN:minutes."
+            )
+    waits = jobs["recorded_wait"].drop_nulls().sort()
+    # Zones are whole or half hours apart, and in most logs some job starts at once.
+    if len(waits) > 1 and HOUR <= waits[0] < 15 * HOUR and waits[0] % (HOUR // 2) <= 10 * MINUTE:
+        yield (
+            f"No job waited for less than {spoken(waits[0])}; check that the submit and start "
+            "times are in the same time zone."
+        )
 
 
 def _of_arrivals(submit: pl.Series) -> Iterator[str]:

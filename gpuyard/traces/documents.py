@@ -18,7 +18,7 @@ def looks_like_json(text: str) -> bool:
 
 def parse_json(source: str, text: str) -> dict[str, Any]:
     """Documents that were joined into one file are read as one, with their lists joined. Bare
-    objects of Kubernetes become `items`, and bare jobs of Slurm `jobs`."""
+    objects of Kubernetes become `items`, bare jobs of Slurm `jobs`, and any others `rows`."""
     if len(text) > MAX_JSON_MB * 2**20:
         raise InputError(f"{source}: larger than the limit of {MAX_JSON_MB} MB for JSON")
     lists: dict[str, Any] = {}
@@ -44,9 +44,18 @@ def _documents(text: str) -> Iterator[Any]:
 def _lists_in(part: Any) -> dict[str, list[Any]]:
     if not isinstance(part, dict):
         return {}
+    if isinstance(part.get("object"), dict):  # an event of a watch
+        part = part["object"]
     if found := {key: part[key] for key in ("items", "jobs") if isinstance(part.get(key), list)}:
+        # The API itself names the kind once, as in JobList, where kubectl names it in each item.
+        if kind := str(part.get("kind", "")).removesuffix("List"):
+            found["items"] = [
+                {"kind": kind} | item if isinstance(item, dict) else item
+                for item in found.get("items", ())
+            ]
         return found
-    return {"items": [part]} if "metadata" in part else {"jobs": [part]} if "job_id" in part else {}
+    is_slurms = "job_id" in part and isinstance(part.get("time"), dict)
+    return {"items" if "metadata" in part else "jobs" if is_slurms else "rows": [part]}
 
 
 def each_of(source: str, document: dict[str, Any], key: str, read: Callable[[Any], T]) -> list[T]:

@@ -1,7 +1,7 @@
 """From a job log to `scenario.yaml`, `today.yaml` and `jobs.csv`, accounting for every row."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,10 +10,12 @@ import polars as pl
 import yaml
 
 from gpuyard.errors import InputError
-from gpuyard.files import read_text, write_all
+from gpuyard.files import read_text
+from gpuyard.outputs import claimed
 from gpuyard.scenarios.budgets import MAX_TEAMS
 from gpuyard.scenarios.documents import Document
 from gpuyard.scenarios.jobs import COLUMNS, REQUIRED
+from gpuyard.scenarios.reading.names import TWINS, twins
 from gpuyard.scenarios.reading.tables import to_csv
 from gpuyard.scenarios.spec import FORMAT, Spec
 from gpuyard.traces import clusters, defaults
@@ -22,6 +24,7 @@ from gpuyard.traces.formats import Reader, field_names
 from gpuyard.traces.log import ROWS
 from gpuyard.traces.mapping import parse_map
 from gpuyard.traces.node_lists import read_nodes
+from gpuyard.traces.public import PUBLIC
 from gpuyard.traces.selection import reasons, select_jobs
 from gpuyard.traces.sharing import Sharing
 from gpuyard.traces.slurm.config import Today, read_config
@@ -31,6 +34,7 @@ from gpuyard.traces.slurm.shares import Accounts, read_accounts
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
 COSTS = {"startup": "60s", "checkpoint_every": "30m", "max_min_runtime": "8h"}
+FILES = ("jobs.csv", "scenario.yaml", "today.yaml")
 SMALL_FILE_MB = 64
 
 
@@ -82,61 +86,79 @@ def import_log(
     path, out, split = Path(path), Path(out), split or bool(window)
     if nodes and (gpus is not None or gpus_per_host is not None):
         raise InputError("give --nodes, or --gpus and --gpus-per-host, not both")
-    # The small files come first, so that a mistake in one does not wait for a long log.
-    today = _todays_scheduler(config, qos)
-    hosts = read_nodes(Path(nodes), queues) if nodes else []
-    sharing = Sharing(hosts)
-    reader = Reader(format, parse_map(map or {}), field_names(fields), running, sharing, progress)
-    name, log = reader.read(path)
-
-    progress(0.7, "checking the jobs")
-    selection = select_jobs(str(path), log, queues, trim)
-    log.jobs = selection.jobs
-    pools, about_cluster = (
-        clusters.pools_of(str(nodes), hosts, log.jobs)
-        if nodes
-        else clusters.sized_pool(log, gpus, gpus_per_host, split)
-    )
-    jobs, about_requests = clusters.fit_requests(today.with_priorities(log.jobs), pools)
-    jobs, accounts = _budgets(path, jobs, shares, split)
-    budgets, limits = accounts.budgets or None, accounts.limits + today.limits
-    classify, about_jobs = defaults.classifications(jobs)
-    if anonymize:
-        jobs, budgets = defaults.anonymized(jobs, budgets, classify + limits)
-    notes = [*log.assumptions, *about_cluster, *about_requests, *accounts.assumptions, *about_jobs]
-    notes.append(
-        "A start takes 60 s, and an eviction loses up to 30 minutes of work."
-        if preemption
-        else "Every job starts at once, and runs to its end."
-    )
-    notes += ["A job's priority is what its QOS and partition add in Slurm."] * bool(today.points)
-    source = "as Slurm is configured" if config else "as assumed; --config reads Slurm's own"
-    notes.append(f"Today's policy is {today.policy}, {source}.")
-    warnings = [*log.warnings, *sharing.warnings(), *accounts.warnings, *today.warnings]
-    warnings += distortions(selection._replace(jobs=jobs), pools)
-
-    progress(0.85, "writing")
-    scenario: dict[str, Any] = {
-        "format": FORMAT,
-        "description": f"Imported from {log.credit}",
-        "cluster": pools,
-        "rules": COSTS if preemption else {"preemption": False},
-        "workload": _workload(classify, None if anonymize else selection.start_date, split, window),
-    }
-    scenario |= {key: value for key, value in (("limits", limits), ("budgets", budgets)) if value}
-    rules = scenario["rules"] | today.rules
-    documents = {
-        "scenario.yaml": scenario,
-        "today.yaml": {"format": FORMAT, "policy": today.policy} | scenario | {"rules": rules},
-    }
-    for document in documents.values():
-        Document(f"the scenario for {path}", document).validate(Spec)
-    # Warnings name partitions and QOS.
-    heading = _heading(notes, [] if anonymize else warnings)
-    files = {name: heading + _yaml(document) for name, document in documents.items()}
-    used = [name for name in COLUMNS if name in REQUIRED or jobs[name].count()]
     inputs = [Path(each) for each in (path, nodes, shares, config, qos) if each]
-    write_all(out, {"jobs.csv": to_csv(jobs.select(used))} | files, inputs)
+    with claimed(out, "import", FILES, inputs) as write:
+        # The small files come first, so that a mistake in one does not wait for a long log.
+        today = _todays_scheduler(config, qos)
+        hosts = read_nodes(Path(nodes), queues) if nodes else []
+        sharing = Sharing(hosts)
+        reader = Reader(
+            format, parse_map(map or {}), field_names(fields), running, sharing, progress
+        )
+        name, log = reader.read(path)
+
+        progress(0.7, "checking the jobs")
+        selection = select_jobs(str(path), log, queues, trim)
+        log.jobs = selection.jobs
+        pools, about_cluster = (
+            clusters.pools_of(str(nodes), hosts, log.jobs)
+            if nodes
+            else clusters.sized_pool(log, gpus, gpus_per_host, split)
+        )
+        jobs, about_requests = clusters.fit_requests(today.with_priorities(log.jobs), pools)
+        jobs, accounts = _budgets(path, jobs, shares, split)
+        if name not in PUBLIC:  # whose names are hashes, in which case matters
+            log.warnings += _twin_names(path, jobs)
+        budgets, limits = accounts.budgets or None, accounts.limits + today.limits
+        classify, about_jobs = defaults.classifications(jobs)
+        if anonymize:
+            jobs, budgets = defaults.anonymized(jobs, budgets, classify + limits)
+        notes = [
+            *log.assumptions,
+            *about_cluster,
+            *about_requests,
+            *accounts.assumptions,
+            *about_jobs,
+        ]
+        notes.append(
+            "A start takes 60 s, and an eviction loses up to 30 minutes of work."
+            if preemption
+            else "Every job starts at once, and runs to its end."
+        )
+        notes += ["A job's priority is what its QOS and partition add in Slurm."] * bool(
+            today.points
+        )
+        source = "as Slurm is configured" if config else "as assumed; --config reads Slurm's own"
+        notes.append(f"Today's policy is {today.policy}, {source}.")
+        warnings = [*log.warnings, *sharing.warnings(), *accounts.warnings, *today.warnings]
+        warnings += distortions(selection._replace(jobs=jobs), pools)
+
+        progress(0.85, "writing")
+        scenario: dict[str, Any] = {
+            "format": FORMAT,
+            "description": f"Imported from {log.credit}",
+            "cluster": pools,
+            "rules": COSTS if preemption else {"preemption": False},
+            "workload": _workload(
+                classify, None if anonymize else selection.start_date, split, window
+            ),
+        }
+        scenario |= {
+            key: value for key, value in (("limits", limits), ("budgets", budgets)) if value
+        }
+        rules = scenario["rules"] | today.rules
+        documents = {
+            "scenario.yaml": scenario,
+            "today.yaml": {"format": FORMAT, "policy": today.policy} | scenario | {"rules": rules},
+        }
+        for document in documents.values():
+            Document(f"the scenario for {path}", document).validate(Spec)
+        # Warnings name partitions and QOS, and the notes on accounts may name teams.
+        shared = [note for note in notes if not (anonymize and note in accounts.assumptions)]
+        heading = _heading(shared, [] if anonymize else warnings)
+        files = {name: heading + _yaml(document) for name, document in documents.items()}
+        used = [name for name in COLUMNS if name in REQUIRED or jobs[name].count()]
+        write({"jobs.csv": to_csv(jobs.select(used))} | files)
     kept, dropped = int(jobs[ROWS].sum()), reasons(selection.left_out)
     return Imported(
         scenario=out / "scenario.yaml",
@@ -178,6 +200,16 @@ def _budgets(
     jobs, accounts.budgets, notes = defaults.budgets_by_shares(jobs, accounts.budgets)
     accounts.assumptions[:0] = notes
     return jobs, accounts
+
+
+def _twin_names(path: Path, jobs: pl.DataFrame) -> Iterator[str]:
+    """Two teams would get a budget each, which changes every result, so they are refused."""
+    for column in ("team", "user", "queue", "qos", "workload"):
+        if pair := twins(jobs[column].drop_nulls().unique(maintain_order=True)):
+            if column == "team":
+                cause = "spell them alike if they are one team, or else rename one"
+                raise InputError(f"{path}: the teams {TWINS.format(*pair)}; {cause}")
+            yield f"In the column {column}, {TWINS.format(*pair)}, and are kept apart."
 
 
 def _workload(

@@ -13,7 +13,7 @@ UNFINISHED = "#unfinished"  # whether it was still running when the log was made
 SLICE = "#slice"  # for part of a GPU, the MIG profile or `shared`
 NOTES = {DROPPED: pl.String, UNFINISHED: pl.Boolean, SLICE: pl.String}
 NEVER_STARTED, STILL_RUNNING, NO_GPUS = "never started", "still running", "no GPUs"
-NO_END, UNREAD = "no end time", "GPUs that cannot be counted: "
+NO_SUBMIT, NO_END, UNREAD = "no submit time", "no end time", "GPUs that cannot be counted: "
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Log:
     """`jobs` has the job table's columns and those above, with times in seconds from `origin`."""
 
     jobs: pl.DataFrame
-    credit: str
+    credit: str = "a table of jobs"
     gpus: int | None = None  # the size of the cluster, where the log states it
     gpus_per_host: int | None = None
     assumptions: list[str] = field(default_factory=list)

@@ -1,23 +1,27 @@
 """Any table, through `--map`: which of its columns is which of ours."""
 
+import dataclasses
 from collections.abc import Mapping
 
 import polars as pl
 
 from gpuyard.errors import InputError, suggest
-from gpuyard.scenarios.jobs import COLUMNS, read_column
-from gpuyard.scenarios.reading.numbers import unit_of
-from gpuyard.scenarios.reading.tables import EXPORT, LINE, Table, column_name
+from gpuyard.scenarios.jobs import COLUMNS, LENGTHS, headings_of, read_column
+from gpuyard.scenarios.reading.numbers import split_unit
+from gpuyard.scenarios.reading.tables import EXPORT, LINE, Table, column_key, column_name
+from gpuyard.traces.consistency import check_times
 from gpuyard.traces.log import NEVER_STARTED, NO_GPUS, STILL_RUNNING, UNFINISHED, Log
-from gpuyard.traces.public import row_numbers
 from gpuyard.traces.records import drop_repeats, join_runs, queue_from_eligible
 from gpuyard.traces.slurm.sacct import UNKNOWN
 
 MOMENTS = ("submit", "eligible", "start", "end")
 # An import drops rows and moves time 0, after which these would point at the wrong things.
 LINKED = ("after", "begin", "until", "service")
-NO_VALUE = ("-1", "-", "#n/a", "na", "nan", "nat")
+# The last two are "no limit" in Slurm's database.
+NO_VALUE = ("-1", "-", "#n/a", "na", "nan", "nat", r"\n", "4294967294", "4294967295")
 TARGETS = (*(name for name in COLUMNS if name not in LINKED), *MOMENTS[1:])
+# Other logs use these headings for amounts: the time in the queue, and the work to be done.
+AMBIGUOUS = ("queue", "workload")
 
 
 def parse_map(mapping: Mapping[str, str]) -> dict[str, str]:
@@ -27,50 +31,110 @@ def parse_map(mapping: Mapping[str, str]) -> dict[str, str]:
     return {ours: column_name(theirs) for ours, theirs in mapping.items()}
 
 
-def check_map(table: Table, mapping: Mapping[str, str]) -> None:
+def resolve_map(table: Table, mapping: Mapping[str, str]) -> tuple[Table, dict[str, str]]:
+    """The table's own heading for each mapped column, or none for one that is to be left out.
+    For `limit:minutes` the table gets a copy of that column, whose heading names the unit."""
+    headings = {"": ""} | {column_key(name): name for name in table.columns}
+    headings |= {name: name for name in table.columns}
+    cells, resolved = table.cells, {}
     for ours, theirs in mapping.items():
-        if theirs not in table.columns:
-            hint = suggest(theirs, table.columns)
-            raise InputError(f"{table.source}: no column {theirs!r}, to map to {ours}; {hint}")
+        name, _, unit = theirs.rpartition(":")
+        if theirs in headings or ours not in (*MOMENTS, *LENGTHS) or not name:
+            name, unit = theirs, ""
+        if (column := headings.get(name, headings.get(column_key(name)))) is None:
+            hint = suggest(name, table.columns)
+            raise InputError(f"{table.source}: no column {name!r}, to map to {ours}; {hint}")
+        if unit and split_unit(unit)[0]:
+            raise InputError(f"map: {ours}: {unit!r} is not a unit of time, such as ms or minutes")
+        resolved[ours] = f"{column}_({unit})" if unit else column
+        if unit:
+            cells = cells.with_columns(pl.col(column).alias(resolved[ours]))
+    return dataclasses.replace(table, cells=cells), resolved
 
 
 def lacks(table: Table, mapping: Mapping[str, str]) -> list[str]:
     """What is neither mapped nor there under our name."""
-    known = {*table.columns, *mapping}
+    known = {
+        name for name, column in {**_named_as_ours(table, mapping), **mapping}.items() if column
+    }
     known |= {"duration"} if {"start", "end"} <= known else set()
     return [name for name in ("submit", "duration", "gpus") if name not in known]
 
 
 def read_mapped(table: Table, mapping: Mapping[str, str], running: bool) -> Log:
     """With `running`, a job that has a start and no end counts until the log's latest time."""
-    names = {name: name for name in TARGETS if name in table.columns} | dict(mapping)
+    adopted = _named_as_ours(table, mapping)
+    amounts = [name for name in AMBIGUOUS if _has_amounts(table, adopted.get(name, ""))]
+    names = {k: v for k, v in {**adopted, **mapping}.items() if v and k not in amounts}
     numeric = (names[n] for n in names if COLUMNS.get(n) != pl.String)
     table = table.without((*UNKNOWN, *NO_VALUE), *dict.fromkeys(numeric))
-    times = table.moments(*(names.get(name, "") for name in MOMENTS))
-    submit, eligible, start, end = times
-    columns = {"submit": submit, "eligible": eligible, "start": start}
+    headings = [names.get(name, "") for name in MOMENTS]
+    times = table.without_unset(*headings).moments(*headings)
+    submit, _, start, end = times
+    columns = dict(zip(MOMENTS, times, strict=True))
     columns |= {"duration": end - start, "recorded_wait": start - submit}
     columns |= mapped_columns(table, {k: v for k, v in names.items() if k not in (*MOMENTS, "id")})
     if table.doubts and "duration" in names:
         _refuse_days(table, names["duration"])
+    check_times(table, names, columns)
+    columns["duration"] = columns["duration"].fill_null(end - start)
     unfinished = columns["duration"].is_null() & start.is_not_null()
     columns["duration"] = columns["duration"].fill_null(pl.concat(times).max() - start)
     columns["id"] = _ids(table, names["id"], columns) if "id" in names else row_numbers(table)
-    log = Log(pl.DataFrame(columns | {UNFINISHED: unfinished}), "a table of jobs")
+    log = Log(pl.DataFrame(columns | {UNFINISHED: unfinished}))
     drop_repeats(log, ["id", "submit"])
     if "start" in names:
-        log.drop(NEVER_STARTED, pl.col("start").is_null() & pl.col("duration").is_null())
+        log.drop(NEVER_STARTED, pl.col("start").is_null() & (pl.col("duration").fill_null(0) == 0))
     log.drop(NO_GPUS, pl.col("gpus").fill_null(0) == 0)
+    log.drop("an end before its start", pl.col("duration") < 0)
     join_runs(log, ["id"], pl.col("submit") == pl.col("submit").shift())
     if not running:
         log.drop(STILL_RUNNING, pl.col(UNFINISHED))
     queue_from_eligible(log)
-    if unused := [name for name in LINKED if name in table.columns and name not in names.values()]:
-        log.warnings.append(
-            f"The column {unused[0]} is left out. If it has the earliest time at which each job "
-            f"could start, use --map eligible={unused[0]}."
-        )
+    _tell_columns(log, table, names, adopted, amounts)
     return log
+
+
+def row_numbers(table: Table) -> pl.Series:
+    return pl.int_range(table.cells.height, eager=True).cast(pl.String)
+
+
+def _named_as_ours(table: Table, mapping: Mapping[str, str]) -> dict[str, str]:
+    """A column that is mapped to something else does not also mean what its name says."""
+    taken = {*mapping.values(), *(split_unit(column)[0] for column in mapping.values())}
+    free = dataclasses.replace(table, cells=table.cells.drop(taken, strict=False))
+    return headings_of(free, [name for name in TARGETS if name not in mapping], MOMENTS + LENGTHS)
+
+
+def _has_amounts(table: Table, column: str) -> bool:
+    cells = table.without((*UNKNOWN, *NO_VALUE), column).text(column).drop_nulls()
+    return len(cells) > 0 and cells.str.contains(r"^-?[0-9][0-9.,: -]*$").all()
+
+
+def _tell_columns(
+    log: Log, table: Table, names: Mapping[str, str], adopted: Mapping[str, str], amounts: list[str]
+) -> None:
+    if by_name := [column for name, column in adopted.items() if name in names]:
+        log.assumptions.append(
+            f"These columns mean what they do in a job table: {', '.join(by_name)}."
+        )
+    used = {*names.values(), *(split_unit(column)[0] for column in names.values())}
+    if unused := [column for column in table.columns if column not in used]:
+        log.assumptions.append(
+            f"These columns are not used, unless --map names them: {', '.join(unused):.300}."
+        )
+    for name in amounts:
+        log.warnings.append(
+            f"The column {name} has numbers, which may be amounts, so it is left out. If they are "
+            f"names, use --map {name}={name}."
+            + f" If they are waits, use --map recorded_wait={name}."
+            * (name == "queue" and "start" not in names)
+        )
+    for name in [column for column in unused if column in LINKED][:1]:
+        log.warnings.append(
+            f"The column {name} is left out. If it has the earliest time at which each job "
+            f"could start, use --map eligible={name}."
+        )
 
 
 def _ids(table: Table, column: str, columns: Mapping[str, pl.Series]) -> pl.Series:
@@ -88,7 +152,7 @@ def _ids(table: Table, column: str, columns: Mapping[str, pl.Series]) -> pl.Seri
 
 def _refuse_days(table: Table, column: str) -> None:
     """Beside dates that became days, a spreadsheet turns lengths of time into days too."""
-    if unit_of(column) == 1:
+    if not split_unit(column)[1]:
         cause = "could be days or seconds; format the cells as times, or end the heading in _days"
         table.refuse(table.text(column).str.contains(r"^0[.,][0-9]+$"), column, cause)
 

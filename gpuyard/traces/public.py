@@ -1,26 +1,45 @@
-"""The published logs that come as tables. Each is recognised by its columns."""
+"""The layouts of published logs. Each is recognised by its columns, which others use too."""
 
+import hashlib
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from gpuyard.scenarios.cluster import MAX_GPUS
+from gpuyard.scenarios.datasets.sources import DATASETS
 from gpuyard.scenarios.durations import LONGEST
-from gpuyard.scenarios.reading.tables import Table
+from gpuyard.scenarios.reading.tables import Table, table_of
+from gpuyard.traces.documents import each_of
 from gpuyard.traces.log import DROPPED, NEVER_STARTED, UNFINISHED, Log
+from gpuyard.traces.mapping import row_numbers
 
 HELIOS = "the Helios log (SenseTime; Hu et al., SC '21; CC BY 4.0)"
-PHILLY = "the Philly log (Microsoft; Jeon et al., ATC '19; CC BY 4.0)"
-ITP = "the ITP logs (Microsoft; Gu et al., ASPLOS '23; MIT)"
 ALIBABA = "the Alibaba 2023 log (Weng et al., ATC '23; Apache-2.0)"
-THETA = "the ThetaGPU log (Argonne)"
+# By the SHA-256 hash of the file, once unzipped.
+CREDITS = {each.source.sha256: each.source.credit for each in DATASETS.values()} | {
+    "8dfa1d29ec38b718bd7a74a21618d3f91cf545eacda624adb852b0cd3fe5688d": (
+        DATASETS["itp-01"].source.credit
+    ),
+    "15c4738f1e1da88bafc66fdb823f9455db18d89276aeb0dea2f70ab93ceae117": HELIOS,
+    "1ee7ed79c27a3b0861cda8ddba86a004c6aba904caafa329a76ae93ca63834a8": ALIBABA,
+    "eca4f746db1e5b25864ad021b55ece3943e101a3ebd4574d09dcb95c46117652": ALIBABA,
+}
+LARGEST_CREDITED = 2**25
+_NONE = (None, "None")
 
 
 class Format(NamedTuple):
     columns: tuple[str, ...]  # all needed, and enough to recognise it
-    read: Callable[[Table], Log]
-    credit: str
+    read: Callable[[Table], Log] | dict[str, str]  # or the `--map` that reads it
+    description: str
+
+
+def credit_for(content: bytes) -> str | None:
+    """Only the published file itself shows whose log it is."""
+    if len(content) > LARGEST_CREDITED:
+        return None
+    return CREDITS.get(hashlib.sha256(content).hexdigest())
 
 
 def _time(table: Table, column: str, per_second: int = 1) -> pl.Series:
@@ -38,10 +57,6 @@ def ids_in(table: Table, column: str) -> pl.Series:
     return table.text(column)
 
 
-def row_numbers(table: Table) -> pl.Series:
-    return pl.int_range(table.cells.height, eager=True).cast(pl.String)
-
-
 def _venus(table: Table) -> Log:
     table.require(["interval"])  # every later submit time depends on it
     users = "user" + table.text("user")
@@ -52,8 +67,9 @@ def _venus(table: Table) -> Log:
         "gpus": _gpus(table, "gpu_num"),
         "team": users,
         "user": users,
+        "estimate": _time(table, "wall_time"),
     }
-    return Log(pl.DataFrame(columns), HELIOS, gpus_per_host=8)
+    return Log(pl.DataFrame(columns), gpus_per_host=8)
 
 
 def _tenants(table: Table) -> Log:
@@ -66,7 +82,7 @@ def _tenants(table: Table) -> Log:
         "team": table.text("tenant"),
         "user": table.text("user"),
     }
-    return Log(pl.DataFrame(columns), HELIOS, gpus_per_host=8)
+    return Log(pl.DataFrame(columns), gpus_per_host=8)
 
 
 def _helios_trace(table: Table) -> Log:
@@ -76,18 +92,43 @@ def _helios_trace(table: Table) -> Log:
         "duration": _time(table, "service_sec"),
         "gpus": _gpus(table, "gpu_count"),
     }
-    return Log(pl.DataFrame(columns), HELIOS, gpus_per_host=8)
+    return Log(pl.DataFrame(columns), gpus_per_host=8)
 
 
 def _philly(table: Table) -> Log:
-    """Its `wait_time` was simulated by its converter, so it is no recorded wait."""
     columns = {
         "id": row_numbers(table),
         "submit": _time(table, "submit_time"),
         "duration": _time(table, "run_time"),
         "gpus": _gpus(table, "gpu_num"),
     }
-    return Log(pl.DataFrame(columns), PHILLY)
+    note = (
+        "The column wait_time is left out, since in the published file of this layout it was "
+        "simulated; --map recorded_wait=wait_time keeps it."
+    )
+    return Log(pl.DataFrame(columns), assumptions=[note])
+
+
+def attempts_table(source: str, document: dict[str, Any]) -> Table:
+    """Philly's own `cluster_job_log`, with a row for each attempt to run a job."""
+
+    def rows(job: dict[str, Any]) -> list[dict[str, Any]]:
+        shared = {"id": job["jobid"], "submit": job["submitted_time"]}
+        shared |= {"team": job.get("vc"), "user": job.get("user")}
+        runs = [
+            shared
+            | {"start": each["start_time"], "end": each["end_time"]}
+            | {"gpus": sum(len(host["gpus"]) for host in each["detail"])}
+            | {"hosts": len(each["detail"]) or None}
+            for each in job["attempts"]
+            # Only the last can still be running. Any other gap is an error of the logging.
+            if each.get("start_time") not in _NONE
+            if each["end_time"] not in _NONE or each is job["attempts"][-1]
+        ]
+        return runs or [shared | dict.fromkeys(("start", "end", "gpus"))]
+
+    jobs = each_of(source, document, "rows", rows)
+    return table_of(source, [row for job in jobs for row in job], unit="attempt")
 
 
 def _theta(table: Table) -> Log:
@@ -97,7 +138,10 @@ def _theta(table: Table) -> Log:
         estimate=_time(table, "wall_time"),
         recorded_wait=_time(table, "wait_time"),
     )
-    return Log(jobs, THETA, assumptions=["The log counts nodes, so each stands as one GPU."])
+    counts_nodes = table.number("gpu_num").eq_missing(table.number("node_num")).all()
+    return Log(
+        jobs, assumptions=["The log counts nodes, so each stands as one GPU."] * counts_nodes
+    )
 
 
 def _itp(table: Table) -> Log:
@@ -107,7 +151,7 @@ def _itp(table: Table) -> Log:
         "duration": _time(table, "duration"),
         "gpus": _gpus(table, "num_gpu"),
     }
-    return Log(pl.DataFrame(columns), ITP)
+    return Log(pl.DataFrame(columns))
 
 
 def _alibaba(table: Table) -> Log:
@@ -128,21 +172,37 @@ def _alibaba(table: Table) -> Log:
         UNFINISHED: (deleted == deleted.max()) & (table.text("pod_phase") == "Running"),
         DROPPED: scheduled.is_null().replace_strict({True: NEVER_STARTED, False: None}),
     }
-    return Log(pl.DataFrame(columns), ALIBABA, gpus_per_host=8)
+    return Log(pl.DataFrame(columns), gpus_per_host=8)
 
 
 _PHILLY = ("run_time", "wait_time", "submit_time", "gpu_num")
 _PODS = ("name", "num_gpu", "gpu_milli", "creation_time", "deletion_time", "scheduled_time")
+_HELIOS = {"id": "job_id", "gpus": "gpu_num", "recorded_wait": "queue"}
+_HELIOS |= {name: f"{name}_time" for name in ("submit", "start", "end")}
 PUBLIC = {
-    "helios": Format(("u_id", "user", "gpu_num", "interval", "run_time"), _venus, HELIOS),
+    "helios": Format(
+        ("u_id", "user", "gpu_num", "interval", "run_time"),
+        _venus,
+        "Helios, as Gen-Parallel-Workloads converts it",
+    ),
+    "helios-log": Format(
+        (*_HELIOS.values(), "vc"), _HELIOS | {"team": "vc"}, "Helios's own cluster_log.csv"
+    ),
     "helios-tenants": Format(
-        ("job_id", "user", "tenant", "submit_time", "num_chips", "duration_s"), _tenants, HELIOS
+        ("job_id", "user", "tenant", "submit_time", "num_chips", "duration_s"),
+        _tenants,
+        "Helios, as fleetsim converts it",
     ),
     "helios-trace": Format(
-        ("job_id", "arrival_s", "service_sec", "gpu_count"), _helios_trace, HELIOS
+        ("job_id", "arrival_s", "service_sec", "gpu_count"),
+        _helios_trace,
+        "Helios, as gpu_scheduler converts it",
     ),
-    "philly": Format(_PHILLY, _philly, PHILLY),
-    "thetagpu": Format((*_PHILLY, "project", "user", "wall_time"), _theta, THETA),
-    "itp": Format(("job_id", "submission_time", "duration", "num_gpu"), _itp, ITP),
-    "alibaba": Format(_PODS, _alibaba, ALIBABA),
+    "acme": Format((*_HELIOS.values(),), _HELIOS, "Acme's trace_seren.csv and trace_kalos.csv"),
+    "philly": Format(_PHILLY, _philly, "Philly's own cluster_job_log, or as Lumos converts it"),
+    "thetagpu": Format(
+        (*_PHILLY, "project", "user", "wall_time"), _theta, "ThetaGPU, as Lumos converts it"
+    ),
+    "itp": Format(("job_id", "submission_time", "duration", "num_gpu"), _itp, "the ITP logs"),
+    "alibaba": Format(_PODS, _alibaba, "the pod lists of Alibaba's 2023 log"),
 }

@@ -8,13 +8,22 @@ import polars as pl
 
 from gpuyard.errors import InputError, suggest
 from gpuyard.scenarios.durations import DAY, LONGEST
-from gpuyard.scenarios.jobs import COLUMNS, MAX_JOBS
-from gpuyard.traces.log import DROPPED, NO_GPUS, NOTES, ROWS, STILL_RUNNING, Log, counted
+from gpuyard.scenarios.jobs import COLUMNS, LENGTHS, MAX_JOBS
+from gpuyard.scenarios.reading.dates import EARLIEST_DATE, strays
+from gpuyard.traces.consistency import CLOCK_SKEW
+from gpuyard.traces.log import (
+    DROPPED,
+    NEVER_STARTED,
+    NO_GPUS,
+    NO_SUBMIT,
+    NOTES,
+    ROWS,
+    STILL_RUNNING,
+    Log,
+    counted,
+)
 
-TIMES = ("duration", "estimate", "min_runtime", "patience", "recorded_wait", "time_limit")
 OTHER_QUEUE, STRAY = "in another queue", "far from the other jobs in time"
-# No log counts so many seconds from its own start, so a later time is a date.
-EARLIEST_DATE = int(datetime(1980, 1, 1, tzinfo=UTC).timestamp())
 FEWEST_FOR_STRAYS, MOST_STRAYS = 20, 0.005
 
 
@@ -50,6 +59,11 @@ def select_jobs(source: str, log: Log, queues: Sequence[str], trim: bool) -> Sel
         log.assumptions.append(
             f"{counted(reused, 'job')} had an earlier job's id, and got #2, #3 and so on."
         )
+    if early := int((jobs["recorded_wait"] < -CLOCK_SKEW).sum()):
+        log.warnings.append(
+            f"{counted(early, 'job')} started before being submitted, so no wait is recorded; "
+            "the clocks may have changed during the log."
+        )
     return Selection(_as_job_table(jobs, bool(reused)), left_out, date)
 
 
@@ -81,16 +95,21 @@ def _drop_what_is_no_job(source: str, log: Log, queues: Sequence[str]) -> None:
         elsewhere = ~(queue.is_in(list(queues)) | namespace.is_in(list(queues))).fill_null(False)
         running = pl.col(DROPPED).eq_missing(STILL_RUNNING) & elsewhere
         log.jobs = log.jobs.with_columns(pl.when(~running).then(DROPPED))
+    # Such a job began before the log, so the log cannot have seen it wait.
+    unseen = (pl.col("submit").fill_null(-1) < 0) | strays(log.jobs["submit"])
+    unstarted = pl.col(DROPPED).eq_missing(NEVER_STARTED) & pl.col("id").is_not_null()
+    log.jobs = log.jobs.with_columns(pl.when(~(unseen & unstarted)).then(DROPPED))
     log.drop(NO_GPUS, gpus.fill_null(0) <= 0)
+    log.drop(NO_SUBMIT, unseen)
     log.drop("no run time", pl.col("duration").fill_null(0) <= 0)
-    log.drop("no submit time", pl.col("submit").fill_null(-1) < 0)
-    log.drop("a time past 100 years", pl.max_horizontal("submit", "duration") > LONGEST)
+    log.drop("a run time of over ten years", pl.col("duration") > EARLIEST_DATE)
+    log.drop("a time past 100 years", pl.col("submit") > LONGEST)
     if queues:
         log.drop(OTHER_QUEUE, elsewhere)
 
 
 def _as_job_table(jobs: pl.DataFrame, ids_repeat: bool) -> pl.DataFrame:
-    gpus, times = pl.col("gpus").cast(pl.Float64), pl.col(TIMES).cast(pl.Float64)
+    gpus, times = pl.col("gpus").cast(pl.Float64), pl.col(LENGTHS).cast(pl.Float64)
     whole = gpus.round(9).ceil()  # seven sevenths may add up to a little more than 1
     again = pl.int_range(pl.len()).over("id") if ids_repeat else pl.lit(0)
     return (

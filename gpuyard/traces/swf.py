@@ -9,10 +9,10 @@ from gpuyard.scenarios.cluster import MAX_GPUS
 from gpuyard.scenarios.durations import LONGEST
 from gpuyard.scenarios.reading.table_files import lines_of
 from gpuyard.scenarios.reading.tables import Table, tidy
-from gpuyard.traces.log import Log
+from gpuyard.traces.log import NEVER_STARTED, Log
 from gpuyard.traces.records import drop_repeats, join_runs
 
-CREDIT = "a log of the Parallel Workloads Archive (Feitelson et al., JPDC 2014)"
+CREDIT = "a log in the Standard Workload Format"
 FIELDS = 18
 USED = {
     0: "job_number",
@@ -20,6 +20,7 @@ USED = {
     2: "wait_time",
     3: "run_time",
     4: "processors",
+    7: "requested_processors",
     8: "requested_time",
     10: "status",
     11: "user",
@@ -35,6 +36,7 @@ _ROW = re.compile(
 HEAD = 1_000_000
 # The statuses of one run of a job that was swapped out. Another line may sum up all its runs.
 PARTS = ("2", "3", "4")
+CANCELLED = "5"
 
 
 def looks_like_swf(text: str) -> bool:
@@ -52,14 +54,15 @@ def read_swf(source: str, text: str) -> Log:
     frame = frame.with_columns(fields=cells.list.len().replace(0, None).cast(pl.String))
     table = Table(source, tidy(source, frame, frame.columns, heading.count("\n") + 1))
     table.refuse(table.text("fields") != str(FIELDS), "fields", lambda n: f"{n}, where SWF has 18")
-    table = table.without(["-1"], *USED.values())
+    table = table.without(["-1", "-1.0", "-1.00", "-1,0", "-1,00"], *USED.values())
     table.require(["job_number"])
+    asked = table.whole("requested_processors", high=2**32).clip(upper_bound=MAX_GPUS)
     columns = {
         "id": table.text("job_number"),
         "submit": table.number("submit_time", -LONGEST, LONGEST),
         "recorded_wait": table.number("wait_time", -LONGEST, LONGEST),
         "duration": table.number("run_time", -LONGEST, LONGEST),
-        "gpus": table.whole("processors", high=MAX_GPUS),
+        "gpus": table.whole("processors", high=MAX_GPUS).fill_null(asked),
         "estimate": table.number("requested_time", -LONGEST, LONGEST),
         "user": "user" + table.text("user"),
         "team": "group" + table.text("group"),
@@ -68,15 +71,23 @@ def read_swf(source: str, text: str) -> Log:
     }
     jobs = pl.DataFrame(columns).with_columns(start=pl.col("submit") + pl.col("recorded_wait"))
     size = _stated(heading, "MaxProcs") or _stated(heading, "MaxNodes")
-    log = Log(jobs, CREDIT, size, None, ["Each processor stands as one GPU."])
+    log = Log(jobs, _credit(heading), size, None, ["Each processor stands as one GPU."])
     log.origin = _stated(heading, "UnixStartTime") or 0
     if len(set(re.findall(r"(?m)^;\s*UnixStartTime:\s*([0-9]+)", text))) > 1:
         raise InputError(f"{source}: it joins logs whose clocks start at different times")
     if jobs["is_part"].any():
         log.drop("a part of a job", pl.col("is_part") & (~pl.col("is_part")).any().over("id"))
+    cancelled = table.text("status") == CANCELLED
+    log.drop(NEVER_STARTED, pl.col("duration").is_null() & cancelled)
     drop_repeats(log, ["id", "submit", "is_part"])
     join_runs(log, ["id"], pl.col("is_part") & (pl.col("gpus") > 0))
     return log
+
+
+def _credit(heading: str) -> str:
+    """Whose log it is, as far as its own heading says."""
+    found = re.findall(r"(?im)^;[ \t]*(?:Installation|Acknowledge|Copyright):[ \t]*(\S.*)", heading)
+    return f"{CREDIT} ({'; '.join(map(str.strip, found)):.300})" if found else CREDIT
 
 
 def _stated(heading: str, key: str) -> int | None:

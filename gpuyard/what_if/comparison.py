@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -11,14 +10,15 @@ from gpuyard.eval.comparison import inputs_of
 from gpuyard.eval.provenance import versions
 from gpuyard.eval.recorded import recorded_waits
 from gpuyard.eval.samples import describe_samples
-from gpuyard.files import as_json, prepare, write_all
+from gpuyard.files import as_json
 from gpuyard.metrics import mean_measures
+from gpuyard.outputs import claimed
 from gpuyard.policies import PolicyLike
 from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
 from gpuyard.scenarios.seeds import TEST_SEEDS, parse_seeds
 from gpuyard.what_if.differences import differences, spelled
 from gpuyard.what_if.judgement import Judge
-from gpuyard.what_if.plan import Batch, Plan, side_of
+from gpuyard.what_if.plan import Batch, Plan, Runs, side_of
 from gpuyard.what_if.same_jobs import check_comparable, with_jobs_of
 from gpuyard.what_if.trust import guesses_what_resumes, warnings_for
 
@@ -53,10 +53,25 @@ def compare(
         for case, share in RESUMING.items()
     }
     inputs = inputs_of(first, second, *(side.policy for side in sides))
-    if out is not None:
-        prepare(Path(out), FILES, inputs)
-    plan.play(threads, progress)
+    with claimed(out, "compare", FILES, inputs) as write:
+        plan.play(threads, progress)
+        result = _result(plan, first, second, before, after, resuming)
+        if out is not None:
+            from gpuyard.what_if.pages import render_comparison  # Matplotlib is slow to import
 
+            contents = (as_json(result), render_comparison(result, [first, second]))
+            write(dict(zip(FILES, contents, strict=True)))
+    return result
+
+
+def _result(
+    plan: Plan,
+    first: Scenario,
+    second: Scenario,
+    before: Runs,
+    after: Runs,
+    resuming: dict[str, list[Batch]],
+) -> dict[str, Any]:
     result: dict[str, Any] = {"format": FORMAT, "versions": versions(), "seeds": plan.seeds}
     result |= describe_samples(second if second.is_seeded else first, plan.seeds)
     result |= {"a": _described(before.main, second), "b": _described(after.main, first)}
@@ -73,11 +88,6 @@ def compare(
         result["verdict"] = "depends"
     today = result["a"]["metrics"]
     result["warnings"] = warnings_for(first, [second], result.get("recorded"), today)
-    if out is not None:
-        from gpuyard.what_if.pages import render_comparison  # Matplotlib is slow to import
-
-        contents = (as_json(result), render_comparison(result, [first, second]))
-        write_all(Path(out), dict(zip(FILES, contents, strict=True)), inputs)
     return result
 
 

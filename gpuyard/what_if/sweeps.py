@@ -4,7 +4,6 @@ import itertools
 import math
 import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,9 @@ from gpuyard.eval.provenance import versions
 from gpuyard.eval.recorded import recorded_waits
 from gpuyard.eval.samples import describe_samples
 from gpuyard.eval.statistics import MIN_SAMPLES
-from gpuyard.files import as_json, prepare, write_all
+from gpuyard.files import as_json
 from gpuyard.metrics import Outcome, cost, mean_measures
+from gpuyard.outputs import claimed
 from gpuyard.policies import PolicyLike, load_policy
 from gpuyard.policies.loader import is_ours
 from gpuyard.policies.policy import Policy
@@ -72,28 +72,30 @@ def sweep(
     plan = Plan([base, *scenarios], parse_seeds(seeds))
     reference = plan.add_side(today)
     played = [reference if side is today else plan.add_side(side) for _, side in settings]
-    if out is not None:
-        prepare(Path(out), FILES, inputs)
-    plan.play(threads, progress, lambda outcome: _check_measures(measures, outcome))
+    with claimed(out, "sweep", FILES, inputs) as write:
+        plan.play(threads, progress, lambda outcome: _check_measures(measures, outcome))
 
-    keys, judges = list(dict.fromkeys(measures or MEASURES)), [Judge(reference, r) for r in played]
-    points = [Candidate(at, judge, judge.overall()) for at, judge in enumerate(judges)]
-    as_it_is = Candidate(None, judge := Judge(reference, reference), judge.overall())
-    result: dict[str, Any] = {"format": FORMAT, "versions": versions(), "scenario": base.name}
-    result |= {"key": key, "second_key": second[0] if second else None, "seeds": plan.seeds}
-    result |= describe_samples(max([base, *scenarios], key=lambda s: s.is_seeded), plan.seeds)
-    result |= {"estimates": base.spec.rules.estimates, "measures": keys}
-    result["today"] = _point([axis.today(base) for axis in axes], as_it_is, keys)
-    result["points"] = [_point(own, p, keys) for (own, _), p in zip(settings, points, strict=True)]
-    result["recommended"] = recommend(points, as_it_is)
-    result["resuming_is_a_guess"] = any(map(guesses_what_resumes, scenarios))
-    recorded = recorded_waits(base, plan.seeds).get("recorded")
-    result["warnings"] = warnings_for(base, [], recorded, result["today"]["metrics"])
-    if out is not None:
-        from gpuyard.what_if.pages import render_sweep  # Matplotlib is slow to import
+        keys = list(dict.fromkeys(measures or MEASURES))
+        judges = [Judge(reference, runs) for runs in played]
+        points = [Candidate(at, judge, judge.overall()) for at, judge in enumerate(judges)]
+        as_it_is = Candidate(None, judge := Judge(reference, reference), judge.overall())
+        result: dict[str, Any] = {"format": FORMAT, "versions": versions(), "scenario": base.name}
+        result |= {"key": key, "second_key": second[0] if second else None, "seeds": plan.seeds}
+        result |= describe_samples(max([base, *scenarios], key=lambda s: s.is_seeded), plan.seeds)
+        result |= {"estimates": base.spec.rules.estimates, "measures": keys}
+        result["today"] = _point([axis.today(base) for axis in axes], as_it_is, keys)
+        result["points"] = [
+            _point(own, p, keys) for (own, _), p in zip(settings, points, strict=True)
+        ]
+        result["recommended"] = recommend(points, as_it_is)
+        result["resuming_is_a_guess"] = any(map(guesses_what_resumes, scenarios))
+        recorded = recorded_waits(base, plan.seeds).get("recorded")
+        result["warnings"] = warnings_for(base, [], recorded, result["today"]["metrics"])
+        if out is not None:
+            from gpuyard.what_if.pages import render_sweep  # Matplotlib is slow to import
 
-        contents = (as_json(result), *render_sweep(result, base))
-        write_all(Path(out), dict(zip(FILES, contents, strict=True)), inputs)
+            contents = (as_json(result), *render_sweep(result, base))
+            write(dict(zip(FILES, contents, strict=True)))
     return result
 
 

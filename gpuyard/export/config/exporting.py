@@ -4,7 +4,6 @@ import itertools
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -17,8 +16,9 @@ from gpuyard.eval.verdicts import assess
 from gpuyard.eval.workers import open_workers
 from gpuyard.export.config import kueue, slurm
 from gpuyard.export.config.translation import Gap, Translation, with_gap
-from gpuyard.files import as_json, prepare, write_all
+from gpuyard.files import as_json
 from gpuyard.metrics import mean_measures, outcome_of
+from gpuyard.outputs import claimed
 from gpuyard.policies import Policy, PolicyLike, load_policy
 from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
 from gpuyard.scenarios.classification import classify
@@ -48,29 +48,29 @@ def export_config(
     asked = policy_for(loaded, policy)
     samples = loaded.independent_seeds(parse_seeds(seeds))
     translation = _translate(loaded, to, asked.name, _all_kinds_of_job(loaded, samples[0]))
-    inputs = inputs_of(loaded, asked)
-    prepare(Path(out), [*translation.files, SUMMARY], inputs)
-    simulated = [gap for gap in translation.gaps if gap.is_simulated]
-    results = _play(loaded, asked, simulated, samples, threads, progress)
-    calibration = loaded.spec.calibration
-    summary = {
-        "format": FORMAT,
-        "versions": versions(),
-        "scenario": loaded.name,
-        "to": to,
-        "seeds": samples,
-        "files": list(translation.files),
-        "steps": translation.steps,
-        "names": translation.names,
-        "asked": results[0],
-        "exported": results[-1],
-        "gaps": [
-            {"text": gap.text} | each for gap, each in zip(simulated, results[1:], strict=True)
-        ],
-        "not_simulated": [gap.text for gap in translation.gaps if not gap.is_simulated],
-        "caveat": calibration.caveat if calibration else None,
-    }
-    write_all(Path(out), translation.files | {SUMMARY: as_json(summary)}, inputs)
+    names = [*translation.files, SUMMARY]
+    with claimed(out, "export-config", names, inputs_of(loaded, asked)) as write:
+        simulated = [gap for gap in translation.gaps if gap.is_simulated]
+        results = _play(loaded, asked, simulated, samples, threads, progress)
+        calibration = loaded.spec.calibration
+        summary = {
+            "format": FORMAT,
+            "versions": versions(),
+            "scenario": loaded.name,
+            "to": to,
+            "seeds": samples,
+            "files": list(translation.files),
+            "steps": translation.steps,
+            "names": translation.names,
+            "asked": results[0],
+            "exported": results[-1],
+            "gaps": [
+                {"text": gap.text} | each for gap, each in zip(simulated, results[1:], strict=True)
+            ],
+            "not_simulated": [gap.text for gap in translation.gaps if not gap.is_simulated],
+            "caveat": calibration.caveat if calibration else None,
+        }
+        write(translation.files | {SUMMARY: as_json(summary)})
     return summary
 
 

@@ -21,7 +21,7 @@ def locate(source: Source) -> Path:
     import pooch
 
     if not (folder := os.environ.get(VARIABLE)):
-        return download(source, pooch.os_cache("gpuyard"))
+        return download(source, pooch.os_cache("gpuyard"), is_cache=True)
     path = Path(folder).expanduser() / source.file
     try:
         found = pooch.file_hash(path)
@@ -37,14 +37,18 @@ def locate(source: Source) -> Path:
     )
 
 
-def download(source: Source, folder: Path) -> Path:
-    """A file that is in `folder` with the right hash is not fetched again."""
+def download(source: Source, folder: Path, is_cache: bool = False) -> Path:
+    """A file that is in `folder` with the right hash is not fetched again. One with another hash
+    is replaced only in the cache, since anywhere else it may be the user's own."""
     import pooch
 
     path = folder / source.file
     try:
         if path.exists() and pooch.file_hash(path) == source.sha256:
             return path
+        if os.path.lexists(path) and not is_cache:
+            cause = "is already there, and is not the published log"
+            raise InputError(f"{path} {cause}; move it away, or choose another --out")
         prepare(path.parent, [path.name])
         pooch.get_logger().info("Downloading %s to %s", url_of(source), path)
         with draft_of(path) as draft:

@@ -21,17 +21,27 @@ _UNITS = {
     "m(?:inutes?|ins?)?": MINUTE,
     "s(?:econds?|ecs?)?": 1,
 }
+# ISO 8601's months, and a capital M after a number that could count them.
+MONTHS = r"^(?:[Pp](?:[0-9]+[Yy])?[0-9]+[Mm].*|(?:[1-9]|1[0-2])\s*M)$"
 _IN_UNITS = "^p?" + "".join(rf"(?:t?{_AMOUNT}{unit},?\s*)?" for unit in _UNITS) + "$"
 _CLOCK = (
     r"^(?:(?<days>[0-9]{1,6})(?:[-.]|\s*d(?:ays?)?,?\s+))?(?<hours>[0-9]{1,9}):"
     r"(?<minutes>[0-5][0-9]):(?<seconds>[0-5][0-9](?:\.[0-9]+)?)\s*(?<half>[ap]m)?$"
 )
+UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 0.001, "seconds": 1, "minutes": MINUTE, "hours": HOUR}
+UNITS |= {"days": DAY, "weeks": WEEK}
 _HEADING_UNITS = {
-    "ms|millis(?:econds)?": 0.001,
-    "mins?|minutes": MINUTE,
-    "h|hrs?|hours": HOUR,
-    "days": DAY,
+    "ns|nanos(?:econds)?": "ns",
+    "us|\u00b5s|usecs?|micros(?:econds)?": "us",
+    "ms|msecs?|millis(?:econds)?": "ms",
+    "s|secs?|seconds?": "seconds",
+    "m|mins?|minutes?": "minutes",
+    "h|hrs?|hours?": "hours",
+    "d|days?": "days",
+    "weeks?": "weeks",
 }
+# What may come before a unit. A heading such as `RuntimeHours` has lost its capitals by now.
+_BEFORE_UNIT = r"(?:^|_in_|_?[(\[]|_|(?:(?<=time)|(?<=duration)|(?<=limit)|(?<=wait))(?=..))"
 
 
 def in_doubt(text: pl.Series, mark: str) -> pl.Series:
@@ -98,9 +108,11 @@ def spelt_seconds(text: pl.Series) -> pl.Series:
     return values.fill_null(parts.select(pl.when(given).then(pl.sum_horizontal(amounts)))[:, 0])
 
 
-def unit_of(column: str) -> float:
-    """The seconds in the unit that a heading ends with, as `runtime_(h)` or `wait_minutes` do."""
-    for names, seconds in _HEADING_UNITS.items():
-        if re.search(rf"(?:^|[_(\[])(?:{names})[)\]]?$", column):
-            return seconds
-    return 1
+def split_unit(column: str) -> tuple[str, float | None]:
+    """A heading without the unit of time that it names, and the seconds in that unit. For
+    `runtime_(h)` and `hours_run` that is an hour."""
+    for names, unit in _HEADING_UNITS.items():
+        if found := re.search(rf"{_BEFORE_UNIT}(?:{names})[)\]]?$", column):
+            return column[: found.start()], UNITS[unit]
+    first, _, rest = column.partition("_")
+    return (rest, UNITS[first]) if first in ("seconds", "minutes", "hours") else (column, None)

@@ -18,7 +18,7 @@ from gpuyard.scenarios.reading.tables import (
     FORMULA,
     LINE,
     Table,
-    column_name,
+    column_key,
     from_frame,
     tidy,
 )
@@ -31,7 +31,7 @@ PARQUET = b"PAR1"
 MAX_EXPORTS = 10_000
 LISTED_TWICE = "listed twice"
 _TOTAL = r"(?:.*\s)?(?:sub-?)?totals?(?:\s.*)?|totale|totaal|sum|summe|gesamt"
-TOTAL = rf"(?i)^(?:{_TOTAL}|average|mean):?$"
+TOTAL = rf"(?i)^(?:{_TOTAL}|average|mean|\([0-9]+ rows?\)):?$"
 
 Reading = tuple[int, str, list[str]]  # a line's number, a separator, and the cells that it gives
 
@@ -62,13 +62,14 @@ def text_table(
         raise InputError(f"{source}: the file is empty")
     top = text[: LINES_BEFORE_HEADER * LONGEST_HEADER].split("\n", LINES_BEFORE_HEADER)
     top = top[:LINES_BEFORE_HEADER]
+    keys = set(map(column_key, expected))
     try:
-        number, separator, header = _find_start(top, set(expected), fields)
+        number, separator, header = _find_start(top, keys, fields)
         _check_size(source, text.count("\n"), len(header))
         body = text[sum(len(line) + 1 for line in top[:number]) :]
         first = _Export(header, top[number - 1] if not separator else "", body, number + 1)
-        exports = _split_exports(first, separator, set(expected), titled=number > 1)
-        parts = [_cells(source, export, separator, expected) for export in exports]
+        exports = _split_exports(first, separator, keys, titled=number > 1)
+        parts = [_cells(source, export, separator, keys) for export in exports]
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error) as error:
         raise _unreadable(source, error) from None
     cells, repeats = _joined(parts)
@@ -95,13 +96,13 @@ def _split_exports(
     whole: _Export, separator: str, expected: set[str], titled: bool
 ) -> Iterator[_Export]:
     """Exports that were joined into one file, each with its own header and perhaps a title."""
-    names = [name.strip() for name in whole.header if column_name(name) in expected]
+    names = [name.strip() for name in whole.header if column_key(name) in expected]
     body, export, begin = whole.body, whole, 0
     for start in _lines_with(body, [*names[:1], *sorted(names, key=len)[-2:]]):
         end = body.find("\n", start) + 1 or len(body)
         line = body[start:end].lstrip("\ufeff").rstrip("\n")[:LONGEST_HEADER]
         header = _split(line, separator) if separator else line.split()
-        if len(expected.intersection(map(column_name, header))) <= max(len(names) // 2, 1):
+        if len(expected.intersection(map(column_key, header))) <= max(len(names) // 2, 1):
             continue
         ruler = ""
         if not separator:
@@ -136,11 +137,12 @@ def _without_title(rows: str, separator: str, export: _Export) -> str:
 def _cells(source: str, export: _Export, separator: str, expected: Collection[str]) -> pl.DataFrame:
     header, ruler, body, first = export
     if not separator:
-        frame = _fixed_widths(source, body, ruler)
-    elif separator == "|" and _is_as_slurm_wrote_it(body, list(map(column_name, header))):
+        frame = _fixed_widths(source, body, ruler, first)
+    elif separator == "|" and _is_as_slurm_wrote_it(body, list(map(column_key, header))):
         frame = unquoted_cells(source, lines_of(source, body), header, first, expected)
     else:
         frame = _quoted(source, body, separator, len(header), first)
+        _refuse_cut_rows(source, frame, export, separator, expected)
     return tidy(source, frame, header, first)
 
 
@@ -213,14 +215,14 @@ def _find_start(top: list[str], expected: set[str], fields: Sequence[str]) -> Re
 
 
 def _header(readings: list[Reading], expected: set[str]) -> Reading:
-    known = [len(expected.intersection(map(column_name, cells))) for *_, cells in readings]
+    known = [len(expected.intersection(map(column_key, cells))) for *_, cells in readings]
     best = readings[known.index(max(known))]
     # The first of two exports that were joined may have fewer columns than the second.
     earlier = (
         reading
         for reading, count in zip(readings, known, strict=True)
         if reading[1] == best[1] and count > max(max(known) // 2, 2)
-        if column_name(reading[2][0]) in expected
+        if column_key(reading[2][0]) in expected
     )
     number, separator, header = min(next(earlier, best), best)
     return number + 1, separator, header
@@ -236,7 +238,7 @@ def _first_row(readings: list[Reading], fields: Sequence[str]) -> Reading:
             abs(len(r[2]) - len(fields)),
         ),
     )
-    repeats_them = list(map(column_name, cells[: len(fields)])) == list(map(column_name, fields))
+    repeats_them = list(map(column_key, cells[: len(fields)])) == list(map(column_key, fields))
     if separator != "|":
         return number + repeats_them, separator, list(fields)
     lines = [each[2] for each in readings if each[1] == separator]
@@ -262,8 +264,11 @@ def lines_of(source: str, body: str) -> pl.Series:
     return pl.Series("line", [body]).str.split("\n").explode()
 
 
-def _fixed_widths(source: str, body: str, ruler: str) -> pl.DataFrame:
+def _fixed_widths(source: str, body: str, ruler: str, first: int) -> pl.DataFrame:
     lines = lines_of(source, body)
+    # An editor may trim the empty cells at the end of a line, but leaves the line's own end.
+    if lines[-1].strip() and len(lines[-1]) <= _spans(ruler)[-1][0]:
+        raise InputError(f"{source}, line {first + len(lines) - 1}: the file ends in mid-row")
     return pl.DataFrame({str(a): lines.str.slice(a, b - a) for a, b in _spans(ruler)})
 
 
@@ -282,5 +287,33 @@ def _quoted(source: str, body: str, separator: str, width: int, first: int) -> p
         raise
     if (extra := frame[names[-1]].str.strip_chars() != "").any():
         line = extra.arg_true()[0] + first
-        raise InputError(f"{source}, line {line}: more cells than the header's {width}")
+        raise InputError(
+            f"{source}, line {line}: more cells than the header's {width}; "
+            f"a cell that has {separator!r} in it needs quotes"
+        )
     return frame.drop(names[-1]).select(pl.all().str.replace(f"^'('*{FORMULA})", "$1"))
+
+
+def _refuse_cut_rows(
+    source: str, frame: pl.DataFrame, export: _Export, separator: str, expected: Collection[str]
+) -> None:
+    """Polars reads a cell that is missing as an empty one, which would get its default. Only
+    columns that nobody reads may be missing, and then from every row."""
+    keys = list(map(column_key, export.header))
+    named = max((at + 1 for at, key in enumerate(keys) if key), default=1)
+    if not frame[:, named - 1].has_nulls():
+        return
+    cell = rf'(?m)(^|[{separator}]) *"[^"]*(?:""[^"]*)*"'
+    lines = pl.Series([export.body]).str.replace_all(cell, "${1}x").str.split("\n").explode()
+    widths = lines.str.count_matches(separator, literal=True) + 1
+    filled = lines.str.strip_chars(f"{separator} \t\ufeff") != ""
+    read = max((at + 1 for at, key in enumerate(keys) if key in expected), default=1)
+    short = filled & ((widths < read) | (widths < widths.clip(upper_bound=named).max()))
+    if short.any():
+        labels = frame.select(pl.coalesce(pl.all()).str.strip_chars()).to_series()
+        totals = labels.str.contains(TOTAL).arg_true()
+        for at in short.arg_true().filter(~short.arg_true().is_in(totals.implode())).head(1):
+            raise InputError(
+                f"{source}, line {at + export.line}: fewer cells than the header's {named}; the "
+                f"row may be cut short. An empty cell needs its {separator!r} too"
+            )

@@ -77,13 +77,14 @@ class Table:
         """Whole seconds, rounded up as `parse_duration` rounds them. A bare number is in the unit
         that the heading names, if it names one."""
         text = self._decimal(column)
-        values = _floats(text) * numbers.unit_of(column)
+        values = _floats(text) * (numbers.split_unit(column)[1] or 1)
         if values.null_count() > text.null_count():
+            self.refuse(text.str.contains(numbers.MONTHS), column, durations.MINUTES_OR_MONTHS)
             values = values.fill_null(numbers.spelt_seconds(text))
         if values.null_count() > text.null_count():
             self.refuse(text.str.contains(r"^-[0-9.]"), column, _NEGATIVE)
             short = text.str.contains("^[0-9]+:[0-9]{2}$")
-            self.refuse(short, column, "could be hours or minutes; write it as H:MM:SS")
+            self.refuse(short, column, durations.HOURS_OR_MINUTES)
             unread = values.is_null() & text.is_not_null()
             self.refuse(unread, column, f"is not a time; {durations.SPELLING}")
         self.refuse(values < 0, column, _NEGATIVE)
@@ -91,32 +92,53 @@ class Table:
         return values.round(6).ceil().cast(pl.Int64)
 
     def has_dates(self, *columns: str) -> bool:
-        return any(self.text(name).str.contains(dates.LOOKS_LIKE_ONE).any() for name in columns)
+        spelt = (self.text(name).str.contains(dates.LOOKS_LIKE_ONE).any() for name in columns)
+        return any(spelt) or self._has_compact_dates(columns)
 
     def moments(self, *columns: str) -> list[pl.Series]:
         """Seconds, or dates as seconds since 1970. The columns must agree on how they spell one."""
         if not self.has_dates(*columns):
             return self._numeric_moments(columns)
         texts = pl.concat([self.text(column) for column in columns])
-        values, ambiguous = dates.parse_dates(texts)
+        if self._has_compact_dates(columns):
+            if (texts.str.len_bytes() == len("YYYYMMDD")).all():
+                self._doubt(columns[0], "dates, as YYYYMMDD", texts.drop_nulls()[0])
+            texts = dates.spelt_out(texts)
+        values, faults = dates.parse_dates(texts)
         height = self.cells.height
-        for at, column in enumerate(columns):
-            unread = values.slice(at * height, height).is_null() & self.text(column).is_not_null()
-            self.refuse(unread, column, f"is not a date; {dates.SPELLING}")
-            cause = f"could have its day or its month first; {dates.SPELLING}"
-            self.refuse(ambiguous.slice(at * height, height), column, cause)
+        for cause, wrong in faults.items():
+            for at, column in enumerate(columns):
+                self.refuse(wrong.slice(at * height, height), column, cause)
         return [values.slice(at * height, height) for at in range(len(columns))]
+
+    def without_unset(self, *columns: str) -> "Table":
+        """With a time such as 0 or 1970-01-01 read as an empty cell, if the others are real dates.
+        In a log that counts from its own start, 0 is a time like any other."""
+        present = [name for name in dict.fromkeys(columns) if name in self.columns]
+        unset = {name: self.text(name).str.contains(dates.UNSET) for name in present}
+        if not any(each.any() for each in unset.values()):
+            return self
+        kept = (pl.when(~unset[name]).then(name) for name in present)
+        rest = dataclasses.replace(self, cells=self.cells.with_columns(kept))
+        known = pl.concat([_floats(rest._decimal(name)) for name in present]).drop_nulls()
+        are_numbered = len(known) and (known > dates.EARLIEST_DATE).all()
+        are_dates = are_numbered or rest.has_dates(*present) or dates.are_serial_days(known)
+        return rest if are_dates else self
 
     def where(self, kept: pl.Series) -> "Table":
         return dataclasses.replace(self, cells=self.cells.filter(kept))
 
     def spelt_as(self, names: Collection[str]) -> "Table":
         """With a heading such as `Job ID` renamed to `jobid`, where that is among `names`."""
-        joined = {name.replace("_", ""): name for name in self.columns}
-        new = {
-            old: name for name, old in joined.items() if name in names and name not in self.columns
-        }
-        return dataclasses.replace(self, cells=self.cells.rename(new))
+        wanted = {column_key(name): name for name in names if name not in self.columns}
+        return self.renamed({old: wanted.get(column_key(old), old) for old in self.columns})
+
+    def renamed(self, names: Mapping[str, str]) -> "Table":
+        seen: dict[str, str] = {}
+        for old in self.columns:
+            if (other := seen.setdefault(new := names.get(old, old), old)) != old:
+                raise InputError(f"{self.source}: both {other!r} and {old!r} are the column {new}")
+        return dataclasses.replace(self, cells=self.cells.rename(dict(names)))
 
     def without(self, words: Collection[str], *columns: str) -> "Table":
         """With these words, in any letter case, read as empty cells."""
@@ -133,6 +155,16 @@ class Table:
         self.refuse(wrong, column, f"is not one of {', '.join(meanings)}")
         return text.replace_strict(meanings, default=None, return_dtype=kind)
 
+    def _has_compact_dates(self, columns: Sequence[str]) -> bool:
+        texts = [text for name in columns if (text := self.text(name)).count()]
+        return bool(texts) and all(text.str.contains(dates.COMPACT).all() for text in texts)
+
+    def _doubt(self, column: str, reading: str, example: str) -> None:
+        self.doubts.append(
+            f"{column} looks like {reading} ({example}); if it is in seconds, write the unit, "
+            f"as in {example}s"
+        )
+
     def _numeric_moments(self, columns: Sequence[str]) -> list[pl.Series]:
         """Seconds, unless the numbers can only be a finer Unix time, or look like serial days."""
         values = [_floats(self._decimal(column)) for column in columns]
@@ -140,16 +172,15 @@ class Table:
             rounded = self.text(column).str.contains(r"^[1-9](?:[.,][0-9]{1,6})?E\+(?:09|1[0-9])$")
             self.refuse(rounded, column, "was rounded by a spreadsheet; export the log again")
         known = pl.concat(values).drop_nulls()
-        if len(known) == sum(self.text(column).count() for column in columns) > 0:
-            if per_second := dates.ticks_per_second(known):
-                return [(each / per_second).round().cast(pl.Int64) for each in values]
-            if dates.are_serial_days(known) and numbers.unit_of(columns[0]) == 1:
-                self.doubts.append(
-                    f"{columns[0]} looks like a spreadsheet's dates, as days since 1900 "
-                    f"({known[0]:g}); if it is in seconds, write the unit, as in {known[0]:g}s"
-                )
-                return [dates.from_serial_days(each) for each in values]
-        return [self.seconds(column) for column in columns]
+        are_numbers = len(known) == sum(self.text(column).count() for column in columns) > 0
+        if are_numbers and dates.are_serial_days(known) and not numbers.split_unit(columns[0])[1]:
+            self._doubt(columns[0], "a spreadsheet's dates, as days since 1900", f"{known[0]:g}")
+            return [dates.from_serial_days(each) for each in values]
+        ticks = (dates.ticks_per_second(each) if are_numbers else None for each in values)
+        return [
+            (each / per_second).round().cast(pl.Int64) if per_second else self.seconds(column)
+            for column, each, per_second in zip(columns, values, ticks, strict=True)
+        ]
 
     def _decimal(self, column: str) -> pl.Series:
         """The column with decimal points, and nothing between thousands. What 1,500 or 1.500
@@ -184,6 +215,8 @@ def table_of(source: str, rows: Sequence[Mapping[str, Any]], unit: str = "row") 
     def text(value: Any) -> str | None:
         if isinstance(value, list | tuple):
             return "|".join(map(str, value))
+        if isinstance(value, bool):
+            return str(value).lower()
         return None if value is None else str(value)
 
     names = dict.fromkeys(name for row in rows for name in row)
@@ -198,6 +231,11 @@ def to_csv(frame: pl.DataFrame) -> str:
 
 def column_name(heading: str) -> str:
     return "_".join(heading.lower().replace("-", " ").split())
+
+
+def column_key(heading: str) -> str:
+    """What `Alloc TRES`, `alloc_tres` and `AllocTRES` have in common."""
+    return column_name(heading).replace("_", "")
 
 
 def from_frame(source: str, frame: pl.DataFrame, unit: str = "row") -> Table:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 import polars as pl
 
 from gpuyard.errors import InputError
-from gpuyard.scenarios.reading.tables import column_name
+from gpuyard.scenarios.reading.tables import column_key
 
 FREE_TEXT = {
     *("jobname", "comment", "admincomment", "systemcomment", "constraints", "workdir"),
@@ -19,8 +19,8 @@ def unquoted_cells(
     source: str, lines: pl.Series, header: list[str], first: int, expected: Collection[str]
 ) -> pl.DataFrame:
     """Cells before the free text are counted from the left, and those after it from the right.
-    `first` is the number of the first line. Only the `expected` columns are filled."""
-    names = list(map(column_name, header))
+    `first` is the number of the first line. Only columns with `expected` keys are filled."""
+    names = list(map(column_key, header))
     free = [at for at, name in enumerate(names) if name in FREE_TEXT]
     lines = _mended(source, lines, names, first)
     extra = lines.str.count_matches("|", literal=True).cast(pl.Int64) - (len(names) - 1)

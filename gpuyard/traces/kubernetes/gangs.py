@@ -3,7 +3,7 @@
 import heapq
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,6 +31,8 @@ class Pod:
     gpus: float
     cpus: float
     memory_gb: float
+    claims: dict[str, int] = field(default_factory=dict)  # GPUs that it may share, by the claim
+    rows: int = 1  # how many of the list's pods it stands for
     columns: dict[str, Any] = field(default_factory=dict)  # the rest of the job table's
 
 
@@ -48,7 +50,7 @@ def jobs_of(pods: Iterable[Pod]) -> Iterator[tuple[str, list[Run]]]:
         else:
             yield pod.name, [[pod]]
     for (_, kind, name, *_), family in families.items():
-        runs = list(_runs(family))
+        runs = list(overlapping(family, lambda pod: pod.created))
         if kind == "gang" or _is_a_gang(runs[0]):
             yield from ((f"gang:{name}", job) for job in _with_retries(runs))
         else:
@@ -73,11 +75,12 @@ def measure(run: Run) -> dict[str, Any]:
     return held | {"start": start, "duration": duration, "hosts": len({p.host for p in members})}
 
 
-def _runs(family: list[Pod]) -> Iterator[Run]:
-    """A pod that is created after all before it have ended begins another run."""
+def overlapping(pods: list[Pod], since: Callable[[Pod], int]) -> Iterator[Run]:
+    """A pod that is there only `since` all before it have ended begins another run."""
+    family = sorted(pods, key=since)
     run, end = [family[0]], family[0].end
     for pod in family[1:]:
-        if pod.created >= end:
+        if since(pod) >= end:
             yield run
             run = []
         run.append(pod)

@@ -59,8 +59,8 @@ def gpus_of_node(node: Object) -> tuple[Gpus, ...]:
     return tuple(found)
 
 
-def request_of(pod: Object, claims: Mapping[tuple[str, str], Object], sharing: Sharing) -> Request:
-    """`claims` are the ResourceClaims and their templates, by namespace and name."""
+def request_of(pod: Object, sharing: Sharing) -> Request:
+    """What it asks for other than through claims."""
     asked, host = objects.requests_of(pod), pod["spec"].get("nodeName") or ""
     selector, notes = (
         pod["spec"].get("nodeSelector") or {},
@@ -79,9 +79,8 @@ def request_of(pod: Object, claims: Mapping[tuple[str, str], Object], sharing: S
             part = part._replace(fraction=1 / shares, slice=SHARED)
         gpus += asked[name] * part.fraction
         slices.add(part.slice)
-    claimed, unread = _claimed(pod, claims)
-    unread = unread or next((n for n in +asked if re.search("(?i)gpu", n) and not is_gpu(n)), None)
-    return Request(gpus + claimed, slices.pop() if len(slices) == 1 else None, unread)
+    unread = next((n for n in +asked if re.search("(?i)gpu", n) and not is_gpu(n)), None)
+    return Request(gpus, slices.pop() if len(slices) == 1 else None, unread)
 
 
 def models_wanted(pod: Object) -> list[str]:
@@ -111,25 +110,6 @@ def _fraction(asked: Mapping[str, float], annotations: Mapping[str, str], memory
     megabytes = max(noted["gpu-memory"], *(asked[name] for name in MEGABYTES))
     percent = max(asked[name] for name in PERCENTAGES)
     return max(noted["gpu-fraction"], percent / 100, megabytes / 1024 / memory_gb)
-
-
-def _claimed(pod: Object, claims: Mapping[tuple[str, str], Object]) -> tuple[int, str | None]:
-    gpus, unread = 0, None
-    for entry in pod["spec"].get("resourceClaims") or ():
-        entry = entry.get("source") or entry
-        name = entry.get("resourceClaimTemplateName") or entry.get("resourceClaimName")
-        if (claim := claims.get((pod["metadata"].get("namespace", "default"), name))) is None:
-            unread = "a resource claim that is not in the list"
-            continue
-        spec = claim["spec"].get("spec") or claim["spec"]
-        for request in (spec.get("devices") or {}).get("requests") or ():
-            terms = request.get("exactly") or (request.get("firstAvailable") or [request])[0]
-            kind = terms.get("deviceClassName", "")
-            if kind.startswith("gpu.") and terms.get("allocationMode") != "All":
-                gpus += int(terms.get("count", 1))
-            elif kind.startswith(("gpu.", "mig.")):
-                unread = f"a claim of {kind}"
-    return gpus, unread
 
 
 def _model(resource: str, labels: Mapping[str, str]) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 Object = dict[str, Any]
@@ -31,7 +31,7 @@ def requests_of(pod: Object) -> Counter[str]:
 
     def asked(part: Object) -> Counter[str]:
         resources = part.get("resources") or {}
-        return quantities(resources.get("limits", {}) | resources.get("requests", {}))
+        return quantities((resources.get("limits") or {}) | (resources.get("requests") or {}))
 
     spec = pod["spec"]
     running: Counter[str] = Counter()
@@ -63,7 +63,8 @@ def team_of(pod: Object) -> str:
 
 
 def epoch(timestamp: str) -> int:
-    return int(datetime.fromisoformat(timestamp).timestamp())
+    moment = datetime.fromisoformat(timestamp)
+    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
 
 
 def scheduled_at(pod: Object) -> int | None:

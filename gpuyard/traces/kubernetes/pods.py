@@ -7,11 +7,20 @@ from typing import Any
 import polars as pl
 
 from gpuyard.scenarios.jobs import read_column
+from gpuyard.scenarios.reading.dates import EARLIEST_DATE
 from gpuyard.scenarios.reading.table_files import LISTED_TWICE
 from gpuyard.scenarios.reading.tables import table_of
 from gpuyard.traces.declarations import declared
 from gpuyard.traces.documents import each_of
 from gpuyard.traces.kubernetes import gpus, objects
+from gpuyard.traces.kubernetes.claims import (
+    CLAIM,
+    SHARED_CLAIM,
+    TEMPLATE,
+    Listed,
+    claimed_by,
+    with_claims,
+)
 from gpuyard.traces.kubernetes.gangs import Pod, Run, jobs_of, measure
 from gpuyard.traces.kubernetes.objects import Object, epoch
 from gpuyard.traces.log import (
@@ -57,14 +66,14 @@ def read_pods(source: str, document: dict[str, Any], running: bool, sharing: Sha
     """With `running`, a running pod counts until the latest time in the list."""
     places = each_of(source, document, "items", _place)
     listed = dict(zip(places, document["items"], strict=True))
-    claims = {at[1:3]: item for at, item in listed.items() if at[0].startswith("ResourceClaim")}
+    claims = {at[:3]: item for at, item in listed.items() if at[0] in (CLAIM, TEMPLATE)}
 
     def read(item: Object) -> Pod | str | int:
         if (kind := item.get("kind", "Pod")) == "Job":
             return epoch(item["metadata"]["creationTimestamp"])
         if kind == "Pod":
             return _pod(item, claims, sharing)
-        return "" if str(kind).startswith("ResourceClaim") else "not a pod"
+        return "" if kind in (CLAIM, TEMPLATE) else "not a pod"
 
     # Of a pod that two lists have, the record that got further is the later one.
     records: dict[tuple[str, ...], Pod | str] = {}
@@ -79,12 +88,17 @@ def read_pods(source: str, document: dict[str, Any], running: bool, sharing: Sha
     pods = [record for record in records.values() if isinstance(record, Pod)]
     latest = max((pod.end for pod in pods), default=0)
     latest = max([latest, *each_of(source, document, "items", _created)])
-    pods = [replace(pod, end=latest) if pod.running else pod for pod in pods]
+    pods = list(with_claims([replace(pod, end=latest) if pod.running else pod for pod in pods]))
     log = Log(_frame(source, [_row(*job, submitted) for job in jobs_of(pods)]), CREDIT)
     if not running:
         log.drop(STILL_RUNNING, pl.col(UNFINISHED))
     for reason, count in dropped.items():
         log.count_dropped(reason, count)
+    if shared := sum(pod.name.startswith(SHARED_CLAIM) for pod in pods):
+        log.assumptions.append(
+            f"Pods shared a claim {counted(shared, 'time')}. A shared claim is one job, which "
+            "holds its GPUs from its first pod's start to its last pod's end."
+        )
     log.warnings += _warnings(pods, submitted)
     return log
 
@@ -105,14 +119,18 @@ def _progress(record: Pod | str) -> int:
     return 0 if isinstance(record, str) else 1 if record.running else 2
 
 
-def _pod(pod: Object, claims: dict[Any, Object], sharing: Sharing) -> Pod | str:
+def _pod(pod: Object, claims: Listed, sharing: Sharing) -> Pod | str:
     """Or the reason why it is no job."""
     metadata, spec, status = pod["metadata"], pod["spec"], pod.get("status") or {}
-    request = gpus.request_of(pod, claims, sharing)
-    if not request.gpus:
-        return f"{UNREAD}{request.unread:.80}" if request.unread else NO_GPUS
+    request, claimed = gpus.request_of(pod, sharing), claimed_by(pod, claims)
+    if not (request.gpus or claimed.own or claimed.named):
+        unread = claimed.unread or request.unread
+        return f"{UNREAD}{unread:.80}" if unread else NO_GPUS
     if (start := objects.scheduled_at(pod)) is None:
         return NEVER_STARTED
+    created = epoch(metadata["creationTimestamp"])
+    if start < EARLIEST_DATE:  # the zero of some program's clock
+        start = max(created, epoch(status.get("startTime") or metadata["creationTimestamp"]))
     # A pod holds its GPUs from when it is bound, while it pulls its image or restarts too.
     running = status.get("phase", "Running") in ("Pending", "Running")
     end = _ended_at(pod, running)
@@ -128,13 +146,14 @@ def _pod(pod: Object, claims: dict[Any, Object], sharing: Sharing) -> Pod | str:
         owner=owner and (str(owner["kind"]), str(owner["name"]), str(owner.get("uid"))),
         index=tags.get("batch.kubernetes.io/job-completion-index"),
         has_peers=bool(spec.get("subdomain")),
-        created=epoch(metadata["creationTimestamp"]),
+        created=created,
         start=start,
         end=max(start, end or start),
         failed=status.get("phase") == "Failed",
         running=end is None,
         host=str(spec.get("nodeName") or metadata["name"]),
-        gpus=request.gpus,
+        gpus=request.gpus + claimed.own,
+        claims=claimed.named,
         cpus=asked["cpu"],
         memory_gb=asked["memory"] / 2**30,
         columns={
@@ -157,7 +176,7 @@ def _ended_at(pod: Object, running: bool) -> int | None:
     status = pod.get("status") or {}
     ends = _finishes(status.get("containerStatuses"))
     restarts = running and pod["spec"].get("restartPolicy") in ("Always", "OnFailure")
-    if ends and all(ends) and not restarts and (end := max(map(epoch, ends))) > 0:
+    if ends and all(ends) and not restarts and (end := max(map(epoch, ends))) > EARLIEST_DATE:
         return end
     if running:
         return None
@@ -168,7 +187,7 @@ def _ended_at(pod: Object, running: bool) -> int | None:
         if (condition["type"], condition["status"]) in stops
     ]
     ends += _finishes(status.get("initContainerStatuses"))
-    return max(map(epoch, filter(None, ends)), default=None)
+    return max((at for at in map(epoch, filter(None, ends)) if at > EARLIEST_DATE), default=None)
 
 
 def _finishes(containers: list[Object] | None) -> list[Any]:
@@ -182,11 +201,12 @@ def _row(name: str, runs: list[Run], submitted: dict[str, int]) -> dict[str, Any
     submit = first.created
     if first.owner and first.columns["under_kueue"]:
         submit = min(submit, submitted.get(first.owner[2], submit))
+    rows = sum(pod.rows for run in runs for pod in run)
     used = sum(run["gpus"] * run["duration"] for run in measured)
     return (
         first.columns
         | measured[0]
-        | {"id": f"{first.namespace}/{name}", "submit": submit, ROWS: sum(map(len, runs))}
+        | {"id": f"{first.namespace}/{name}", "submit": submit, ROWS: rows}
         | {"duration": used / measured[0]["gpus"], UNFINISHED: any(p.running for p in runs[-1])}
     )
 
@@ -200,7 +220,7 @@ def _frame(source: str, rows: list[dict[str, Any]]) -> pl.DataFrame:
         table.text("team").alias("queue"),
         table.whole(ROWS),
         table.text(SLICE).alias(SLICE),
-        table.text(UNFINISHED) == "True",
+        table.text(UNFINISHED) == "true",
         recorded_wait=table.seconds("start") - jobs["submit"],
     )
 

@@ -1,7 +1,7 @@
 """Slurm's accounting, as `sacct` prints it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import polars as pl
@@ -9,7 +9,9 @@ import polars as pl
 from gpuyard.errors import InputError
 from gpuyard.scenarios.durations import DAY, HOUR, MINUTE
 from gpuyard.scenarios.jobs import MAX_JOBS
+from gpuyard.scenarios.reading.table_files import SEPARATORS
 from gpuyard.scenarios.reading.tables import LINE, Table
+from gpuyard.traces.consistency import check_times
 from gpuyard.traces.declarations import declared, in_comment
 from gpuyard.traces.log import DROPPED, NEVER_STARTED, NO_GPUS, ROWS, STILL_RUNNING, UNFINISHED, Log
 from gpuyard.traces.records import drop_repeats, join_runs, merged, queue_from_eligible
@@ -31,28 +33,52 @@ UNKNOWN = ("unknown", "none", "n/a", "[masked]", "invalid", "unlimited", "partit
 # A state may be cut short by its column's width, or be given as its code.
 COMES_BACK = "^(REQUEUE|PREEMPTED|NODE_FAIL|RESIZING|SPECIAL_E|(RQ|RH|RF|PR|NF|RS|SE)$)"
 GOES_ON = "^(RUNNING|SUSPENDED|COMPLETING|CONFIGUR|STOPPED|(R|S|CG|CF|ST)$)"
+# SLURM_TIME_FORMAT=relative, for a time that is not today.
+_RELATIVE = r"^(?:Ystday|Tomorr|[A-Z][a-z]{2}|[0-9]{1,2} [A-Z][a-z]{2}) [0-9]{2}:[0-9]{2}$"
 # Slurm numbers each cluster's jobs apart, and uses a number again once it has run out of them.
 IDENTITY = ("cluster", "id", "user")
 
 
-def looks_like_sacct(table: Table) -> bool:
+def looks_like_sacct(columns: Collection[str]) -> bool:
     telling = {"state", "start", "elapsed", "elapsedraw", *RESOURCES}
-    return bool(set(IDS).intersection(table.columns) and telling.intersection(table.columns))
+    return bool(set(IDS).intersection(columns) and telling.intersection(columns))
+
+
+def with_bars(text: str) -> str:
+    """`--delimiter` may put anything between the cells. The header shows what it is."""
+    header = re.match(r"(?i)\s*[a-z]+([^\w\s\"']{1,5})(?:[a-z]+\1){2,}[a-z]*\n", text)
+    if header and header[1] not in [*SEPARATORS] and "jobid" in header[0].lower():
+        return text.replace(header[1], "|")
+    return text
 
 
 def read_sacct(
-    table: Table, mapped: Mapping[str, pl.Series], running: bool, sharing: Sharing
+    table: Table,
+    headings: Mapping[str, str],
+    mapped: Mapping[str, pl.Series],
+    running: bool,
+    sharing: Sharing,
 ) -> Log:
-    """`mapped` columns replace ours. With `running`, a running job counts with its time so far."""
+    """The `mapped` columns, which have those `headings`, replace ours. With `running`, a running
+    job counts with its time so far."""
     _check_columns(table, mapped)
     name = next(name for name in IDS if name in table.columns)
     table.require([name])
     if table.text(name).str.contains(r"^[0-9]+[.,]0$").all():  # as a spreadsheet shows numbers
         table = replace(table, cells=table.cells.with_columns(pl.col(name).str.head(-2)))
     is_job = ~_is_step(table, name)
-    table = table.where(is_job).without(UNKNOWN, *MOMENTS, *SPANS)
+    table = table.where(is_job).without(UNKNOWN, *MOMENTS, *SPANS).without_unset(*MOMENTS)
     columns = _columns(table, name, sharing) | {k: v.filter(is_job) for k, v in mapped.items()}
-    log = Log(pl.DataFrame(columns), CREDIT)
+    log = Log(pl.DataFrame(columns), CREDIT, warnings=_cut_names(table, name, mapped))
+    own = {"duration": "elapsed", "estimate": "timelimit", "start": "start", "end": "end"}
+    read_from = {k: v for k, v in (own | dict(headings)).items() if v in table.columns}
+    check_times(table, read_from, columns)
+    if len(log.jobs) and not log.jobs["gpus"].sum():
+        raise InputError(
+            f"{table.source}: no job's resources list a GPU. Slurm records them only where "
+            "AccountingStorageTRES has gres/gpu; if another column counts them, use --map "
+            "gpus=COLUMN"
+        )
     drop_repeats(log, [*IDENTITY, "submit"])
     log.drop("run by another cluster", pl.col("state").is_in(["REVOKED", "RV"]))
     log.drop(NEVER_STARTED, pl.col("start").is_null() & (pl.col("duration").fill_null(0) == 0))
@@ -82,6 +108,9 @@ def _is_step(table: Table, name: str) -> pl.Series:
 
 def _columns(table: Table, name: str, sharing: Sharing) -> dict[str, pl.Series]:
     state = table.text("state").str.to_uppercase().fill_null("")
+    for column in MOMENTS:
+        relative = table.text(column).str.contains(_RELATIVE)
+        table.refuse(relative, column, "has no year; run sacct without SLURM_TIME_FORMAT")
     submit, eligible, start, end = table.moments(*MOMENTS)
     between = end - start - _span(table, "suspended").fill_null(0)
     elapsed = table.seconds("elapsedraw").fill_null(_span(table, "elapsed"))
@@ -149,6 +178,22 @@ def _check_columns(table: Table, mapped: Mapping[str, pl.Series]) -> None:
             r"\."
         ).fill_null(False)
         table.refuse(cut, column, f"is cut off by the column's width; run: {COMMAND}")
+
+
+def _cut_names(table: Table, ids: str, mapped: Collection[str]) -> list[str]:
+    """In fixed widths a long name ends in a plus, so two jobs or two teams may look like one."""
+    if table.separator:
+        return []
+    team = "account" if "account" in table.columns else "user"
+    for column in (ids, *[team] * ("team" not in mapped)):
+        cut = table.text(column).str.ends_with("+")
+        table.refuse(cut, column, f"is cut off by the column's width; run: {COMMAND}")
+    return [
+        f"Some names in the column {column} are cut off, so two may have become one; sacct "
+        "--parsable2 prints them whole."
+        for column in ("user", "partition", "qos", "cluster")
+        if table.text(column).str.ends_with("+").any()
+    ]
 
 
 def _span(table: Table, column: str) -> pl.Series:

@@ -13,6 +13,8 @@ def sacct_table(source: str, document: dict[str, Any]) -> Table:
 
 
 def _row(job: dict[str, Any]) -> dict[str, Any]:
+    if "submit_time" in job:
+        raise ValueError("this is what squeue or scontrol prints; run sacct --json")
     time, array, het = job["time"], job.get("array") or {}, job.get("het") or {}
     name, state = job["job_id"], job["state"]["current"]
     if array.get("job_id") and _number(array.get("task_id")) is not None:

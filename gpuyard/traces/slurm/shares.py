@@ -144,6 +144,8 @@ def _family(account: _Account, path: str, active: set[str], found: Accounts) -> 
     family: dict[str, Any] = {}
     for each in members:
         name = each.name.replace("/", "_")
+        if name in family:
+            raise ValueError(f"two accounts would both be the budget {name[:60]!r}")
         if each.share is None:
             share, children = _users_share(each, active, beside), {}
         else:
