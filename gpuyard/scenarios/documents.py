@@ -189,7 +189,7 @@ def _scalar(loader: yaml.SafeLoader, node: yaml.Node) -> Any:
         return node.value
     value = loader.construct_object(node)
     is_no_name = isinstance(value, float) and not set(node.value.lower()).isdisjoint("en")
-    return value if is_no_name or str(value).lower() == node.value.lower() else node.value
+    return value if is_no_name or str(value).lower() == node.value else node.value
 
 
 def _refuse_split_values(document: Document, node: yaml.CollectionNode, place: Place) -> None:

@@ -1,6 +1,7 @@
 """A scenario file, key by key. One that breaks a rule cannot be constructed."""
 
 import math
+import re
 from datetime import datetime
 from typing import Any, Self
 
@@ -48,6 +49,13 @@ class Workload(Model):
         if isinstance(jobs, list | dict | int | float):
             raise ValueError("expected a file's path, or a list of jobs with keys and values")
         return None if jobs is None else str(jobs)
+
+    @field_validator("start_date", mode="before")
+    @classmethod
+    def _no_short_number(cls, date: Any) -> Any:
+        if re.fullmatch("[0-9]{1,8}", str(date)):  # it would count as seconds since 1970
+            raise ValueError(f"should be a date and time, such as 2024-01-31 09:00 (found {date})")
+        return date
 
     @field_validator("log")
     @classmethod

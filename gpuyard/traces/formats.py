@@ -122,7 +122,7 @@ class Reader:
             if not sacct.looks_like_sacct(keys):
                 raise InputError(f"{table.source}: there is no JobID column; {_HEADERLESS}")
             extra = {k: v for k, v in mapped.items() if k not in mapping.MOMENTS}
-            columns = mapping.mapped_columns(table.without(sacct.UNKNOWN, *extra.values()), extra)
+            columns = mapping.mapped_columns(table, extra)
             table = table.spelt_as(sacct.FIELDS)
             return "sacct", sacct.read_sacct(table, extra, columns, self.running, self.sharing)
         # `helios` stands for all of its layouts.
@@ -152,11 +152,8 @@ class Reader:
         if isinstance(layout.read, dict):
             table, usual = mapping.resolve_map(table, layout.read)
             return mapping.read_mapped(table, usual | mapped, self.running)
-        log, columns = (
-            layout.read(table.spelt_as(layout.columns)),
-            mapping.mapped_columns(table, mapped),
-        )
-        log.jobs = log.jobs.with_columns(**columns)
+        log = layout.read(table.spelt_as(layout.columns))
+        log.jobs = log.jobs.with_columns(**mapping.mapped_columns(table, mapped))
         check_times(table, mapped, log.jobs.to_dict())
         return log
 

@@ -92,9 +92,8 @@ def import_log(
         today = _todays_scheduler(config, qos)
         hosts = read_nodes(Path(nodes), queues) if nodes else []
         sharing = Sharing(hosts)
-        reader = Reader(
-            format, parse_map(map or {}), field_names(fields), running, sharing, progress
-        )
+        columns = parse_map(map or {}), field_names(fields)
+        reader = Reader(format, *columns, running, sharing, progress)
         name, log = reader.read(path)
 
         progress(0.7, "checking the jobs")
@@ -107,58 +106,30 @@ def import_log(
         )
         jobs, about_requests = clusters.fit_requests(today.with_priorities(log.jobs), pools)
         jobs, accounts = _budgets(path, jobs, shares, split)
-        if name not in PUBLIC:  # whose names are hashes, in which case matters
-            log.warnings += _twin_names(path, jobs)
+        log.warnings += _twin_names(path, jobs, are_hashes=name in PUBLIC)
         budgets, limits = accounts.budgets or None, accounts.limits + today.limits
         classify, about_jobs = defaults.classifications(jobs)
         if anonymize:
             jobs, budgets = defaults.anonymized(jobs, budgets, classify + limits)
-        notes = [
-            *log.assumptions,
-            *about_cluster,
-            *about_requests,
-            *accounts.assumptions,
-            *about_jobs,
-        ]
-        notes.append(
-            "A start takes 60 s, and an eviction loses up to 30 minutes of work."
-            if preemption
-            else "Every job starts at once, and runs to its end."
-        )
-        notes += ["A job's priority is what its QOS and partition add in Slurm."] * bool(
-            today.points
-        )
-        source = "as Slurm is configured" if config else "as assumed; --config reads Slurm's own"
-        notes.append(f"Today's policy is {today.policy}, {source}.")
+        notes = [*log.assumptions, *about_cluster, *about_requests, *accounts.assumptions]
+        notes += [*about_jobs, *_about_rules(today, preemption, is_configured=bool(config))]
         warnings = [*log.warnings, *sharing.warnings(), *accounts.warnings, *today.warnings]
         warnings += distortions(selection._replace(jobs=jobs), pools)
 
         progress(0.85, "writing")
+        credit, start_date = ("a log", None) if anonymize else (log.credit, selection.start_date)
         scenario: dict[str, Any] = {
             "format": FORMAT,
-            "description": f"Imported from {log.credit}",
+            "description": f"Imported from {credit}",
             "cluster": pools,
             "rules": COSTS if preemption else {"preemption": False},
-            "workload": _workload(
-                classify, None if anonymize else selection.start_date, split, window
-            ),
+            "workload": _workload(classify, start_date, split, window),
         }
-        scenario |= {
-            key: value for key, value in (("limits", limits), ("budgets", budgets)) if value
-        }
-        rules = scenario["rules"] | today.rules
-        documents = {
-            "scenario.yaml": scenario,
-            "today.yaml": {"format": FORMAT, "policy": today.policy} | scenario | {"rules": rules},
-        }
-        for document in documents.values():
-            Document(f"the scenario for {path}", document).validate(Spec)
+        scenario |= {key: own for key, own in (("limits", limits), ("budgets", budgets)) if own}
         # Warnings name partitions and QOS, and the notes on accounts may name teams.
-        shared = [note for note in notes if not (anonymize and note in accounts.assumptions)]
-        heading = _heading(shared, [] if anonymize else warnings)
-        files = {name: heading + _yaml(document) for name, document in documents.items()}
-        used = [name for name in COLUMNS if name in REQUIRED or jobs[name].count()]
-        write({"jobs.csv": to_csv(jobs.select(used))} | files)
+        nameless = [note for note in notes if note not in accounts.assumptions]
+        heading = _heading(nameless, []) if anonymize else _heading(notes, warnings)
+        write(_files(path, jobs, scenario, today, heading))
     kept, dropped = int(jobs[ROWS].sum()), reasons(selection.left_out)
     return Imported(
         scenario=out / "scenario.yaml",
@@ -187,6 +158,29 @@ def _todays_scheduler(config: PathLike | None, qos: PathLike | None) -> Today:
     return _read(config, lambda text: read_config(text, known))
 
 
+def _about_rules(today: Today, preemption: bool, is_configured: bool) -> Iterator[str]:
+    if preemption:
+        yield "A start takes 60 s, and an eviction loses up to 30 minutes of work."
+    else:
+        yield "Every job starts at once, and runs to its end."
+    if today.points:
+        yield "A job's priority is what its QOS and partition add in Slurm."
+    source = "as Slurm is configured" if is_configured else "as assumed; --config reads Slurm's own"
+    yield f"Today's policy is {today.policy}, {source}."
+
+
+def _files(
+    path: Path, jobs: pl.DataFrame, scenario: dict[str, Any], today: Today, heading: str
+) -> dict[str, str]:
+    rules = scenario["rules"] | today.rules
+    documents = [scenario, {"format": FORMAT, "policy": today.policy} | scenario | {"rules": rules}]
+    for document in documents:
+        Document(f"the scenario for {path}", document).validate(Spec)
+    used = [name for name in COLUMNS if name in REQUIRED or jobs[name].count()]
+    texts = [to_csv(jobs.select(used)), *(heading + _yaml(document) for document in documents)]
+    return dict(zip(FILES, texts, strict=True))
+
+
 def _budgets(
     path: Path, jobs: pl.DataFrame, shares: PathLike | None, split: bool
 ) -> tuple[pl.DataFrame, Accounts]:
@@ -202,11 +196,12 @@ def _budgets(
     return jobs, accounts
 
 
-def _twin_names(path: Path, jobs: pl.DataFrame) -> Iterator[str]:
-    """Two teams would get a budget each, which changes every result, so they are refused."""
+def _twin_names(path: Path, jobs: pl.DataFrame, are_hashes: bool) -> Iterator[str]:
+    """Two teams would get a budget each, which changes every result, so they are refused. But in
+    a published log the names are hashes, in which case matters."""
     for column in ("team", "user", "queue", "qos", "workload"):
         if pair := twins(jobs[column].drop_nulls().unique(maintain_order=True)):
-            if column == "team":
+            if column == "team" and not are_hashes:
                 cause = "spell them alike if they are one team, or else rename one"
                 raise InputError(f"{path}: the teams {TWINS.format(*pair)}; {cause}")
             yield f"In the column {column}, {TWINS.format(*pair)}, and are kept apart."

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 import polars as pl
 
 from gpuyard.errors import InputError, suggest
-from gpuyard.scenarios.jobs import COLUMNS, LENGTHS, headings_of, read_column
+from gpuyard.scenarios.jobs import COLUMNS, LENGTHS, REQUIRED, headings_of, read_column
 from gpuyard.scenarios.reading.numbers import split_unit
 from gpuyard.scenarios.reading.tables import EXPORT, LINE, Table, column_key, column_name
-from gpuyard.traces.consistency import check_times
+from gpuyard.traces.consistency import CLOCK_SKEW, check_times
 from gpuyard.traces.log import NEVER_STARTED, NO_GPUS, STILL_RUNNING, UNFINISHED, Log
 from gpuyard.traces.records import drop_repeats, join_runs, queue_from_eligible
 from gpuyard.traces.slurm.sacct import UNKNOWN
@@ -44,7 +44,7 @@ def resolve_map(table: Table, mapping: Mapping[str, str]) -> tuple[Table, dict[s
         if (column := headings.get(name, headings.get(column_key(name)))) is None:
             hint = suggest(name, table.columns)
             raise InputError(f"{table.source}: no column {name!r}, to map to {ours}; {hint}")
-        if unit and split_unit(unit)[0]:
+        if unit and split_unit(f"_{unit}")[0]:
             raise InputError(f"map: {ours}: {unit!r} is not a unit of time, such as ms or minutes")
         resolved[ours] = f"{column}_({unit})" if unit else column
         if unit:
@@ -66,14 +66,22 @@ def read_mapped(table: Table, mapping: Mapping[str, str], running: bool) -> Log:
     adopted = _named_as_ours(table, mapping)
     amounts = [name for name in AMBIGUOUS if _has_amounts(table, adopted.get(name, ""))]
     names = {k: v for k, v in {**adopted, **mapping}.items() if v and k not in amounts}
-    numeric = (names[n] for n in names if COLUMNS.get(n) != pl.String)
-    table = table.without((*UNKNOWN, *NO_VALUE), *dict.fromkeys(numeric))
+    table = _without_unknowns(table, names)
     headings = [names.get(name, "") for name in MOMENTS]
     times = table.without_unset(*headings).moments(*headings)
-    submit, _, start, end = times
-    columns = dict(zip(MOMENTS, times, strict=True))
+    submit, eligible, start, end = times
+    # Where a log counts from its own start, 0 means "no time" only in a job that came later.
+    start, end = (time.set((time == 0) & (submit > CLOCK_SKEW), None) for time in (start, end))
+    columns = {"submit": submit, "eligible": eligible, "start": start, "end": end}
     columns |= {"duration": end - start, "recorded_wait": start - submit}
-    columns |= mapped_columns(table, {k: v for k, v in names.items() if k not in (*MOMENTS, "id")})
+    for name in (name for name in names if name not in (*MOMENTS, "id")):
+        try:
+            columns[name] = read_column(table, name, names[name])
+        except InputError as error:
+            if name in (*mapping, *REQUIRED):
+                raise
+            advice = f"if that column means something else, leave it out with --map {name}="
+            raise InputError(f"{error}; {advice}") from None
     if table.doubts and "duration" in names:
         _refuse_days(table, names["duration"])
     check_times(table, names, columns)
@@ -95,15 +103,30 @@ def read_mapped(table: Table, mapping: Mapping[str, str], running: bool) -> Log:
     return log
 
 
+def _without_unknowns(table: Table, mapping: Mapping[str, str]) -> Table:
+    """With each log's ways to say "no value" read as empty cells, but for names."""
+    numeric = (theirs for ours, theirs in mapping.items() if COLUMNS.get(ours) != pl.String)
+    table = table.without((*UNKNOWN, *NO_VALUE), *numeric)
+    return table.without(["0"], mapping.get("hosts", ""))  # those of a job that never started
+
+
 def row_numbers(table: Table) -> pl.Series:
     return pl.int_range(table.cells.height, eager=True).cast(pl.String)
 
 
 def _named_as_ours(table: Table, mapping: Mapping[str, str]) -> dict[str, str]:
-    """A column that is mapped to something else does not also mean what its name says."""
-    taken = {*mapping.values(), *(split_unit(column)[0] for column in mapping.values())}
+    """A column that is mapped to another kind of thing, or with a unit, does not also mean what
+    its name says."""
+    kinds = COLUMNS | dict.fromkeys(MOMENTS, "moment")
+    taken = {theirs for ours, theirs in mapping.items() if kinds.get(theirs) != kinds[ours]}
+    taken |= _with_units(mapping)
     free = dataclasses.replace(table, cells=table.cells.drop(taken, strict=False))
     return headings_of(free, [name for name in TARGETS if name not in mapping], MOMENTS + LENGTHS)
+
+
+def _with_units(mapping: Mapping[str, str]) -> set[str]:
+    """The columns that `resolve_map` copied."""
+    return {column.rpartition("_(")[0] for column in mapping.values()} - {""}
 
 
 def _has_amounts(table: Table, column: str) -> bool:
@@ -118,7 +141,7 @@ def _tell_columns(
         log.assumptions.append(
             f"These columns mean what they do in a job table: {', '.join(by_name)}."
         )
-    used = {*names.values(), *(split_unit(column)[0] for column in names.values())}
+    used = {*names.values(), *_with_units(names)}
     if unused := [column for column in table.columns if column not in used]:
         log.assumptions.append(
             f"These columns are not used, unless --map names them: {', '.join(unused):.300}."
@@ -158,4 +181,5 @@ def _refuse_days(table: Table, column: str) -> None:
 
 
 def mapped_columns(table: Table, mapping: Mapping[str, str]) -> dict[str, pl.Series]:
+    table = _without_unknowns(table, mapping)
     return {ours: read_column(table, ours, theirs) for ours, theirs in mapping.items()}

@@ -177,7 +177,7 @@ def _alibaba(table: Table) -> Log:
 
 _PHILLY = ("run_time", "wait_time", "submit_time", "gpu_num")
 _PODS = ("name", "num_gpu", "gpu_milli", "creation_time", "deletion_time", "scheduled_time")
-_HELIOS = {"id": "job_id", "gpus": "gpu_num", "recorded_wait": "queue"}
+_HELIOS = {"id": "job_id", "gpus": "gpu_num", "hosts": "node_num", "recorded_wait": "queue"}
 _HELIOS |= {name: f"{name}_time" for name in ("submit", "start", "end")}
 PUBLIC = {
     "helios": Format(

@@ -113,3 +113,19 @@ def test_a_trained_policy_runs_without_torch_and_training_says_what_to_install(f
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     needed = sorted(project["optional-dependencies"]["train"])
     assert shlex.split(advice) == [sys.executable, "-m", "pip", "install", *needed]
+
+
+def test_an_escape_character_in_a_name_reaches_no_terminal_and_no_page(folder):
+    name = "a\x1b[2J\x9b\u202eb"
+    jobs = [funded(8, 60, id=name, team=name, **{name: 1}), funded(8, 60, team="other")]
+    (folder / f"{name}.yaml").write_text(yaml.safe_dump(scenario(jobs, description=name)))
+    done = gpuyard_in(folder, f"compare {name}.yaml:fifo {name}.yaml --out out")
+    refused = gpuyard_in(folder, f"simulate {name}.csv --out out", 1)
+    assert done.stderr.startswith("Warning: ")
+    for text in (
+        done.stdout,
+        done.stderr,
+        refused.stderr,
+        (folder / "out/report.html").read_text(),
+    ):
+        assert r"a\x1b[2J\x9b\u202eb" in text and not set(text) & set("\x1b\x9b\u202e")

@@ -3,6 +3,7 @@
 import pytest
 
 from gpuyard import InputError, load_scenario
+from gpuyard.errors import InputWarning
 from tests.building import funded, pool, scenario
 
 GOOD = """\
@@ -45,6 +46,14 @@ def test_shares_multiply_down_the_tree_and_defaults_are_filled_in(tmp_path):
         ("H100", "H1000", r"line 3: cluster\[0\]: unknown GPU type 'H1000'.*did you mean 'H100'"),
         ("7d", "-7d", "line 8: rules.window: '-7d' is negative"),
         ("7d", "soon", "line 8: rules.window: 'soon' is not a duration"),
+        ("7d", "8:00", "line 8: rules.window: '8:00' could be hours or minutes"),
+        ("7d", "1M", "line 8: rules.window: '1M' could be minutes or months"),
+        ("7d", "0x10", "line 8: rules.window: '0x10' is not a duration"),
+        ("4h}", "2,700}", r"line 14: events\[0\].repair_after: a comma splits '2,700'"),
+        ("evals: 25", "evals: 2,5", "line 6: budgets.nlp.children.evals: a comma splits '2,5'"),
+        ("jobs: jobs.csv", "generate: {min_runtimes: [3,600, 7,200]}", "one number or two"),
+        ("jobs.csv", "jobs.csv\n  start_date: 20260302", "start_date: should be a date"),
+        ("hosts: 2", "hosts: yes", r"line 3: cluster\[0\].hosts: should be a whole number"),
         ("7d", "0", "line 8: rules.window: should be greater than 0"),
         ("7d", "2020-13-45", "line 8: rules.window: cannot read"),
         ("7d", "!!python/name:os.system ''", "line 8: not valid YAML"),
@@ -132,6 +141,31 @@ def test_team_names_stay_as_written(tmp_path):
     text = GOOD.replace("vision: 60", "no: 60\n  007: 1")
     scenario = load(tmp_path, text, JOBS.replace("vision", "no").replace("nlp/evals", "007"))
     assert scenario.jobs()["team"].to_list() == ["no", "007"]
+
+
+def test_values_are_what_a_person_would_read(tmp_path):
+    text = GOOD.replace("hosts: 2", "hosts: 010, speed: 1.50").replace("name: main", "name: 1.10")
+    text = text.replace("main/0", "1.10/0").replace("7d", "1:30:00\n  preemption: no")
+    spec = load(tmp_path, text.replace("0s", "3_600")).spec
+    assert (spec.cluster[0].name, spec.cluster[0].hosts, spec.cluster[0].speed) == ("1.10", 10, 1.5)
+    assert (spec.rules.window, spec.rules.preemption, spec.warmup) == (5400, False, 3600)
+
+
+def test_the_names_of_listed_jobs_stay_as_written(tmp_path):
+    names = ["1.1", "1.10", "007", "7", "no", "true", "False", "1:30"]
+    jobs = ", ".join(f"{{id: {name}, submit: 0, duration: 010, gpus: 1}}" for name in names)
+    text = GOOD.replace("jobs.csv", f"[{jobs}]").replace("vision", "default")
+    assert load(tmp_path, text).jobs().select("id", "duration").rows() == [(n, 10) for n in names]
+
+
+@pytest.mark.parametrize("twin", ["MÉ lab", "mé  lab", "me\u0301 lab"])
+def test_teams_that_look_alike_are_two_only_if_the_budgets_say_so(twin):
+    jobs = [funded(1, team="mé lab"), funded(1, team=twin)]
+    with pytest.raises(InputError, match=r"row 2: team: .* differ only in letter case"):
+        load_scenario(scenario(jobs))
+    with pytest.warns(InputWarning, match="differ only in letter case"):
+        both = load_scenario(scenario(jobs, budgets={"mé lab": 1, twin: 1}))
+    assert both.jobs()["team"].n_unique() == 2
 
 
 def test_an_emoji_spelt_as_json_spells_it_is_one_character(tmp_path):

@@ -106,6 +106,9 @@ def test_the_data_folder_is_checked_and_never_filled(
     file.write_bytes(LOG[:-9])
     with pytest.raises(gpuyard.InputError, match="hash is not that of the published log"):
         gpuyard.load_scenario(ON_ONE_HOST)
+    with pytest.raises(gpuyard.InputError, match="already there, and is not the published log"):
+        download.download(small_philly, tmp_path / "data")
+    assert file.read_bytes() == LOG[:-9]
 
 
 def test_only_the_real_logs_need_their_data(tmp_path, monkeypatch):

@@ -75,6 +75,7 @@ def test_a_real_log_has_its_known_totals(tmp_path, name, jobs, gpu_hours, teams)
     assert (len(table), table["team"].n_unique()) == (jobs, teams)
     assert (table["gpus"] * table["duration"]).sum() / 3600 == pytest.approx(gpu_hours, abs=0.006)
     assert table["estimate"].is_null().all() != ("RICC" in name)
+    assert ("et al." in done.scenario.read_text()) != ("swf" in name)
 
 
 def test_alibabas_nodes_and_type_constraints(tmp_path):

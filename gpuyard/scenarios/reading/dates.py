@@ -35,11 +35,12 @@ LONGEST_SERIAL_LOG = 2000
 UNIX_TIMES = (946_684_800, 2_524_608_000)  # the same years
 # No log counts so many seconds from its own start, and no job lasts them, so more is a date.
 EARLIEST_DATE = int(datetime(1980, 1, 1, tzinfo=UTC).timestamp())
-# What programs write among real dates for "no time": 0 as a number, or as a date in any zone; the
-# first or last day of their calendar; and the largest 32-bit numbers.
+# What programs write among real dates for "no time": 1970 as a number, or as a date in any zone;
+# the first or last day of their calendar; and the largest 32-bit numbers.
 UNSET = (
-    r"^(?:-?0+(?:[.,]0+)?|-1|2147483647|429496729[45](?:000)?)$|^0000-00-00|^2038-01-19.03:14:07"
-    r"|(?:^|\s|^\w+[/.-]\w+[/.-])(?:0001|1601|1753|1899|1900|1969|1970|2106|9999)\b"
+    r"^(?:(?:-?0+|25569)(?:[.,]0+)?|-1|2147483647|429496729[45](?:000)?)$|^0000-00-00|^2038-01-19.03:14:07"
+    r"|(?:^| |^[0-9]+[/.-][0-9A-Za-z]+[/.-])(?:0001|1601|1753|1899|19(?:00|69|70)|2106|9999)"
+    r"(?:$|[^0-9])"
     r"|^(?:0?1[/.-](?:0?1|Jan)[/.-]70|(?:12[/.-]31|31[/.-](?:12|Dec))[/.-]69|70-01-01)(?:$|\s)"
 )
 _WEEKDAY = re.compile(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*")

@@ -28,17 +28,15 @@ _CLOCK = (
     r"^(?:(?<days>[0-9]{1,6})(?:[-.]|\s*d(?:ays?)?,?\s+))?(?<hours>[0-9]{1,9}):"
     r"(?<minutes>[0-5][0-9]):(?<seconds>[0-5][0-9](?:\.[0-9]+)?)\s*(?<half>[ap]m)?$"
 )
-UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 0.001, "seconds": 1, "minutes": MINUTE, "hours": HOUR}
-UNITS |= {"days": DAY, "weeks": WEEK}
 _HEADING_UNITS = {
-    "ns|nanos(?:econds)?": "ns",
-    "us|\u00b5s|usecs?|micros(?:econds)?": "us",
-    "ms|msecs?|millis(?:econds)?": "ms",
-    "s|secs?|seconds?": "seconds",
-    "m|mins?|minutes?": "minutes",
-    "h|hrs?|hours?": "hours",
-    "d|days?": "days",
-    "weeks?": "weeks",
+    "ns|nanos(?:econds)?": 1e-9,
+    "us|\u00b5s|usecs?|micros(?:econds)?": 1e-6,
+    "ms|msecs?|millis(?:econds)?": 0.001,
+    "(?<=.)s|secs?|seconds": 1,
+    "(?<=.)m|mins?|minutes": MINUTE,
+    "h|hrs?|hours": HOUR,
+    "(?<=.)d|days": DAY,
+    "weeks": WEEK,
 }
 # What may come before a unit. A heading such as `RuntimeHours` has lost its capitals by now.
 _BEFORE_UNIT = r"(?:^|_in_|_?[(\[]|_|(?:(?<=time)|(?<=duration)|(?<=limit)|(?<=wait))(?=..))"
@@ -111,8 +109,8 @@ def spelt_seconds(text: pl.Series) -> pl.Series:
 def split_unit(column: str) -> tuple[str, float | None]:
     """A heading without the unit of time that it names, and the seconds in that unit. For
     `runtime_(h)` and `hours_run` that is an hour."""
-    for names, unit in _HEADING_UNITS.items():
+    for names, seconds in _HEADING_UNITS.items():
         if found := re.search(rf"{_BEFORE_UNIT}(?:{names})[)\]]?$", column):
-            return column[: found.start()], UNITS[unit]
+            return column[: found.start()], seconds
     first, _, rest = column.partition("_")
-    return (rest, UNITS[first]) if first in ("seconds", "minutes", "hours") else (column, None)
+    return (rest, split_unit(first)[1]) if first in ("minutes", "hours") else (column, None)

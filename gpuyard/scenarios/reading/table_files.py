@@ -306,7 +306,8 @@ def _refuse_cut_rows(
     cell = rf'(?m)(^|[{separator}]) *"[^"]*(?:""[^"]*)*"'
     lines = pl.Series([export.body]).str.replace_all(cell, "${1}x").str.split("\n").explode()
     widths = lines.str.count_matches(separator, literal=True) + 1
-    filled = lines.str.strip_chars(f"{separator} \t\ufeff") != ""
+    # A line of one cell is a note, or else lacks what every job needs.
+    filled = (widths > 1) & (lines.str.strip_chars(f"{separator} \t\ufeff") != "")
     read = max((at + 1 for at, key in enumerate(keys) if key in expected), default=1)
     short = filled & ((widths < read) | (widths < widths.clip(upper_bound=named).max()))
     if short.any():

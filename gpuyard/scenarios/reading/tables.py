@@ -144,7 +144,7 @@ class Table:
         """With these words, in any letter case, read as empty cells."""
         cleared = (
             pl.when(~pl.col(name).str.to_lowercase().is_in(list(words))).then(name)
-            for name in columns
+            for name in dict.fromkeys(columns)
             if name in self.cells.columns
         )
         return dataclasses.replace(self, cells=self.cells.with_columns(cleared))

@@ -94,10 +94,10 @@ def read_pods(source: str, document: dict[str, Any], running: bool, sharing: Sha
         log.drop(STILL_RUNNING, pl.col(UNFINISHED))
     for reason, count in dropped.items():
         log.count_dropped(reason, count)
-    if shared := sum(pod.name.startswith(SHARED_CLAIM) for pod in pods):
+    if shared := [pod.name for pod in pods if pod.name.startswith(SHARED_CLAIM)]:
         log.assumptions.append(
-            f"Pods shared a claim {counted(shared, 'time')}. A shared claim is one job, which "
-            "holds its GPUs from its first pod's start to its last pod's end."
+            "A claim that pods share is one job, which holds its GPUs from its first pod's start "
+            f"to its last pod's end; that makes {counted(len(shared), 'job')}."
         )
     log.warnings += _warnings(pods, submitted)
     return log

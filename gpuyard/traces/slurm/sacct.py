@@ -46,7 +46,7 @@ def looks_like_sacct(columns: Collection[str]) -> bool:
 
 def with_bars(text: str) -> str:
     """`--delimiter` may put anything between the cells. The header shows what it is."""
-    header = re.match(r"(?i)\s*[a-z]+([^\w\s\"']{1,5})(?:[a-z]+\1){2,}[a-z]*\n", text)
+    header = re.match(r"(?i)\s*+[\w ]++([^\w\s\"']{1,5})(?:[\w ]++\1){2,}[\w ]*+\n", text)
     if header and header[1] not in [*SEPARATORS] and "jobid" in header[0].lower():
         return text.replace(header[1], "|")
     return text
@@ -73,7 +73,7 @@ def read_sacct(
     own = {"duration": "elapsed", "estimate": "timelimit", "start": "start", "end": "end"}
     read_from = {k: v for k, v in (own | dict(headings)).items() if v in table.columns}
     check_times(table, read_from, columns)
-    if len(log.jobs) and not log.jobs["gpus"].sum():
+    if log.jobs["duration"].sum() and not log.jobs["gpus"].sum():
         raise InputError(
             f"{table.source}: no job's resources list a GPU. Slurm records them only where "
             "AccountingStorageTRES has gres/gpu; if another column counts them, use --map "

@@ -22,7 +22,7 @@ def test_the_command_gives_the_steps_the_gaps_and_a_calibrations_warning(tmp_pat
     shown = CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
     for words in ("1. Run sacctmgr.sh", "cannot run fair-share", "As exported", "do not fit."):
         assert words in shown
-    written = sorted(path.name for path in (tmp_path / "out").iterdir())
+    written = sorted(path.name for path in (tmp_path / "out").glob("[!.]*"))
     assert written == ["export.json", "sacctmgr.sh", "slurm.conf"]
 
 

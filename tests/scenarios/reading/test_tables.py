@@ -8,10 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpuyard import InputError
+from gpuyard.errors import InputWarning
 from gpuyard.scenarios.jobs import COLUMNS, complete, parse_jobs
 from gpuyard.scenarios.reading.table_files import read_table
 from gpuyard.scenarios.reading.tables import to_csv
 from gpuyard.scenarios.rules import Rules
+
+pytestmark = pytest.mark.filterwarnings("ignore::gpuyard.errors.InputWarning")
 
 CLEAN = "id,submit,duration,gpus,min_runtime,resumable\na,0,1.5h,0.5,,true\nb,60,30,8,0,false\n"
 
@@ -110,6 +113,8 @@ def test_other_numbers_settle_what_a_mark_means(tmp_path, cells, expected):
         (("1.500", "7"), ";", "decimal or thousands"),
         (("86.400", "450"), "\t", "decimal or thousands"),
         (("2:30",), ",", "hours or minutes"),
+        (("1M",), ",", "minutes or months"),
+        (("P1M",), ",", "minutes or months"),
     ],
 )
 def test_a_number_that_could_mean_two_things_is_refused(tmp_path, cells, mark, message):
@@ -117,8 +122,42 @@ def test_a_number_that_could_mean_two_things_is_refused(tmp_path, cells, mark, m
         durations(tmp_path, *cells, mark=mark)
 
 
-def test_a_heading_can_give_the_unit(tmp_path):
-    assert durations(tmp_path, "1.5", "90s", heading="Run time (h)") == [5400, 90]
+@pytest.mark.parametrize(
+    ("heading", "cell"),
+    [
+        ("Run time (h)", "1.5"),
+        ("RuntimeHours", "1.5"),
+        ("minutes_run", "90"),
+        ("duration_us", "5400000000"),
+        ("d", "5400"),
+    ],
+)
+def test_a_heading_can_give_the_unit(tmp_path, heading, cell):
+    assert durations(tmp_path, cell, "90s", heading=heading) == [5400, 90]
+
+
+def test_our_columns_may_name_a_unit_and_the_others_are_warned_of(tmp_path):
+    head = "id,submit,Duration (min),gpus,min_runtime_hours,estimate_minutes,GpuTypes,account\n"
+    with pytest.warns(InputWarning, match="jobs.csv: these columns are not used: account$"):
+        jobs = read_csv(tmp_path, head + "a,1,2,1,0,20,h100,nlp\n")
+    columns = ("duration", "min_runtime", "estimate", "gpu_types")
+    assert jobs.select(columns).row(0) == (120, 0, 1200, "H100")
+    with pytest.raises(InputError, match="both 'estimate_h' and 'estimate_min' are the column"):
+        read_csv(tmp_path, "id,submit,duration,gpus,estimate_h,estimate_min\na,0,1,1,1,2\n")
+
+
+@pytest.mark.parametrize(
+    ("rows", "line"),
+    [
+        ("a,0,1h,16,0,x\nb,10,1h,1", 3),
+        ("b,10,1h,1\na,0,1h,16,0,x\n", 2),
+        ('"a,b",0,1h,16,0,"x,y"\n"c,d,e",0,1h,1\n', 3),
+        ("a,0,1h,16,0,x\nb,10,1h,1,36", 3),
+    ],
+)
+def test_a_row_that_is_cut_short_gets_no_defaults(tmp_path, rows, line):
+    with pytest.raises(InputError, match=f"line {line}: fewer cells than the header's 6"):
+        read_csv(tmp_path, "id,submit,duration,gpus,min_runtime,note\n" + rows)
 
 
 def submitted(folder, *cells):
@@ -133,6 +172,38 @@ def test_numbers_that_stand_for_dates(tmp_path):
         submitted(tmp_path, 45292.5, 45293)
     with pytest.raises(InputError, match="was rounded by a spreadsheet"):
         submitted(tmp_path, "1.77E+09")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("13/02/26 09:00", "14/02/26 09:00"),
+        ("13-Feb-26 09:00", "14-Feb-26 09:00"),
+        ("99-02-13 09:00", "99-02-14 09:00"),
+        ("20260228090000", "20260301090000"),
+        ("20260228T0900Z", "20260301T1000+0100"),
+        ("2026-02-13 09:00:00 +0000 UTC", "2026-02-14 10:00:00 +0100 CET"),
+    ],
+)
+def test_dates_that_are_a_day_apart(tmp_path, cells):
+    assert submitted(tmp_path, *cells) == [0, 86400]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (("26-02-13 09:00", "26-02-14 09:00"), "ambiguous order: .* its day or its year first"),
+        (("26/02/13 09:00", "26/02/14 09:00"), "its day or its year first"),
+        (("25.12.31", "26.01.01"), "its day or its year first"),
+        (("2026-02-13 09:00", "2026-02-14 09:00Z"), "line 2: .* has no time zone"),
+        (("2026-02-13 09:00:00 CST",), "names its zone"),
+        (("20260213", "20260214"), "looks like dates, as YYYYMMDD"),
+        ((1772438400, 0, 1772438460), "line 3: submit: '0' is decades before"),
+    ],
+)
+def test_a_date_that_could_mean_two_things_is_refused(tmp_path, cells, message):
+    with pytest.raises(InputError, match=message):
+        submitted(tmp_path, *cells)
 
 
 @pytest.mark.parametrize(

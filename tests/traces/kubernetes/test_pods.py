@@ -199,6 +199,52 @@ def test_a_claim_counts_if_it_is_listed_and_is_warned_of_if_not(tmp_path):
     assert warned(done, "a resource claim") and warned(done, "x.io/gpu-mem")
 
 
+def claim(name, kind="ResourceClaim", **terms):
+    request = {"name": "r", "exactly": {"deviceClassName": "gpu.nvidia.com"} | terms}
+    spec = {"devices": {"requests": [request]}}
+    inner = {"spec": spec} if kind.endswith("Template") else spec
+    return {"kind": kind, "metadata": {"name": name}, "spec": inner}
+
+
+def claiming(name, start, end, own="0", **entry):
+    made = pod(name, own, f"10:{start:02}", f"10:{start:02}", f"10:{end:02}", node=name)
+    made["spec"]["resourceClaims"] = [{"name": "card"} | (entry or {"resourceClaimName": "c"})]
+    return made
+
+
+@pytest.mark.parametrize(
+    ("pods", "expected"),
+    [
+        ([claiming(name, 0, 40) for name in "abcd"], [(0, 2400, 1)]),
+        ([claiming("a", 0, 20), claiming("b", 10, 30)], [(0, 1800, 1)]),
+        ([claiming("a", 0, 10), claiming("b", 10, 30)], [(0, 600, 1), (600, 1200, 1)]),
+        ([claiming("a", 0, 10, own="2"), claiming("b", 0, 30)], [(0, 600, 2), (0, 1800, 1)]),
+        ([claiming(n, 0, 10, resourceClaimTemplateName="c") for n in "ab"], [(0, 600, 2)] * 2),
+    ],
+    ids=["together", "overlapping", "in turn", "beside other GPUs", "from a template"],
+)
+def test_a_claim_that_pods_share_is_charged_once(tmp_path, pods, expected):
+    claims = claim("c"), claim("c", "ResourceClaimTemplate", count=2)
+    done, jobs = read(tmp_path, listed(*pods, *claims))
+    assert (essence(jobs), done.rows, done.kept) == (expected, len(pods), len(pods))
+
+
+def test_a_claim_of_all_gpus_has_those_it_got_and_a_monitors_has_none(tmp_path):
+    results = [{"request": "r"}] * 3
+    every = claim("c", allocationMode="All")
+    every["status"] = {"allocation": {"devices": {"results": results}}}
+    watching = claiming("b", 0, 10, resourceClaimName="w"), claim("w", adminAccess=True)
+    done, jobs = read(tmp_path, listed(claiming("a", 0, 10), every, *watching))
+    assert (essence(jobs), done.dropped) == ([(0, 600, 3)], {"no GPUs": 1})
+
+
+def test_the_events_of_a_watch_and_a_start_at_the_clocks_zero(tmp_path):
+    done = ran("a", 0, 10)
+    done["status"]["conditions"][0]["lastTransitionTime"] = "1970-01-01T00:00:00Z"
+    events = [{"type": "MODIFIED", "object": each} for each in (pod("a", "2", "10:00"), done)]
+    assert essence(read(tmp_path, "\n".join(map(json.dumps, events)))[1]) == [(0, 600, 2)]
+
+
 def test_node_affinity_names_the_models_that_will_do(tmp_path):
     test = {"key": f"{GPU}.product", "operator": "In", "values": ["A100", "H100"]}
     required = {"nodeSelectorTerms": [{"matchExpressions": [test]}]}

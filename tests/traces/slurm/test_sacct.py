@@ -196,6 +196,26 @@ def test_a_log_in_local_time_is_warned_of_when_the_clocks_go_back(tmp_path):
     assert essence(jobs) == [(0, 7200, 1)] and warned(done, "TZ=UTC")
 
 
+@pytest.mark.parametrize("mark", ["|", "^", "@@", "||", ";"])
+@pytest.mark.parametrize("spelling", ["AllocTRES", "Alloc Tres", "alloc_tres"])
+def test_any_delimiter_and_any_spelling_of_a_heading(tmp_path, mark, spelling):
+    log = SACCT.replace("AllocTRES", spelling).replace("|", mark)
+    assert essence(read(tmp_path, log, map={"team": "User"})[1]) == [(0, 3600, 16), (120, 1800, 4)]
+
+
+def test_a_name_that_its_column_cut_off_is_not_merged_with_another(tmp_path):
+    def fixed(account):
+        rows = ["JobID Account User Submit Elapsed AllocTRES", " ".join(["-" * 10] * 6)]
+        rows.append(f"1 {account} christoph+ 0 00:01:00 gres/gpu=1")
+        return "".join(" ".join(cell.rjust(10) for cell in row.split()) + "\n" for row in rows)
+
+    assert warned(read(tmp_path, fixed("nlp"))[0], "column user are cut off")
+    with pytest.raises(gpuyard.InputError, match=r"line 3: account: 'chemistry\+' is cut off"):
+        read(tmp_path, fixed("chemistry+"))
+    with pytest.raises(gpuyard.InputError, match="line 3: the file ends in mid-row"):
+        read(tmp_path, fixed("nlp")[:-14])
+
+
 SAVED = {
     "with a bar after each row": lambda text: text.replace("\n", "|\n"),
     "with a line break in the first name": lambda text: text.replace("train", "tr\nain"),
