@@ -91,7 +91,7 @@ class Reader:
         mapped = (name for each in self.map.values() for name in (each, each.rpartition(":")[0]))
         expected = {*sacct.FIELDS, *mapping.TARGETS, *filter(None, mapped)}
         expected.update(*(each.columns for each in PUBLIC.values()))
-        return self._table(text_table(source, sacct.with_bars(text), expected, self.fields))
+        return self._table(text_table(source, sacct.with_bars(source, text), expected, self.fields))
 
     def _document(self, source: str, document: dict[str, Any]) -> tuple[str, Log]:
         if self.format == "sacct" or (self.format is None and "jobs" in document):

@@ -84,6 +84,8 @@ def read_mapped(table: Table, mapping: Mapping[str, str], running: bool) -> Log:
             raise InputError(f"{error}; {advice}") from None
     if table.doubts and "duration" in names:
         _refuse_days(table, names["duration"])
+    gpus = columns["gpus"]  # `2,3` is more likely a list of GPUs than a number of them
+    table.refuse((gpus > 1) & (gpus % 1 > 0), names["gpus"], "must be whole, or less than 1")
     check_times(table, names, columns)
     columns["duration"] = columns["duration"].fill_null(end - start)
     unfinished = columns["duration"].is_null() & start.is_not_null()
@@ -131,7 +133,7 @@ def _with_units(mapping: Mapping[str, str]) -> set[str]:
 
 def _has_amounts(table: Table, column: str) -> bool:
     cells = table.without((*UNKNOWN, *NO_VALUE), column).text(column).drop_nulls()
-    return len(cells) > 0 and cells.str.contains(r"^-?[0-9][0-9.,: -]*$").all()
+    return len(cells) > 0 and cells.str.contains(r"^-?[0-9][0-9.,: -]*(?:m?s|secs?|mins?)?$").all()
 
 
 def _tell_columns(

@@ -112,12 +112,17 @@ def _as_job_table(jobs: pl.DataFrame, ids_repeat: bool) -> pl.DataFrame:
     gpus, times = pl.col("gpus").cast(pl.Float64), pl.col(LENGTHS).cast(pl.Float64)
     whole = gpus.round(9).ceil()  # seven sevenths may add up to a little more than 1
     again = pl.int_range(pl.len()).over("id") if ids_repeat else pl.lit(0)
+    mark = "#"
+    while ids_repeat and jobs["id"].str.contains(f"{mark}[0-9]+$").any() and len(mark) < 9:
+        mark += "#"  # or the new id could be another job's
     return (
         jobs.with_columns(submit=(pl.col("submit") - pl.col("submit").min()).round())
         .sort("submit", maintain_order=True)
         .with_columns(
             pl.when(times.is_between(0, LONGEST)).then(times.round(6).ceil()),
-            id=pl.when(again > 0).then(pl.format("{}#{}", "id", again + 1)).otherwise("id"),
+            id=pl.when(again > 0)
+            .then(pl.format("{}{}{}", "id", pl.lit(mark), again + 1))
+            .otherwise("id"),
             gpus=pl.when(gpus.round(9) >= 1).then(whole).otherwise(gpus),
             hosts=pl.when(pl.col("hosts").is_between(1, whole)).then("hosts"),
         )

@@ -44,6 +44,11 @@ def test_zero_is_a_time_in_a_log_that_counts_from_its_start(tmp_path):
     assert done.dropped == {"no submit time": 1, "no GPUs": 1} and not warned(done, "started")
 
 
+def test_zero_is_a_time_among_milliseconds_that_would_be_dates_as_seconds(tmp_path):
+    log = table("submit_ms duration gpus", (0, 9, 1), (T, 9, 1))
+    assert read(tmp_path, log)[1]["submit"].to_list() == [0, T // 1000]
+
+
 def test_a_zero_after_a_later_time_is_no_time_either(tmp_path):
     log = table("submit start end gpus", (0, 0, 60, 1), (900, 0, 1000, 1), (900, 900, 0, 1))
     assert read(tmp_path, log)[0].dropped == {"never started": 1, "still running": 1}
@@ -167,6 +172,16 @@ def test_teams_that_differ_stay_apart_and_twins_are_refused(tmp_path, shares):
     assert read(tmp_path, teams("a/b", "a_b", "a/b/c", "a_b/c"), **files)[0].teams == 4
     with pytest.raises(gpuyard.InputError, match=r"'nlp.*' and 'NLP.*' differ only in letter"):
         read(tmp_path, teams("nlp", "NLP"), **files)
+
+
+def test_a_reused_id_does_not_become_another_jobs(tmp_path):
+    log = table("id submit duration gpus", (1, 0, 5, 1), (1, 50, 5, 1), ("1#2", 70, 5, 1))
+    assert read(tmp_path, log)[1]["id"].to_list() == ["1", "1##2", "1#2"]
+
+
+def test_a_list_of_gpus_is_no_number_of_them(tmp_path):
+    with pytest.raises(gpuyard.InputError, match="line 3: gpus: '2,3' must be whole"):
+        read(tmp_path, 'submit,duration,gpus\n0,9,"0,1"\n0,9,"2,3"\n')
 
 
 def test_jobs_with_no_team_do_not_join_a_team_called_default(tmp_path):

@@ -65,6 +65,8 @@ def text_table(
     keys = set(map(column_key, expected))
     try:
         number, separator, header = _find_start(top, keys, fields)
+        if len(fields) > 1 and not any(separator in line for line in top):
+            raise InputError(f"{source}: no mark separates its cells; fixed widths need a header")
         _check_size(source, text.count("\n"), len(header))
         body = text[sum(len(line) + 1 for line in top[:number]) :]
         first = _Export(header, top[number - 1] if not separator else "", body, number + 1)

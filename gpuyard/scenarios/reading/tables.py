@@ -120,7 +120,8 @@ class Table:
             return self
         kept = (pl.when(~unset[name]).then(name) for name in present)
         rest = dataclasses.replace(self, cells=self.cells.with_columns(kept))
-        known = pl.concat([_floats(rest._decimal(name)) for name in present]).drop_nulls()
+        seconds = (_floats(rest._decimal(n)) * (numbers.split_unit(n)[1] or 1) for n in present)
+        known = pl.concat(seconds).drop_nulls()
         are_numbered = len(known) and (known > dates.EARLIEST_DATE).all()
         are_dates = are_numbered or rest.has_dates(*present) or dates.are_serial_days(known)
         return rest if are_dates else self

@@ -54,6 +54,8 @@ def _read_column(table: Table, column: str) -> dict[str, _Cell]:
         plain = re.sub(r"\bper_[a-z]+:", "", text.lower()).replace(f"{GPU_PLUGIN}:", "gpu:")
         tres = tres_of(plain)
         try:
+            if "=" in plain and re.search(r",[^=,]*=?$", plain):
+                raise ValueError("it was cut off")
             hosts, cpus = (count_in(tres.get(key, "0")) for key in ("node", "cpu"))
             cells[text] = _Cell(
                 gres_in(plain), hosts, cpus, gigabytes(tres.get("mem", "0").upper())

@@ -9,7 +9,7 @@ import polars as pl
 from gpuyard.errors import InputError
 from gpuyard.scenarios.durations import DAY, HOUR, MINUTE
 from gpuyard.scenarios.jobs import MAX_JOBS
-from gpuyard.scenarios.reading.table_files import SEPARATORS
+from gpuyard.scenarios.reading.table_files import LONGEST_HEADER, SEPARATORS
 from gpuyard.scenarios.reading.tables import LINE, Table
 from gpuyard.traces.consistency import check_times
 from gpuyard.traces.declarations import declared, in_comment
@@ -44,12 +44,15 @@ def looks_like_sacct(columns: Collection[str]) -> bool:
     return bool(set(IDS).intersection(columns) and telling.intersection(columns))
 
 
-def with_bars(text: str) -> str:
+def with_bars(source: str, text: str) -> str:
     """`--delimiter` may put anything between the cells. The header shows what it is."""
     header = re.match(r"(?i)\s*+[\w ]++([^\w\s\"']{1,5})(?:[\w ]++\1){2,}[\w ]*+\n", text)
-    if header and header[1] not in [*SEPARATORS] and "jobid" in header[0].lower():
-        return text.replace(header[1], "|")
-    return text
+    if not (header and "jobid" in header[0].lower()):
+        return text
+    top = text[:LONGEST_HEADER]
+    if header[1] == "," and '"' not in top and re.search(r"\bcpu=[0-9]+,[\w/]+=", top):
+        raise InputError(f"{source}: commas separate both its cells and its TRES; run: {COMMAND}")
+    return text if header[1] in [*SEPARATORS] else text.replace(header[1], "|")
 
 
 def read_sacct(
@@ -69,6 +72,8 @@ def read_sacct(
     is_job = ~_is_step(table, name)
     table = table.where(is_job).without(UNKNOWN, *MOMENTS, *SPANS).without_unset(*MOMENTS)
     columns = _columns(table, name, sharing) | {k: v.filter(is_job) for k, v in mapped.items()}
+    if headings.get("duration") == "":
+        columns["duration"] = columns["end"] - columns["start"]
     log = Log(pl.DataFrame(columns), CREDIT, warnings=_cut_names(table, name, mapped))
     own = {"duration": "elapsed", "estimate": "timelimit", "start": "start", "end": "end"}
     read_from = {k: v for k, v in (own | dict(headings)).items() if v in table.columns}
