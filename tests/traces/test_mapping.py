@@ -1,6 +1,8 @@
 """A table's columns are checked against each other, and its names are kept."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -172,6 +174,14 @@ def test_teams_that_differ_stay_apart_and_twins_are_refused(tmp_path, shares):
     assert read(tmp_path, teams("a/b", "a_b", "a/b/c", "a_b/c"), **files)[0].teams == 4
     with pytest.raises(gpuyard.InputError, match=r"'nlp.*' and 'NLP.*' differ only in letter"):
         read(tmp_path, teams("nlp", "NLP"), **files)
+
+
+def test_two_files_of_one_name_in_an_archive_are_two_queues(tmp_path):
+    for cluster in ("earth", "venus"):
+        (folder := tmp_path / "data" / cluster).mkdir(parents=True)
+        (folder / "log.csv").write_text(teams("a"))
+    archive = Path(shutil.make_archive(tmp_path / "logs", "tar", tmp_path / "data"))
+    assert sorted(read(tmp_path, archive)[1]["queue"]) == ["earth/log", "venus/log"]
 
 
 def test_a_reused_id_does_not_become_another_jobs(tmp_path):

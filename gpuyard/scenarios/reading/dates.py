@@ -38,7 +38,8 @@ EARLIEST_DATE = int(datetime(1980, 1, 1, tzinfo=UTC).timestamp())
 # What programs write among real dates for "no time": 1970 as a number, or as a date in any zone;
 # the first or last day of their calendar; and the largest 32-bit numbers.
 UNSET = (
-    r"^(?:(?:-?0+|25569)(?:[.,]0+)?|-1|2147483647|429496729[45](?:000)?)$|^0000-00-00|^2038-01-19.03:14:07"
+    r"^(?:(?:-?0+|25569)(?:[.,]0+)?|-1|2147483647|429496729[45](?:000)?)$"
+    r"|^0000-00-00|^2038-01-19.03:14:07"
     r"|(?:^| |^[0-9]+[/.-][0-9A-Za-z]+[/.-])(?:0001|1601|1753|1899|19(?:00|69|70)|2106|9999)"
     r"(?:$|[^0-9])"
     r"|^(?:0?1[/.-](?:0?1|Jan)[/.-]70|(?:12[/.-]31|31[/.-](?:12|Dec))[/.-]69|70-01-01)(?:$|\s)"
@@ -49,7 +50,8 @@ _WEEKDAY = re.compile(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 def parse_dates(texts: pl.Series) -> tuple[pl.Series, dict[str, pl.Series]]:
     """Whole seconds since 1970; and for each reason to refuse a cell, where it holds."""
     usual = texts.str.to_datetime("%Y-%m-%dT%H:%M:%S", strict=False, cache=False).dt.epoch("s")
-    if usual.null_count() == texts.null_count():
+    # Polars would take the 26 of 26-02-13 for a year, hence the length.
+    if usual.null_count() == texts.null_count() and (texts.str.len_bytes() == 19).all():
         return usual, {}
     hour, half, zone = pl.col("hour").cast(int), pl.col("half").str.to_lowercase(), pl.col("zone")
     ahead = zone.cast(int) * 60 + (zone.str.head(1) + pl.col("more")).cast(int).fill_null(0)

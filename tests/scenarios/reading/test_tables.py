@@ -193,6 +193,7 @@ def test_dates_that_are_a_day_apart(tmp_path, cells):
     ("cells", "message"),
     [
         (("26-02-13 09:00", "26-02-14 09:00"), "ambiguous order: .* its day or its year first"),
+        (("13-02-26T09:00:00", "14-02-26T09:00:00"), "its day or its year first"),
         (("26/02/13 09:00", "26/02/14 09:00"), "its day or its year first"),
         (("25.12.31", "26.01.01"), "its day or its year first"),
         (("2026-02-13 09:00", "2026-02-14 09:00Z"), "line 2: .* has no time zone"),

@@ -203,6 +203,13 @@ def test_any_delimiter_and_any_spelling_of_a_heading(tmp_path, mark, spelling):
     assert essence(read(tmp_path, log, map={"team": "User"})[1]) == [(0, 3600, 16), (120, 1800, 4)]
 
 
+def test_an_elapsed_time_that_lost_its_seconds_is_refused_and_can_be_left_out(tmp_path):
+    log = "JobID|Submit|Start|End|Elapsed|AllocTRES\n1|0|0|21600|06:00|gres/gpu=1\n"
+    with pytest.raises(gpuyard.InputError, match=r"reads as 360 s, .* --map duration=$"):
+        read(tmp_path, log)
+    assert essence(read(tmp_path, log, map={"duration": ""})[1]) == [(0, 21600, 1)]
+
+
 def test_a_name_that_its_column_cut_off_is_not_merged_with_another(tmp_path):
     def fixed(account):
         rows = ["JobID Account User Submit Elapsed AllocTRES", " ".join(["-" * 10] * 6)]
