@@ -14,7 +14,7 @@ from gpuyard.eval.simulation import play
 from gpuyard.eval.statistics import difference, estimate_cost, geometric_mean, ratio
 from gpuyard.eval.workers import open_workers
 from gpuyard.metrics import Outcome
-from gpuyard.metrics.cost import loss_tables, parts_of_sums
+from gpuyard.metrics.cost import loss_tables, mean_part, parts_of_sums
 from gpuyard.policies import load_policy
 from gpuyard.scenarios import load_scenario
 
@@ -40,7 +40,7 @@ def play_pools(seeds: int, threads: int | None) -> Pools:
 def bootstrap(runs: list[Outcome], reference: list[Outcome], rng: np.random.Generator) -> list:
     draws = rng.multinomial(len(runs), np.full(len(runs), 1 / len(runs)), RESAMPLES)
     parts = parts_of_sums(*(draws @ table for table in loss_tables(runs, reference)))
-    return list(np.percentile(np.nanmean(parts, axis=1), [2.5, 97.5]))
+    return list(np.percentile(mean_part(parts), [2.5, 97.5]))
 
 
 def estimates(pools: Pools, rng: np.random.Generator) -> dict[tuple[str, ...], tuple[float, list]]:

@@ -30,13 +30,16 @@ def choochoo_env(scenario: Any) -> Any:
 
 
 def choochoo(scenario: Any) -> float:
+    """Steps per CPU-second. Whenever jobs wait, it tries to start one of the first ten."""
     env = choochoo_env(scenario)
-    actions = np.random.default_rng(0).integers(env.action_space.n, size=10_000).tolist()
+    uniforms = np.random.default_rng(0).random(10_000).tolist()
     env.reset(seed=0)
     began = time.process_time()
-    for action in actions:
-        env.step(action)
-    return len(actions) / (time.process_time() - began)
+    for uniform in uniforms:
+        waiting = min(len(env.cluster.pending_queue), env.max_queue_obs)
+        if env.step(waiting and 1 + int(uniform * waiting))[2]:
+            env.reset()
+    return len(uniforms) / (time.process_time() - began)
 
 
 def choochoo_ppo(scenario: Any) -> float:

@@ -1,72 +1,75 @@
-"""Training speed on ai2-256, updates included, on every device here. Prints Markdown.
+"""Training speed on ai2-256, on every device here. Prints Markdown.
 
-    python -m benchmarks.training
+    python -m benchmarks.training [OTHER_CHECKOUT]
 
-The peer is Stable-Baselines3's MaskablePPO with the same network. Rates are per wall second, on
-all cores, and leave out set-up and validation.
+Rates are decisions per wall second: of the updates alone, and of the whole call, which also sets up
+and validates. Runs begin from the hand-set weights, since a random policy's long queues would make
+each decision slower. The peer is Stable-Baselines3's MaskablePPO with the same network. Given
+another checkout, such as a worktree of an earlier commit, it measures that one's trainer too.
 """
 
+import json
+import os
+import subprocess
+import sys
+import tempfile
 import time
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import gpuyard
-from gpuyard.eval.workers import Workers, cores
-from gpuyard.training.curriculum import build_curriculum
-from gpuyard.training.learner import LearnerContext
-from gpuyard.training.learners.maskable_ppo import MaskablePPOLearner
-from gpuyard.training.learners.ppo import PPO
-from gpuyard.training.options import Options
 
-SECONDS = 8
-WIDE = {"envs": 256, "rollout": 256, "width": 256, "minibatch": 16_384}
-ON_DEVICE = WIDE | {"envs": 2048, "rollout": 32, "inference": "device"}
-ATTENTION = ON_DEVICE | {"network": "attention", "width": 128}
-
-
-def rate(scenario: Any, kind: Any, device: str, options: dict[str, Any]) -> float:
-    workers = Workers()
-    # A sensible start, since a random policy's long queues would make each decision slower.
-    chosen = Options(first_guess=True, **options)
-    curriculum = build_curriculum([scenario], chosen, workers)
-    context = LearnerContext(
-        chosen, curriculum, workers, torch.device(device), network=chosen.network
-    )
-    learner = kind(context)
-    for number in (9, 10):  # to warm up
-        learner.update(number, 0)
-    steps, began = 0, time.perf_counter()
-    while (seconds := time.perf_counter() - began) < SECONDS:
-        number += 1
-        steps += learner.update(number, 0)[0]
-    return steps / seconds
+MLP, ATTENTION = {"steps": 6_000_000}, {"network": "attention", "steps": 3_000_000}
+# A label, the options, and whether another checkout runs it too.
+ON_CPU: list[tuple[str, dict[str, Any], bool]] = [
+    ("`mlp`", MLP, True),
+    ("`mlp`, one thread", MLP | {"threads": 1}, False),
+    ("`attention`", ATTENTION, True),
+    ("peer: `maskable-ppo`", {"algo": "maskable-ppo", "steps": 200_000}, False),
+]
+ON_GPU: list[tuple[str, dict[str, Any], bool]] = [
+    ("`mlp`", {"steps": 15_000_000}, True),
+    ("`attention`", ATTENTION | {"steps": 6_000_000}, True),
+]
 
 
-def main() -> None:
-    rows = [
-        ("`ppo`", PPO, "cpu", {}),
-        ("`ppo`, rollouts scored by PyTorch", PPO, "cpu", {"inference": "device", "rollout": 512}),
-        ("`ppo`, bfloat16", PPO, "cpu", {"mixed_precision": True}),
-        ("`ppo`, `attention`", PPO, "cpu", {"network": "attention", "envs": 256, "rollout": 128}),
-        ("`ppo`, `graph`", PPO, "cpu", {"network": "graph", "envs": 256, "rollout": 32}),
-        ("peer: `maskable-ppo`", MaskablePPOLearner, "cpu", {}),
-    ]
-    if torch.cuda.is_available():
-        rows += [
-            ("`ppo`", PPO, "cuda", {}),
-            ("`ppo`, wide", PPO, "cpu", WIDE),
-            ("`ppo`, wide", PPO, "cuda", WIDE),
-            ("`ppo`, wide, scored by PyTorch", PPO, "cuda", ON_DEVICE),
-            ("the same in bfloat16", PPO, "cuda", ON_DEVICE | {"mixed_precision": True}),
-            ("`ppo`, wide `attention`", PPO, "cpu", ATTENTION),
-            ("`ppo`, wide `attention`", PPO, "cuda", ATTENTION),
-        ]
-    print(f"| {cores()} cores | device | steps/s |\n|---|---|---:|")
-    for name, kind, device, options in rows:
-        steps = rate(gpuyard.load_scenario("ai2-256"), kind, device, options)
-        print(f"| {name} | {device} | {round(steps, -2):,.0f} |", flush=True)
+def rates(scenario: Any, options: dict[str, Any]) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"first_guess": True, "device": "cpu"} | options
+        short = options | {"steps": 1, "validation_seeds": 1, "changes": {"horizon": "8d"}}
+        gpuyard.train(scenario, out=f"{folder}/to-compile", **short)
+        began = time.perf_counter()
+        gpuyard.train(scenario, out=f"{folder}/run", **options)
+        seconds = time.perf_counter() - began
+        board = EventAccumulator(f"{folder}/run/tensorboard/agent", {"scalars": 0}).Reload()
+    steps, speeds = np.array([(e.step, e.value) for e in board.Scalars("train/steps_per_s")]).T
+    return steps[-1] / (np.diff(steps, prepend=0) / speeds).sum(), steps[-1] / seconds
+
+
+def row(label: str, options: dict[str, Any], checkout: Path) -> None:
+    """Each in a process of its own, which imports that checkout."""
+    command = [sys.executable, "-P", __file__, "--rates", json.dumps(options)]
+    paths = os.pathsep.join(filter(None, [str(checkout), os.environ.get("PYTHONPATH")]))
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": paths})
+    shown = " | ".join(f"{round(rate, -2):,.0f}" for rate in json.loads(printed))
+    print(f"| {label} | {options['device']} | {shown} |", flush=True)
+
+
+def main(other: str | None = None) -> None:
+    print("| | device | updates alone | with validation |\n|---|---|---:|---:|")
+    device, rows = ("cuda", ON_GPU) if torch.cuda.is_available() else ("cpu", ON_CPU)
+    for label, options, compared in rows:
+        row(label, options | {"device": device}, Path(__file__).parents[1])
+        if other and compared:
+            row(f"{label}, the other checkout", options | {"device": device}, Path(other))
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:2] == ["--rates"]:
+        print(json.dumps(rates("ai2-256", json.loads(sys.argv[2]))))
+    else:
+        main(*sys.argv[1:])

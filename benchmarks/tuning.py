@@ -16,8 +16,7 @@ import cma
 import numpy as np
 
 from gpuyard.eval.simulation import play
-from gpuyard.metrics import cost, mean_measures
-from gpuyard.metrics.cost import gate_excess
+from gpuyard.metrics import Objective
 from gpuyard.policies import load_policy
 from gpuyard.scenarios import load_scenario
 from gpuyard.scenarios.seeds import VALIDATION_SEEDS
@@ -28,7 +27,6 @@ SCENARIOS = (
     *("bursty", "itp-06", "flaky", "itp-09", "inference-mix", "shared-gpus"),
 )
 GENERATIONS, POPULATION, PER_GENERATION, FINALISTS, FINAL_SEEDS = 20, 8, 6, 3, 4
-GATE_PRICE = 0.1
 
 Dimension = Callable[[float], Any]
 
@@ -95,9 +93,7 @@ def fitness(policy: str, scenarios: Sequence[str], seeds: Sequence[int]) -> floa
             [outcome(name, p, seed) for seed in seeds] for p in (policy, "fair-share")
         )
         tick = scenario_called(name).spec.rules.tick
-        excess = gate_excess(mean_measures(runs), mean_measures(reference), tick).values()
-        misses = sum(np.log1p(over) for over in excess if over > 0)
-        terms.append(np.log(cost(runs, reference)) + GATE_PRICE * misses)
+        terms.append(Objective().standing(runs, reference, tick).fitness())
     return float(np.mean(terms))
 
 

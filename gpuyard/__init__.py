@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from gpuyard.sim.observation.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
     from gpuyard.sim.observation.graph import GRAPH_FEATURES
     from gpuyard.traces.importer import import_log
-    from gpuyard.training.loop import train
+    from gpuyard.training.runs import train
     from gpuyard.what_if import compare, sweep
 
 __version__ = "0.1.0"
@@ -73,7 +73,7 @@ _HOMES = {
     "simulate": "eval.simulation",
     "sweep": "what_if",
     "take_snapshot": "serve.snapshots",
-    "train": "training.loop",
+    "train": "training.runs",
 }
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import gpuyard
 from gpuyard.sim.observation.features import SECTIONS, cluster
-from gpuyard.training.options import Options
+from gpuyard.training.options import LEARNERS_WITH, OPTIONS_OF
 
 DOCS = Path(__file__).parent.parent / "docs"
 MARKER = "<!-- scripts/docs writes the rest of this page. -->\n"
@@ -18,9 +18,11 @@ def features():
 
 
 def options():
-    yield from ("", "| option | default | meaning |", "|---|---|---|")
-    for name, field in Options.model_fields.items():
-        yield f"| `{name}` | {json.dumps(field.default)} | {field.description} |"
+    yield from ("", "| option | learners | default | meaning |", "|---|---|---|---|")
+    for name, learners in LEARNERS_WITH.items():
+        field = OPTIONS_OF[learners[0]].model_fields[name]
+        who = "all" if len(learners) == len(OPTIONS_OF) else ", ".join(f"`{x}`" for x in learners)
+        yield f"| `{name}` | {who} | {json.dumps(field.default)} | {field.description} |"
 
 
 def reference():

@@ -1,4 +1,5 @@
-# What version 0.1.0 first made public. Programs rely on it, so nothing here is ever removed.
+# What version 0.1.0 first made public. Programs rely on it, so a name leaves it only with a line in
+# CHANGELOG.md.
 calls:
   gpuyard:simulate: scenario, policy=None, *, seed=0, out=None
   gpuyard:evaluate: scenarios, policies, *, seeds=range(1000000, 1000020), out=None, threads=None,
@@ -47,7 +48,7 @@ commands:
     --kubeconfig --interval --passes --evictions-per-minute --timeout --metrics-port --metrics-host
 training_options: scenarios changes algo steps minutes seed init teacher first_guess drop_features
   variants weights measure validation_seeds width envs rollout minibatch learning_rate discount_hours
-  credit_hours wait_penalty anchor inference mixed_precision population episodes sigma pace
+  credit_hours wait_penalty inference population episodes sigma pace
 CANDIDATE_FEATURES: starts_funded starts_unallocated holds fair_share_pick fifo_pick debug
   large gang size pool_fraction wait long_wait estimate no_estimate protection priority requeued
   fragile constrained overtakes backlog team_rank team_usage team_running team_shortfall team_at_risk

@@ -55,7 +55,8 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/environment.md", "docs/features.md", "docs/snapshots.md"]
+    "page",
+    ["README.md", "docs/environment.md", "docs/features.md", "docs/guards.md", "docs/snapshots.md"],
 )
 def test_the_python_in_the_docs_runs(tmp_path, page):
     assert blocks(page, "python")
@@ -95,18 +96,30 @@ def test_the_generated_tables_in_the_docs_are_up_to_date():
         assert page.read_text() == text, "run scripts/docs"
 
 
-def test_the_architecture_pages_baseline_and_feature_each_take_one_file(tmp_path):
+def test_the_architecture_pages_baseline_feature_and_loss_each_take_one_file(tmp_path):
     for folder in ("gpuyard", "tests"):
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("*.nbc"))
     for block in blocks("docs/architecture.md", "python"):
-        with (tmp_path / block.split()[1]).open("a") as file:
-            file.write(block)
+        path, last_loss = tmp_path / block.split()[1], "}\nLOSSES ="
+        text = path.read_text() if path.exists() else ""
+        path.write_text(
+            text.replace(last_loss, block + last_loss) if last_loss in text else text + block
+        )
     features = tmp_path / "tests/sim/observation/test_features.py"
-    case = '{"requeued": 1'
+    case = '"work_so_far": half(10, 7200)'
     features.write_text(features.read_text().replace(case, case + ', "times_evicted": half(1, 2)'))
     tests = ["tests/baselines/test_by_size.py", features, "-k", "largest or return or every"]
     interpreted = {"NUMBA_DISABLE_JIT": "1", "PYTHONPATH": str(tmp_path)}  # spares a compile
     assert "4 passed" in python(tmp_path, "-m", "pytest", *tests, **interpreted)
+    code = (
+        "import gpuyard; from gpuyard.leaderboard.entries import read_entry, Path\n"
+        "from tests.building import funded, scenario\n"
+        f"read_entry(Path({str(ROOT / 'leaderboard/results/fifo.json')!r}))\n"
+        "print(*gpuyard.CANDIDATE_FEATURES)\n"
+        "print(gpuyard.simulate(scenario([funded(8, '1h')] * 2))['loss_funded_queue'])"
+    )
+    columns, hours = python(tmp_path, "-c", code, **interpreted).splitlines()
+    assert columns.split() == [*gpuyard.CANDIDATE_FEATURES, "times_evicted"] and hours == "1.0"
 
 
 def test_the_docs_name_every_column_setting_and_public_name():

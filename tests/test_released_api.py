@@ -21,7 +21,7 @@ from gpuyard.scenarios.spec import Spec
 from gpuyard.serve.http.server import make_app
 from gpuyard.serve.snapshots import Decider
 from gpuyard.traces.formats import FORMATS
-from gpuyard.training.options import Options
+from gpuyard.training.options import LEARNERS_WITH
 from tests.building import generated
 
 RELEASED = yaml.safe_load(Path(__file__).with_name("released_api.yaml").read_text())
@@ -66,7 +66,7 @@ def test_the_routes_are_served():
 
 def test_the_names_in_files_and_on_command_lines_are_known():
     known = {
-        "training_options": Options.model_fields,
+        "training_options": LEARNERS_WITH,
         "scenarios": descriptions(),
         "log_formats": FORMATS,
         "job_columns": COLUMNS,

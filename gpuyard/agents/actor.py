@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gpuyard.agents.networks import build_network
+from gpuyard.agents.networks import NETWORKS, build_network
 from gpuyard.agents.networks.mlp import MLP, Inputs
 from gpuyard.errors import InputError, needs_extra
 from gpuyard.policies.network import FEATURES, Features, Network, columns_of, with_their_nodes
@@ -18,10 +18,19 @@ from gpuyard.policies.scorer import Weights
 BY_FEATURE = {"linear": "candidate", "candidate": "candidate", "cluster": "cluster"}
 
 
+# A masked move's score is brought up to this. Minus infinity would make the entropy NaN.
+LEAST_SCORE = -1e4
+
+
 def features_without(dropped: Collection[str]) -> Features:
-    """Only a candidate's and the cluster's features can be dropped."""
+    """Only a candidate's and the cluster's features can be dropped. A new policy never reads
+    `priority`, whose scale is a site's own, and has `priority_rank` for it."""
     return {
-        table: [name for name in names if name not in dropped or table not in BY_FEATURE.values()]
+        table: [
+            name
+            for name in names
+            if name != "priority" and not (name in dropped and table in BY_FEATURE.values())
+        ]
         for table, names in FEATURES.items()
     }
 
@@ -47,15 +56,25 @@ class Actor(nn.Module):
         self.columns, self.is_compiled = columns_of(features), type(self.network) is MLP
         for table, columns in self.columns.items():
             self.register_buffer(f"{table}_columns", torch.from_numpy(columns), persistent=False)
+        self.is_ours = name in NETWORKS  # and so keeps no state from one call to the next
         self._model = b""
 
     def forward(self, obs: Inputs) -> Tensor:
-        """Each candidate's score."""
+        """Each candidate's score. A table has all the features, or only those that it reads."""
         narrowed = {
             table: obs[table].index_select(1, self.get_buffer(f"{table}_columns"))
-            for table in self.columns.keys() & obs.keys()
+            for table, columns in self.columns.items()
+            if table in obs and obs[table].shape[1] != len(columns)
         }
-        return self.network({**obs, **narrowed}).reshape(-1)
+        if self.is_ours:
+            return self.network({**obs, **narrowed})
+        try:
+            # A user's network may write to its inputs.
+            scores = self.network({key: x.clone() for key, x in obs.items()} | narrowed)
+            return scores.reshape(len(obs["candidate"])).float().clamp(min=LEAST_SCORE)
+        except Exception as error:  # the user's network may raise anything
+            cause = f"{type(error).__name__}: {error}".splitlines()[0]
+            raise InputError(f"{self.name}: forward(obs) fails: {cause}") from error
 
     def check(self) -> None:
         """Refuse a network that could not be saved as a policy for want of scores or of ONNX."""
@@ -70,12 +89,12 @@ class Actor(nn.Module):
             return Scorer(self.name, self.weights(), sampling_seed=sampling_seed)
         with needs_extra("onnx"):
             from gpuyard.agents import tracing
-        self._model = self._model or tracing.trace(
-            self.network, self.name, self.features, self.reads
-        )
-        model = tracing.with_weights(self._model, self.network.state_dict())
+        described = self.network, self.name, self.features, self.reads
+        self._model = tracing.current_model(self._model, *described)
         architecture = {"name": self.name, "width": self.width, "reads": list(self.reads)}
-        return Network(self.name, model, self.features, architecture, sampling_seed=sampling_seed)
+        return Network(
+            self.name, self._model, self.features, architecture, sampling_seed=sampling_seed
+        )
 
     def weights(self) -> Weights:
         """An `MLP`'s, for the compiled scorer. A feature that it does not read weighs 0."""

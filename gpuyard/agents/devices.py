@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
@@ -23,34 +22,17 @@ def pick_device(name: str) -> torch.device:
 
 
 def upload(array: np.ndarray, device: torch.device) -> torch.Tensor:
-    """Through pinned memory for a GPU, so that the copy does not hold up the CPU."""
+    """The array may be written to again at once. On the CPU the tensor is the array itself."""
     tensor = torch.from_numpy(array)
-    if device.type == "cuda":
-        return tensor.pin_memory().to(device, non_blocking=True)
-    return tensor.to(device)
-
-
-def pinned(shape: tuple[int, ...], device: torch.device) -> torch.Tensor:
-    """An empty buffer on the CPU, which a GPU can copy from while the CPU goes on."""
-    buffer = torch.from_numpy(np.empty(shape, np.float32))
-    return buffer.pin_memory() if device.type == "cuda" else buffer
-
-
-def precision(device: torch.device, mixed: bool) -> Any:
-    """A context in which matrix products use bfloat16, if `mixed`."""
-    return torch.autocast(device.type, torch.bfloat16) if mixed else contextlib.nullcontext()
-
-
-def full_precision(device: torch.device) -> Any:
-    """A context that undoes `precision`."""
-    mixed = torch.amp.is_autocast_available(device.type)
-    return torch.autocast(device.type, enabled=False) if mixed else contextlib.nullcontext()
+    return tensor if device.type == "cpu" else tensor.to(device)
 
 
 @contextlib.contextmanager
-def use_threads(threads: int | None) -> Iterator[None]:
+def one_thread() -> Iterator[None]:
+    """We share the work out ourselves. PyTorch's own threads wait for each other by spinning, at
+    every operation, which is ruinous when another process has one of the cores."""
     before = torch.get_num_threads()
-    torch.set_num_threads(threads or before)
+    torch.set_num_threads(1)
     try:
         yield
     finally:

@@ -5,10 +5,9 @@ every processor and in every batch, so that a result can be verified elsewhere.
 """
 
 import contextlib
-import copy
 import logging
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,9 @@ import torch
 from onnx import numpy_helper
 from torch import Tensor, nn
 
+from gpuyard.agents.copies import copy_of
 from gpuyard.errors import InputError
-from gpuyard.policies.network import Features, open_session
+from gpuyard.policies.network import MASKED_SCORE, Features, open_session
 
 PREFIX = "network."
 # Numbers of decisions. Sizes of 0 and 1 are checked too, since the exporter assumes larger ones.
@@ -33,9 +33,27 @@ def trace(network: nn.Module, name: str, features: Features, reads: Sequence[str
         return _trace(network, name, features, reads, torch.float32)
 
 
-def with_weights(model: bytes, weights: Mapping[str, Tensor]) -> bytes:
-    """Tracing takes seconds, so it is done once in a run, and only the weights are renewed."""
+def current_model(
+    earlier: bytes, network: nn.Module, name: str, features: Features, reads: Sequence[str]
+) -> bytes:
+    """Tracing takes seconds, so an `earlier` model only gets the weights and buffers of now. A
+    network whose scores depend on anything else that changes is traced again."""
+
+    def renewed(model: bytes) -> bytes:
+        model = _with_weights(model, network)
+        _compare(model, _InPrecision(network, torch.float32), name, features, reads)
+        return model
+
+    if earlier:
+        with contextlib.suppress(InputError):
+            return renewed(earlier)
+    return renewed(trace(network, name, features, reads))
+
+
+def _with_weights(model: bytes, network: nn.Module) -> bytes:
     parsed = onnx.load_from_string(model)
+    weights: dict[str, Tensor] = dict(network.named_parameters(remove_duplicate=False))
+    weights |= dict(network.named_buffers(remove_duplicate=False))
     for stored in parsed.graph.initializer:
         if (weight := weights.get(stored.name.removeprefix(PREFIX))) is not None:
             array = weight.detach().cpu().numpy().astype(numpy_helper.to_array(stored).dtype)
@@ -81,7 +99,7 @@ class _InPrecision(nn.Module):
 
     def __init__(self, network: nn.Module, dtype: torch.dtype) -> None:
         super().__init__()
-        self.network, self.dtype = copy.deepcopy(network).to("cpu", dtype).eval(), dtype
+        self.network, self.dtype = copy_of(network).to("cpu", dtype).eval(), dtype
 
     def forward(self, obs: dict[str, Tensor]) -> Tensor:
         cast = {key: x.to(self.dtype) if x.is_floating_point() else x for key, x in obs.items()}
@@ -95,7 +113,7 @@ def _trace(
     with torch.no_grad():  # a network that starts by scoring 0 would pass any check
         for weight in module.parameters():
             weight.add_(torch.randn(weight.shape, generator=torch.Generator().manual_seed(0)) / 10)
-    expected = checked_scores(module, name, features, reads)
+    checked_scores(module, name, features, reads)
     example, any_size = _example(features, reads, TRACED), torch.export.Dim.DYNAMIC
     model = export_module(
         module,
@@ -106,16 +124,23 @@ def _trace(
         dynamic_shapes={"obs": {key: {int("__" in key): any_size} for key in example}},
         optimize=False,  # it would fold the weights into constants
     ).SerializeToString()
-    for count, scores in expected.items():
+    _compare(model, module, name, features, reads)
+    return model
+
+
+def _compare(
+    model: bytes, module: nn.Module, name: str, features: Features, reads: Sequence[str]
+) -> None:
+    for count, scores in checked_scores(module, name, features, reads).items():
         inputs = {key: x.numpy() for key, x in _example(features, reads, count).items()}
         try:
-            np.testing.assert_allclose(open_session(model).run(None, inputs)[0], scores, 1e-3, 1e-3)
+            ours = open_session(model).run(None, inputs)[0].clip(MASKED_SCORE)
+            np.testing.assert_allclose(ours, scores.clip(MASKED_SCORE), 1e-3, 1e-3)
         except Exception as error:  # onnxruntime's errors share no other base
             raise InputError(
                 f"{name}: its ONNX model does not give its scores, as happens when `forward` draws "
                 f"random numbers, branches, or takes a size with len(): {first_line(error)}"
             ) from error
-    return model
 
 
 def _scores(module: nn.Module, name: str, obs: dict[str, Tensor]) -> np.ndarray:

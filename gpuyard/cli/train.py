@@ -24,7 +24,7 @@ def command(
         str | None, flag("mlp (the default), attention, graph or module:Class.")
     ] = None,
     steps: Annotated[int | None, flag("Stop after this many decisions.")] = None,
-    minutes: Annotated[float | None, flag("Stop after this long; 5 with no --steps.")] = None,
+    minutes: Annotated[float | None, flag("Train for this long; 5 with no --steps.")] = None,
     seed: Annotated[int | None, flag("0 by default.")] = None,
     seeds: Annotated[str | None, flag("A run for each, in DIR/seed-N.", metavar="A:B")] = None,
     init: Annotated[str | None, flag("A learned policy to fine-tune.", metavar="P")] = None,
@@ -43,7 +43,6 @@ def command(
 ) -> None:
     """Train a policy, and keep the best on the validation seeds as DIR/policy.safetensors."""
     from gpuyard.scenarios import parse_changes
-    from gpuyard.scenarios.seeds import parse_seeds
 
     flags = {
         "algo": algo,
@@ -65,62 +64,42 @@ def command(
         "device": device,
         "threads": threads,
         "ray": ray,
+        "seeds": seeds,
     }
-    if seeds is None:
-        run(scenarios or [], out, options)
-    elif seed is not None:
-        raise InputError("give --seed or --seeds, not both")
-    else:
-        folders = {each: out / f"seed-{each}" for each in parse_seeds(seeds)}
-        for each, folder in folders.items():
-            run(scenarios or [], folder, options | {"seed": each})
-        say(f"The curve over all seeds is {_draw_curve(out, list(folders.values()))}")
+    run(scenarios or [], out, options)
 
 
-def run(scenarios: list[str], out: Path, options: dict[str, Any]) -> Path:
-    from gpuyard.policies.storage import read_policy
-    from gpuyard.training.checkpoints import RunFolder
-    from gpuyard.training.loop import Status, train
+def run(scenarios: list[str], out: Path, options: dict[str, Any]) -> None:
+    from gpuyard.eval.methods import training_seeds
+    from gpuyard.training.checkpoints import PICTURE, RunFolder
+    from gpuyard.training.loop import Status
+    from gpuyard.training.provenance import outcome_in_words
+    from gpuyard.training.runs import train
 
     def report(status: Status) -> None:
         costs = f"validation cost {status.cost:.2f}, kept {status.best_cost:.2f}"
         update(status.fraction, f"{status.steps / 1e6:.1f}M steps; {costs}")
 
     def say_how_to_resume() -> None:
-        if RunFolder(out).has_checkpoint():
+        if any(RunFolder(each).has_checkpoint() for each in (out, *training_seeds(out))):
             say(f"Stopped. To carry on: gpuyard train --resume --out {shlex.quote(str(out))}")
 
     with if_stopped(say_how_to_resume), progress_bar("Training") as update:
         path = train(scenarios, out=out, progress=report, **options)
-    header = read_policy(path, str(path)).training
-    if "improved" in header:  # a resumed run may have kept a policy from an older release
-        costs = f"from {header['start_cost']:.2f} to {header['validation_cost']:.2f}"
-        outcome = "improved on its start" if header["improved"] else "did NOT improve on its start"
-        say(f"Training {outcome}: the validation cost went {costs}. Fair share costs 1.")
-    say(f"The policy is {path}, and its learning curve {_draw_curve(out, [out])}")
-    return path
-
-
-def _draw_curve(out: Path, runs: list[Path]) -> Path:
-    from gpuyard.files import write_all
-    from gpuyard.training.curves import curves_svg
-
-    write_all(out, {"curve.svg": curves_svg({out.resolve().name: runs})})
-    return out / "curve.svg"
+    seeds = training_seeds(path)
+    for each in seeds or [out]:
+        if best := RunFolder(each).best():
+            say(f"{each.name}: " * bool(seeds) + outcome_in_words(best))
+    said = f"The policies are in {path}, and their" if seeds else f"The policy is {path}, and its"
+    say(f"{said} learning curve {out / PICTURE}")
 
 
 def _key_and_value(text: str) -> tuple[str, Any]:
-    import yaml
-
     from gpuyard.errors import suggest
-    from gpuyard.training.options import Options
+    from gpuyard.scenarios import parse_changes
+    from gpuyard.training.options import LEARNERS_WITH
 
-    key, equals, value = text.partition("=")
-    if key not in Options.model_fields:
-        raise InputError(f"--option {text}: unknown key; {suggest(key, Options.model_fields)}")
-    try:
-        if equals:
-            return key, yaml.safe_load(value)
-    except yaml.YAMLError:
-        pass
-    raise InputError(f"--option {text}: write KEY=VALUE, with the value as in YAML")
+    key = text.partition("=")[0]
+    if key not in LEARNERS_WITH:
+        raise InputError(f"--option {text}: unknown key; {suggest(key, LEARNERS_WITH)}")
+    return key, parse_changes([text])[key]

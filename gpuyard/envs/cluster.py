@@ -1,7 +1,7 @@
 """`gpuyard/Cluster-v0`."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
 import gymnasium
@@ -11,15 +11,16 @@ from gymnasium import spaces
 import gpuyard
 from gpuyard.envs import observations, rendering, rewards
 from gpuyard.envs.episode import Episode, Proposer
+from gpuyard.envs.guards import check_guards, impose
 from gpuyard.envs.spaces import default_space, space_of
 from gpuyard.envs.transitions import DONE, HAS_HORIZON, MASKED, MAX_CANDIDATES
 from gpuyard.envs.view import View
 from gpuyard.errors import InputError
-from gpuyard.metrics import measure
+from gpuyard.metrics import Objective, measure
 from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
 from gpuyard.scenarios.seeds import TRAINING_SEEDS
+from gpuyard.sim.accounting.losses import LOSSES
 from gpuyard.sim.run import Run
-from gpuyard.sim.tables.records import LOSSES
 
 Step = tuple[Any, float, bool, bool, dict[str, Any]]
 
@@ -49,7 +50,11 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
     custom observation is read off the first one, unless `observation_space` is given. Proposed
     candidates that break a rule are left out.
 
-    `scenario`, `weights` and `warm_up_with` may be set at any time, and count from the next reset.
+    **Guards.** `guards` names rules that take moves off the list, and a decision with one legal
+    move is then made without asking. With `predicts`, durations are predicted from finished jobs.
+
+    `scenario`, `weights`, `warm_up_with`, `guards` and `predicts` may be set at any time, and count
+    from the next reset.
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 10}
@@ -62,6 +67,8 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
         weights: Mapping[str, float] | None = None,
         strict: bool = False,
         warm_up_with: Any = None,
+        guards: Iterable[str] = (),
+        predicts: bool = False,
         observation: Callable[[View], Any] | str | None = None,
         observation_space: spaces.Space | None = None,
         reward: Callable[[View], float] | None = None,
@@ -70,11 +77,12 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
     ) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise InputError(f"render_mode is 'ansi' or 'rgb_array', not {render_mode!r}")
-        rewards.weight_of_each_loss(weights)
+        Objective(weights or {})
         default_space(max_candidates)
         self.scenario: Scenario = load_scenario(scenario)
         self.weights, self.strict, self.render_mode = weights, strict, render_mode
         self.warm_up_with = None if warm_up_with is None else _policy(warm_up_with)
+        self.guards, self.predicts = check_guards(guards), predicts
         self._max_candidates, self._reward, self._propose = max_candidates, reward, candidates
         self._observation = "padded" if observation is None else observation
         self._episode: Episode | None = None
@@ -155,8 +163,10 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
     def _new_episode(self, seed: int) -> Episode:
         blank = copy.copy(self)
         blank._episode = None
+        run = Run.start(self.scenario, seed, recorded=False)
+        impose(run.state, check_guards(self.guards), self.predicts)
         return Episode(
-            Run.start(self.scenario, seed, recorded=False),
+            run,
             self._max_candidates,
             self._propose,
             warm_up=None if self.warm_up_with is None else _policy(self.warm_up_with),

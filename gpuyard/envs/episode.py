@@ -156,10 +156,11 @@ class Episode:
             self._observation = {"candidates": rows, "cluster": cluster, "action_mask": mask}
 
     def _let_play(self, policy: Any, until: int) -> None:
-        """A baseline may place jobs in a way of its own, which ends with its turn."""
+        """A policy's guards, its predictions and its way of placing jobs end with its turn."""
         state = self.run.state
-        placement = state.world["placement"]
+        placement, *imposed = (state.world[key] for key in ("placement", "guards", "predicts"))
         policy.play(self.run, until)
+        state.world["guards"], state.world["predicts"] = imposed
         if state.world["placement"] != placement:
             state.world["placement"] = placement
             state.pools["changes"] += 1

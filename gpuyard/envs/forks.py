@@ -12,10 +12,11 @@ from gpuyard.envs.episode import Episode
 from gpuyard.envs.runs import with_lazy_jobs
 from gpuyard.envs.transitions import update_can_wait
 from gpuyard.errors import InputError
-from gpuyard.metrics import outcome_of
+from gpuyard.metrics import Objective, outcome_of
+from gpuyard.sim.accounting.losses import LOSSES
 from gpuyard.sim.build.redraw import Redrawer
 from gpuyard.sim.run import Run
-from gpuyard.sim.tables.records import LOSSES, NEVER
+from gpuyard.sim.tables.records import NEVER
 
 
 def redrawn_env(episode: Episode, seed: int, seconds: int | None) -> ClusterEnv:
@@ -65,4 +66,4 @@ def _prices(episode: Episode, env: ClusterEnv) -> np.ndarray:
         world, cache[key] = reference.state.world, np.full(len(LOSSES), np.nan)
         if world["now"] > world["warmup"]:
             cache[key] = rewards.divisors_from([outcome_of(reference)])
-    return rewards.prices_from(cache[key], env.weights)
+    return Objective(env.weights or {}).prices(cache[key])

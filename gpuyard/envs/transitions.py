@@ -4,23 +4,18 @@ import numpy as np
 
 from gpuyard.baselines.fair_share import fair_share
 from gpuyard.baselines.fifo import fifo
-from gpuyard.sim.accounting.totals import read_losses
+from gpuyard.envs.guards import allows, begin_decision
+from gpuyard.envs.offers import anything_fits, list_candidates
+from gpuyard.sim.accounting.losses import LOSSES, read_losses
 from gpuyard.sim.clock import advance, next_event
 from gpuyard.sim.jit.decorators import entry, kernel
-from gpuyard.sim.observation.candidates import (
-    add_candidate,
-    anything_fits,
-    flag_picks,
-    is_legal,
-    list_candidates,
-    move_at,
-)
+from gpuyard.sim.observation.candidates import add_candidate, flag_picks, is_legal, move_at
 from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, describe
 from gpuyard.sim.rules.feasibility import refresh
 from gpuyard.sim.rules.moves import NO_MOVE
 from gpuyard.sim.step import make_move
-from gpuyard.sim.tables.event_log import log_is_full
-from gpuyard.sim.tables.records import INT, LOSSES, NEVER, REAL, WAIT
+from gpuyard.sim.tables.event_log import log_is_full, log_takes_a_move
+from gpuyard.sim.tables.records import INT, NEVER, REAL, WAIT
 from gpuyard.sim.tables.state import State, state_at
 
 MAX_CANDIDATES = 128  # candidates in an observation, unless the user asks for another number
@@ -29,7 +24,7 @@ MAX_CANDIDATES = 128  # candidates in an observation, unless the user asks for a
 BEGIN, LOOK, SKIP, RESUME = range(-(2**62), -(2**62) + 4)
 # The bits of what `step` returns.
 DONE, FULL_LOG, MASKED, HAS_HORIZON = 1, 2, 4, 8
-# A row of totals is the five losses and then the time.
+# A row of totals is the losses and then the time.
 TIME = len(LOSSES)
 # An episode's account: its totals before and after the last step, and their difference.
 PROGRESS = np.dtype(
@@ -40,26 +35,37 @@ PROGRESS = np.dtype(
 
 @entry
 def find_candidates(s: State, max_candidates: int) -> bool:
-    """List the candidates, unless no job could start and fair share would hold nothing."""
+    """List the candidates, unless no job could start and fair share would hold nothing, or the
+    guards allow none."""
     refresh(s)
     pick = fair_share(s)
     if pick[0] == WAIT and not anything_fits(s):
         s.world.candidate_count = 0
         return False
+    begin_decision(s, pick)
     list_candidates(s, pick, fifo(s, True), max_candidates)
     s.world.fair_share_waits = pick[0] == WAIT
-    s.world.can_wait = next_event(s) != NEVER
-    return True
+    update_can_wait(s)
+    return s.world.candidate_count > 0
+
+
+@entry
+def update_can_wait(s: State) -> None:
+    """Also for a fork, whose future may hold no event where the original's did."""
+    s.world.can_wait = s.world.done or (next_event(s) != NEVER and not s.world.must_move)
 
 
 @kernel
 def reach_decision(s: State, max_candidates: int) -> None:
-    """Skip the instants with nothing to choose."""
+    """Skip the instants with nothing to choose. Under guards, one legal move is no choice."""
     world = s.world
-    while not world.done:
-        if find_candidates(s, max_candidates):
+    while not world.done and world.now < world.pause:
+        if not find_candidates(s, max_candidates):
+            advance(s)
+        elif world.guards and world.candidate_count + world.can_wait == 1 and log_takes_a_move(s):
+            make_move(s, move_at(s, 0))
+        else:
             return
-        advance(s)
     world.candidate_count = 0
     world.can_wait = world.fair_share_waits = True
 
@@ -155,20 +161,18 @@ def step_batch(
 
 @entry
 def replace_candidates(s: State, moves: np.ndarray, max_candidates: int) -> int:
-    """Offer the legal ones of `moves`. Where that would leave no action, the offers stand."""
-    before = s.world.candidate_count
+    """Offer those of `moves` that are legal, and that the guards allow. Where that would leave no
+    action, the offers stand."""
+    before, pick = s.world.candidate_count, fair_share(s)
+    begin_decision(s, pick)
+    s.world.can_wait &= not s.world.must_move
     s.world.candidate_count = 0
     for at in range(len(moves)):
         move = (moves[at, 0], moves[at, 1], moves[at, 2], moves[at, 3])
-        if s.world.candidate_count < max_candidates and is_legal(s, move):
+        has_room = s.world.candidate_count < max_candidates
+        if has_room and is_legal(s, move) and (move == pick or allows(s, move)):
             add_candidate(s, move, 0)
     if s.world.candidate_count == 0 and not s.world.can_wait:
         s.world.candidate_count = before
-    flag_picks(s, fair_share(s), fifo(s, True))
+    flag_picks(s, pick, fifo(s, True))
     return s.world.candidate_count
-
-
-@entry
-def update_can_wait(s: State) -> None:
-    """For a fork, whose future may hold no event where the original's did."""
-    s.world.can_wait = s.world.done or next_event(s) != NEVER

@@ -16,7 +16,8 @@ from gpuyard.envs.runs import with_lazy_jobs
 from gpuyard.envs.transitions import DONE, HAS_HORIZON, LOOK, MASKED, TIME
 from gpuyard.errors import InputError
 from gpuyard.scenarios import ScenarioLike, load_scenario
-from gpuyard.sim.tables.records import LOSSES, NEVER
+from gpuyard.sim.accounting.losses import LOSSES
+from gpuyard.sim.tables.records import NEVER
 
 HAS_LOSS = [f"_{name}" for name in LOSSES]
 

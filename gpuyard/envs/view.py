@@ -8,8 +8,8 @@ import numpy as np
 
 from gpuyard.envs import tables
 from gpuyard.errors import InputError
+from gpuyard.sim.accounting.losses import LOSSES
 from gpuyard.sim.run import Run
-from gpuyard.sim.tables.records import LOSSES
 
 if TYPE_CHECKING:
     from gpuyard.envs.cluster import ClusterEnv

@@ -2,14 +2,16 @@
 
 import os
 import re
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from gpuyard.errors import InputError
 from gpuyard.policies import Policy, PolicyLike, load_policy
-from gpuyard.policies.loader import POLICY_FILE, is_ours
+from gpuyard.policies.loader import CHECKPOINT_FILE, POLICY_FILE, is_ours
 from gpuyard.policies.policy import Baseline
+from gpuyard.policies.storage import has_finished
 
 REFERENCE = "fair-share"
 TRAINING_SEED = re.compile(r"seed-(\d+)(\.onnx|\.safetensors)?")
@@ -36,6 +38,7 @@ def load_methods(given: Any) -> dict[str, list[Policy]]:
     methods: dict[str, list[Policy]] = {}
     for name, source in named:
         runs = training_seeds(source)
+        _refuse_unfinished(runs)
         policies = [load_policy(each) for each in runs or [source]]
         if name is None:
             name = os.fspath(source) if runs else policies[0].name
@@ -47,6 +50,16 @@ def load_methods(given: Any) -> dict[str, list[Policy]]:
             raise InputError(f"policies: the name {REFERENCE!r} is the reference's")
         methods[name] = policies
     return methods
+
+
+def _refuse_unfinished(runs: list[Path]) -> None:
+    """A seed that was stopped early would be averaged in as if it showed what the method does."""
+    for run in runs:
+        if os.path.isfile(run / CHECKPOINT_FILE) and not has_finished(run / CHECKPOINT_FILE):
+            raise InputError(
+                f"{run} has not finished training; run `gpuyard train --resume --out "
+                f"{shlex.quote(str(run.parent))}`, or give the seeds that you want one by one"
+            )
 
 
 def as_list(given: Any) -> list[Any]:

@@ -80,6 +80,8 @@ def run_files(run: Run, policy: Policy, measures: Measures) -> dict[str, str | b
         "policy": policy.name,
         "policy_sha256": policy.sha256,
         "learned": is_learned(policy),
+        "guards": list(policy.guards),
+        "predicts": policy.predicts,
         "seed": run.seed,
         "estimates": run.scenario.spec.rules.estimates,
         "teams": [branch.name for branch in run.scenario.branches if branch.is_team],

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuyard.metrics import Outcome
-from gpuyard.metrics.cost import loss_tables, parts_of_sums
+from gpuyard.metrics.cost import loss_tables, mean_part, parts_of_sums
 
 MIN_SAMPLES = 5
 # A few bad weeks make up most of a loss, so a sample usually looks calmer than the workload is.
@@ -45,11 +45,11 @@ class Estimate:
 def estimate_cost(runs: Sequence[Outcome], reference: Sequence[Outcome]) -> Estimate:
     """The cost of `runs` against `reference` on the same seeds. One seed shows no error."""
     tables = loss_tables(runs, reference)
-    value = float(np.nanmean(parts_of_sums(*(table.sum(axis=0) for table in tables))))
+    value = float(mean_part(parts_of_sums(*(table.sum(axis=0) for table in tables))))
     if (count := len(runs)) == 1:
         return Estimate(value, {})
     without_each = parts_of_sums(*(table.sum(axis=0) - table for table in tables))
-    logs = np.log(np.nanmean(without_each, axis=1))
+    logs = np.log(mean_part(without_each))
     scale = _student(count, WORKLOAD_QUANTILE) * math.sqrt((count - 1) / count)
     errors = (scale * (logs.mean() - logs)).tolist()
     return Estimate(value, {run.seed: error for run, error in zip(runs, errors, strict=True)})

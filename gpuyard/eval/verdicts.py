@@ -16,7 +16,7 @@ from gpuyard.eval.statistics import (
 )
 from gpuyard.metrics import Gate, Measures, Outcome, cost_parts, gates, mean_measures
 from gpuyard.scenarios.durations import MINUTE
-from gpuyard.sim.tables.records import LOSSES
+from gpuyard.sim.accounting.losses import LOSSES
 
 # A cluster is idle if it is below both. There is then so little to schedule that chance decides.
 IDLE_OCCUPANCY, IDLE_WAIT_P90 = 0.6, 5 * MINUTE

@@ -203,7 +203,8 @@ class Story:
         if move is None:
             own = [a for a, m in enumerate(moves, 1) if m[1] == self.j and m[0] != records.HOLD]
             if not own:
-                return "\nit was no candidate: other jobs of its kind stood for it"
+                or_guard = ", or a guard ruled it out" * bool(network.guards)
+                return f"\nit was no candidate: other jobs of its kind stood for it{or_guard}"
             won, lost, rival = 0, max(own, key=lambda a: scores[a]), "waiting beat its start"
             if scores[lost] > scores[0]:
                 return "\nthe policy samples, and drew waiting over its start"

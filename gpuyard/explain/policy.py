@@ -21,6 +21,7 @@ JOBS = ("a debug job", "a small job", "a large job", "an unallocated job")
 def explain_policy(policy: PolicyLike, scenario: ScenarioLike = "ai2-256", *, seed: int = 0) -> str:
     """The commonest kinds of departure, and for a learned policy the features behind each."""
     player, run = load_policy(policy), Run.start(load_scenario(scenario), seed)
+    player.take_charge(run)
     episode, decisions = Episode(run, transitions.MAX_CANDIDATES), 0
     counts: Counter[str] = Counter()
     reasons = defaultdict(list)

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from gpuyard.baselines import settings_of
+from gpuyard.envs.guards import impose
 from gpuyard.errors import InputError
 from gpuyard.eval.simulation import FORMAT, PLAYED_POLICY
 from gpuyard.files import read_text
@@ -46,7 +47,9 @@ def read_recording(folder: Path) -> Recording:
         raise InputError(f"{path}: not a file that `gpuyard simulate` wrote") from None
     scenario = load_document(str(folder), Document(str(path), spec), path, teams)
     run = Run.start(scenario, seed)
+    network = read_policy(folder / PLAYED_POLICY, policy) if learned else None
     run.state.world["placement"] = settings_of(policy)["placement"][0] if is_baseline(policy) else 0
+    impose(run.state, network.guards if network else (), bool(described.get("predicts")))
     table = read_table(folder / "moves.csv", COLUMNS)
     table.require(COLUMNS)
     columns = [table.whole("step", high=1e15), table.seconds("time")]
@@ -59,5 +62,4 @@ def read_recording(folder: Path) -> Recording:
     moves = np.column_stack([column.to_numpy() for column in columns])
     if AS_LISTED in moves[:, -1] and not is_baseline(policy):
         raise InputError(f"{table.source}: victims: only a baseline lists its own")
-    network = read_policy(folder / PLAYED_POLICY, policy) if learned else None
     return Recording(run, np.ascontiguousarray(moves, np.int64), policy, network)

@@ -1,20 +1,21 @@
 """A learned policy as an ONNX graph. Our own network is built from its weights, without torch."""
 
 import dataclasses
-import json
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, cast
 
 from gpuyard import __version__
+from gpuyard.envs.guards import check_guards
 from gpuyard.errors import InputError, needs_extra
-from gpuyard.files import write_all
+from gpuyard.outputs import check_replaceable, claimed
 from gpuyard.policies import PolicyLike, load_policy
 from gpuyard.policies.network import Network
 from gpuyard.policies.policy import Function, Learned, Scorer, is_learned
 from gpuyard.policies.scorer import Weights
-from gpuyard.policies.storage import KEY, policy_header
+from gpuyard.policies.storage import KEY, header_text, policy_header, sealed
 from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CLUSTER_COLUMNS
 
 OPSET, IR_VERSION = 17, 8
@@ -34,7 +35,12 @@ NETWORK = [
 
 
 def export_onnx(
-    policy: PolicyLike, out: str | os.PathLike[str], *, sample: bool | None = None
+    policy: PolicyLike,
+    out: str | os.PathLike[str],
+    *,
+    sample: bool | None = None,
+    guards: Iterable[str] | None = None,
+    predicts: bool | None = None,
 ) -> Path:
     """Write a learned policy as an ONNX file, which every command accepts as a policy.
 
@@ -42,13 +48,14 @@ def export_onnx(
     cluster)` takes one decision's live rows, and gives a score for each. Waiting scores 0, unless
     it gives one more score, first, for that. With `sample`, the file's policy draws its actions
     from the softmax of the scores. By default a module's takes the highest, and one of ours does
-    as it did before.
+    as it did before. Give a module the `guards` and `predicts` of the environment that trained it.
     """
     with needs_extra("onnx"):
         from onnx import helper, load_from_string
     loaded, out = load_policy(policy), Path(out)
     if out.suffix.lower() != ".onnx":
         raise InputError(f"{out}: the name must end in .onnx")
+    check_replaceable(out.parent, "export", [out.name])
     described: Learned
     if isinstance(loaded, Network):
         model, described = load_from_string(loaded.model), loaded
@@ -68,11 +75,16 @@ def export_onnx(
     if sample is not None:
         seed = (described.sampling_seed or 0) if sample else None
         described = dataclasses.replace(described, sampling_seed=seed)
+    if guards is not None:
+        described = dataclasses.replace(described, guards=check_guards(guards))
+    if predicts is not None:
+        described = dataclasses.replace(described, predicts=bool(predicts))
     header = policy_header(described)
     if not is_learned(loaded):
         header["architecture"] = {"name": type(module).__name__}
-    helper.set_model_props(model, {KEY: json.dumps(header)})
-    write_all(out.parent, {out.name: model.SerializeToString()}, loaded.inputs)
+    helper.set_model_props(model, {KEY: header_text(header)})
+    with claimed(out.parent, "export", [out.name], loaded.inputs) as write:
+        write({out.name: sealed(model.SerializeToString())})
     return out
 
 

@@ -1,12 +1,12 @@
 """Any `torch.nn.Module` that scores candidates, as an ONNX graph."""
 
-import copy
 import inspect
 from typing import Any
 
 import numpy as np
 import torch
 
+from gpuyard.agents.copies import copy_of
 from gpuyard.agents.tracing import export_module, first_line
 from gpuyard.envs.transitions import MAX_CANDIDATES
 from gpuyard.errors import InputError
@@ -34,7 +34,7 @@ class _Scores(torch.nn.Module):
 
 def module_graph(module: torch.nn.Module, name: str) -> Any:
     """The model, checked against the module for several numbers of candidates."""
-    scores = _Scores(copy.deepcopy(module)).to("cpu", torch.float32).eval()
+    scores = _Scores(copy_of(module)).to("cpu", torch.float32).eval()
     count = len(_run(scores, name, TRACED_COUNT))
     if count not in (TRACED_COUNT, 1 + TRACED_COUNT):
         raise InputError(

@@ -23,7 +23,7 @@ from gpuyard.policies.onnx_policy import OnnxPolicy
 from gpuyard.policies.policy import Baseline, Random, is_learned
 from gpuyard.scenarios.documents import Document, Model
 
-FORMAT = 1
+FORMAT = 2  # which stores each loss under its name
 MAX_MB = 16
 BUILT_IN = (*BASELINES, "random")
 NOT_STATED = "not stated"
@@ -57,7 +57,7 @@ class Result(Model):
 class Entry(Model):
     """One policy's `results` on every scenario of one track or more."""
 
-    format: Literal[1]
+    format: Literal[1, 2]
     name: str = Field(min_length=1, max_length=60)
     suite_version: int
     suite_hash: str

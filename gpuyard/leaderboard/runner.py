@@ -15,9 +15,10 @@ from gpuyard.eval.methods import training_seed_of
 from gpuyard.eval.playing import Task, play_tasks
 from gpuyard.eval.provenance import versions
 from gpuyard.eval.workers import Workers, open_workers
-from gpuyard.files import prepare, write_all
+from gpuyard.files import write_all
 from gpuyard.leaderboard.entries import (
     BUILT_IN,
+    FORMAT,
     NOT_STATED,
     Entry,
     Result,
@@ -30,6 +31,7 @@ from gpuyard.leaderboard.entries import (
 )
 from gpuyard.leaderboard.scores import Score
 from gpuyard.leaderboard.suite import GENERATED, Suite, current_suite, suites
+from gpuyard.outputs import claimed
 from gpuyard.policies import Policy, PolicyLike, load_policy
 from gpuyard.policies.loader import SHIPPED
 from gpuyard.scenarios import Scenario, load_scenario
@@ -59,7 +61,7 @@ def run_suite(
     suite, player, out = current_suite(), load_policy(policy), Path(out)
     record = record_of(player)
     heading = {
-        "format": 1,
+        "format": FORMAT,
         "name": name or record.name,
         "suite_version": suite.version,
         "suite_hash": suite.hash,
@@ -80,27 +82,27 @@ def run_suite(
     if out.suffix != ".json":
         digest = f"-{record.sha256[:8]}" if record.sha256 else ""
         out /= re.sub(r"[^\w-]+", "-", entry.name) + f"{digest}.json"
-    prepare(out.parent, [out.name], player.inputs)
-    identity = hashlib.sha256(f"{suite.hash}{record.name}{record.sha256}{versions()}".encode())
-    journal = out.with_name(f".{out.name}.{identity.hexdigest()[:12]}.partial")
-    # Code with no file to hash could be anything by now, so its runs are not reused.
-    is_identified = bool(record.sha256) or record.kind == "built-in"
-    scores = _read_journal(journal) if is_identified else {}
-    scenarios = _load_tracks(suite, tracks, warn)
-    wanted = _runs(suite, scenarios, None)
-    scores = {key: scores[key] for key in wanted if key in scores}
-    left = [key for key in wanted if key not in scores]
-    with open_workers(threads, ray) as workers:
-        for run, score in _play(suite, scenarios, player, left, workers):
-            scores[run] = score
-            lines = [json.dumps([key[0], value.model_dump()]) for key, value in scores.items()]
-            write_all(journal.parent, {journal.name: "\n".join(lines)})
-            if progress is not None:
-                progress(len(scores), len(wanted))
-    results = _earlier_results(out, entry) if is_identified else {}
-    results |= _results(suite, {key: scores[key] for key in wanted})
-    entry = entry.model_copy(update={"results": results})
-    write_all(out.parent, {out.name: entry.text()}, player.inputs)
+    with claimed(out.parent, "leaderboard run", [out.name], player.inputs) as write:
+        identity = hashlib.sha256(f"{suite.hash}{record.name}{record.sha256}{versions()}".encode())
+        journal = out.with_name(f".{out.name}.{identity.hexdigest()[:12]}.partial")
+        # Code with no file to hash could be anything by now, so its runs are not reused.
+        is_identified = bool(record.sha256) or record.kind == "built-in"
+        scores = _read_journal(journal) if is_identified else {}
+        scenarios = _load_tracks(suite, tracks, warn)
+        wanted = _runs(suite, scenarios, None)
+        scores = {key: scores[key] for key in wanted if key in scores}
+        left = [key for key in wanted if key not in scores]
+        with open_workers(threads, ray) as workers:
+            for run, score in _play(suite, scenarios, player, left, workers):
+                scores[run] = score
+                lines = [json.dumps([key[0], value.model_dump()]) for key, value in scores.items()]
+                write_all(journal.parent, {journal.name: "\n".join(lines)})
+                if progress is not None:
+                    progress(len(scores), len(wanted))
+        results = _earlier_results(out, entry) if is_identified else {}
+        results |= _results(suite, {key: scores[key] for key in wanted})
+        entry = entry.model_copy(update={"results": results})
+        write({out.name: entry.text()})
     journal.unlink(missing_ok=True)
     return out, entry
 

@@ -1,22 +1,36 @@
 """What the leaderboard keeps of one run: enough to work out its cost and its gates again."""
 
 import math
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, field_validator
+from pydantic import (
+    BeforeValidator,
+    NonNegativeFloat,
+    SerializationInfo,
+    field_serializer,
+    field_validator,
+)
 
 from gpuyard.metrics import Outcome
 from gpuyard.metrics.cost import DELAYS, SHORTFALLS
 from gpuyard.scenarios.documents import Model
-from gpuyard.sim.tables.records import LOSSES
+from gpuyard.sim.accounting.losses import DECLARED, LOSSES
 
 MEASURES = (*SHORTFALLS, *DELAYS, "debug_wait_p90", "large_wait_p90")
 DIGITS = 9  # sums of floats may differ beyond this between machines
 
-Five = Annotated[
-    tuple[NonNegativeFloat, ...], Field(min_length=len(LOSSES), max_length=len(LOSSES))
-]
+# Format 1 of a result file, and suites up to 3, list these without their names.
+LISTED = ("owed", "waste", "debug_queue", "small_queue", "large_queue")
+
+
+def _named(stored: Any) -> Any:
+    if isinstance(stored, list | tuple) and len(stored) == len(LISTED):
+        return dict(zip(LISTED, stored, strict=True))
+    return stored
+
+
+ByLoss = Annotated[dict[str, NonNegativeFloat], BeforeValidator(_named)]
 
 
 def rounded(value: float) -> float:
@@ -25,8 +39,8 @@ def rounded(value: float) -> float:
 
 class Score(Model):
     seed: int
-    losses: Five
-    floors: Five
+    losses: ByLoss
+    floors: ByLoss
     measures: dict[str, float | None]
 
     @field_validator("measures")
@@ -36,33 +50,54 @@ class Score(Model):
             raise ValueError(f"expected exactly {', '.join(MEASURES)}")
         return measures
 
+    @field_validator("losses", "floors")
+    @classmethod
+    def _all_that_count(cls, stored: dict[str, float]) -> dict[str, float]:
+        """One that was left out would count as 0."""
+        for name, loss in DECLARED.items():
+            if loss.weight and name not in stored:
+                raise ValueError(f"{name} is missing")
+        return stored
+
+    @field_serializer("losses", "floors")
+    def _for_a_hash(self, stored: dict[str, float], info: SerializationInfo) -> Any:
+        return list(stored.values()) if info.context == "hash" else stored
+
     @classmethod
     def of(cls, outcome: Outcome) -> Self:
         measures = {key: outcome.measures[key] for key in MEASURES}
         return cls(
             seed=outcome.seed,
-            losses=tuple(rounded(max(loss, 0)) for loss in outcome.losses),
-            floors=tuple(map(rounded, outcome.floors)),
+            losses=_by_name(outcome.losses.clip(0)),
+            floors=_by_name(outcome.floors),
             measures={
                 k: None if value is None else rounded(value) for k, value in measures.items()
             },
         )
 
     def outcome(self) -> Outcome:
-        return Outcome(self.seed, self.measures, np.array(self.losses), np.array(self.floors))
+        """A loss that is newer than the file has no floor, and so no part in a cost."""
+        losses, floors = (
+            [own.get(name, 0) for name in LOSSES] for own in (self.losses, self.floors)
+        )
+        return Outcome(self.seed, self.measures, np.array(losses, float), np.array(floors, float))
 
     def difference(self, truth: Self) -> str | None:
         """The first number that is not the truth's, in words."""
         theirs = truth._numbers()
         for name, value in self._numbers().items():
-            if not agree(value, theirs[name]):
-                return f"{name} is {value} in the file, but {theirs[name]} when rerun"
+            if not agree(value, theirs.get(name)):
+                return f"{name} is {value} in the file, but {theirs.get(name)} when rerun"
         return None
 
     def _numbers(self) -> dict[str, float | None]:
-        losses = {f"the loss {name}": v for name, v in zip(LOSSES, self.losses, strict=True)}
-        floors = {f"the floor of {name}": v for name, v in zip(LOSSES, self.floors, strict=True)}
+        losses = {f"the loss {name}": v for name, v in self.losses.items()}
+        floors = {f"the floor of {name}": v for name, v in self.floors.items()}
         return {**losses, **floors, **self.measures}
+
+
+def _by_name(values: np.ndarray) -> dict[str, float]:
+    return dict(zip(LOSSES, map(rounded, values), strict=True))
 
 
 def agree(first: float | None, second: float | None) -> bool:

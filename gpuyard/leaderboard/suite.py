@@ -60,7 +60,8 @@ class Suite(Model):
 
     @property
     def hash(self) -> str:
-        return hashlib.sha256(self.text().encode()).hexdigest()[:HASH_DIGITS]
+        values = self.model_dump_json(exclude_defaults=True, context="hash")
+        return hashlib.sha256(values.encode()).hexdigest()[:HASH_DIGITS]
 
     @property
     def tracks(self) -> dict[str, list[str]]:

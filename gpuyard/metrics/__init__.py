@@ -11,11 +11,14 @@ from gpuyard.metrics.cost import (
     mean_measures,
 )
 from gpuyard.metrics.measures import measure, outcome_of
+from gpuyard.metrics.objective import Objective, Standing
 
 __all__ = [
     "Gate",
     "Measures",
+    "Objective",
     "Outcome",
+    "Standing",
     "cost",
     "cost_parts",
     "failed_gates",

@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from gpuyard.sim.accounting.losses import DECLARED
+
 Measures = dict[str, float | None]
+WEIGHTS = np.array([loss.weight for loss in DECLARED.values()], float)
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,13 @@ def cost_parts(runs: Sequence[Outcome], reference: Sequence[Outcome]) -> np.ndar
 
 
 def cost(runs: Sequence[Outcome], reference: Sequence[Outcome]) -> float:
-    return float(np.nanmean(cost_parts(runs, reference)))
+    return float(mean_part(cost_parts(runs, reference)))
+
+
+def mean_part(parts: np.ndarray, weights: np.ndarray = WEIGHTS) -> np.ndarray:
+    """The weighted mean along the last axis, leaving out a class with no jobs."""
+    counted = (weights * ~np.isnan(parts)).sum(axis=-1)
+    return np.nansum(parts * weights, axis=-1) / np.where(counted > 0, counted, 1)
 
 
 def loss_tables(
@@ -94,10 +103,6 @@ def gates(means: Measures, reference: Measures, tick: int) -> dict[str, Gate]:
             excess = round((ours - theirs) / allowed - 1, 9)
             found[key] = Gate(ours, theirs, theirs + allowed, excess)
     return found
-
-
-def gate_excess(means: Measures, reference: Measures, tick: int) -> dict[str, float]:
-    return {key: gate.excess for key, gate in gates(means, reference, tick).items()}
 
 
 def failed_gates(means: Measures, reference: Measures, tick: int) -> list[str]:

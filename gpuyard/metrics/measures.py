@@ -8,12 +8,12 @@ from gpuyard.errors import InputError
 from gpuyard.metrics.cost import Measures, Outcome
 from gpuyard.metrics.operations import operations
 from gpuyard.scenarios.durations import HOUR
+from gpuyard.sim.accounting.losses import DECLARED, LOSSES, Size
 from gpuyard.sim.run import Run
 from gpuyard.sim.tables import records
 
 SIZES = {"1": (1, 1), "2_7": (2, 7), "8": (8, 8), "9_up": (9, np.inf)}
 PERCENTS, MAX_PRIORITIES = (50, 90), 20
-FLOOR_OF_CAPACITY, FLOOR_PER_JOB_S = 0.001, 10
 SLOWDOWN_BOUND_S = 10
 
 
@@ -21,12 +21,10 @@ def outcome_of(run: Run) -> Outcome:
     world, jobs = run.state.world, run.state.jobs
     gone = (jobs["ended_at"] != records.NONE) & (jobs["ended_at"] < world["warmup"])
     present = ~gone & _asked(run)
-    debug, small, large, _ = np.bincount(jobs["job_class"][present], minlength=4)
     # Where every host is down throughout, there is still a waste to compare: none.
-    gpu_hours = FLOOR_OF_CAPACITY * max(world["available_time"], 1) / HOUR
-    hours = FLOOR_PER_JOB_S / HOUR
-    funded = debug + small + large > 0
-    floors = [gpu_hours * funded, gpu_hours, hours * debug, hours * small, gpu_hours * (large > 0)]
+    gpu_hours = max(world["available_time"], 1) / HOUR
+    size = Size(gpu_hours, np.bincount(jobs["job_class"][present], minlength=4))
+    floors = [loss.floor(size) for loss in DECLARED.values()]
     teams = {
         branch.name: (row["owed"] / HOUR, row["settled"] / HOUR, row["delivered"] / HOUR)
         for branch, row in zip(run.scenario.branches, run.state.branches, strict=True)
@@ -42,7 +40,7 @@ def measure(run: Run) -> Measures:
             f"{run.scenario.name}: warmup: the last job ends at {world['now']} s, "
             f"so a warm-up of {world['warmup']} s leaves nothing to measure"
         )
-    losses = zip(records.LOSSES, run.losses().tolist(), strict=True)
+    losses = zip(LOSSES, run.losses().tolist(), strict=True)
     measures = _budgets(run) | _gpu_time(run) | _jobs(run) | operations(run)
     return measures | {f"loss_{k}": v for k, v in losses}
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from gpuyard.baselines import BASELINES, settings_of
+from gpuyard.baselines import BASELINES
 from gpuyard.errors import InputError, suggest
 from gpuyard.policies.onnx_policy import read_onnx
 from gpuyard.policies.policy import Baseline, Function, Policy, Random
@@ -16,7 +16,7 @@ from gpuyard.policies.user_code import folder_in_use, import_function
 
 PolicyLike = Policy | str | os.PathLike[str] | Callable[..., Any]
 
-POLICY_FILE = "policy.safetensors"
+POLICY_FILE, CHECKPOINT_FILE = "policy.safetensors", "checkpoint.safetensors"
 SHIPPED = {
     "pretrained": "the default: a linear score, learned from zero by PPO and then random search",
     "tuned-linear": "a hand-set linear score, refined by search across many clusters",
@@ -53,7 +53,6 @@ def load_policy(source: PolicyLike) -> Policy:
 
 def _policy_named(name: str) -> Policy:
     if is_baseline(name):
-        settings_of(name)
         return Baseline(name)
     if name == "random":
         return Random(name)

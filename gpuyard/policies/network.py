@@ -29,6 +29,8 @@ FEATURES: Features = {
 }
 # What a network may read beside the candidates and the cluster, the nodes before the edges.
 TABLES = (*(node for node in NODES if node != "candidate"), *EDGES)
+# A network may mask a move with minus infinity. Where it masks them all, one must still be made.
+MASKED_SCORE = -1e30
 
 
 def with_their_nodes(reads: Iterable[str]) -> tuple[str, ...]:
@@ -44,6 +46,17 @@ def columns_of(features: Features) -> dict[str, np.ndarray]:
         for table, names in features.items()
         if names != FEATURES[table]
     }
+
+
+def graph_inputs(graph: dict[str, Any], reads: Iterable[str]) -> dict[str, np.ndarray]:
+    """The tables that a network `reads`, under the keys by which it knows them."""
+    inputs = {}
+    for table in reads:
+        if table in EDGES:
+            inputs[table] = graph[table]["edge_index"]
+        else:
+            inputs[table], inputs[f"{table}_batch"] = graph[table]["x"], graph[table]["batch"]
+    return inputs
 
 
 def open_session(model: bytes) -> Any:
@@ -97,6 +110,8 @@ class Network(Learned):
         self.play_together([run], until)
 
     def play_together(self, runs: Sequence[Run], until: int = NEVER) -> None:
+        for run in runs:
+            self.take_charge(run)
         batch = Batch(transitions.MAX_CANDIDATES, "packed")
         episodes = [Episode(run, transitions.MAX_CANDIDATES) for run in runs]
         seed = GREEDY if self.sampling_seed is None else self.sampling_seed
@@ -121,13 +136,8 @@ class Network(Learned):
     def _inputs(self, addresses: np.ndarray, packed: Observation) -> dict[str, np.ndarray]:
         inputs = {"candidate": packed["candidates"], "candidate_batch": packed["batch"]}
         reads = self.architecture["reads"]
-        graph = graph_parts(addresses, reads)
-        for table in reads:
-            if table in EDGES:
-                inputs[table] = graph[table]["edge_index"]
-            else:
-                inputs[table], inputs[f"{table}_batch"] = graph[table]["x"], graph[table]["batch"]
-        return inputs | {"cluster": packed["cluster"]}
+        graph = graph_inputs(graph_parts(addresses, reads), reads)
+        return inputs | graph | {"cluster": packed["cluster"]}
 
     def _run(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
         count, session = len(inputs["candidate"]), self.session
@@ -143,4 +153,4 @@ class Network(Learned):
             ) from None
         if np.isnan(scores).any():
             raise InputError(f"{self.name}: it gives a score of NaN")
-        return scores
+        return scores.clip(MASKED_SCORE)

@@ -21,7 +21,9 @@ from gpuyard.policies.storage import (
     FORMAT,
     KEY,
     check_format,
+    check_seal,
     feature_positions,
+    read_guards,
     read_network,
     read_sampling_seed,
 )
@@ -42,6 +44,7 @@ def read_onnx(path: Path, name: str) -> OnnxPolicy | Network:
         session = open_session(content)
         header = json.loads(session.get_modelmeta().custom_metadata_map[KEY])
         check_format(path, header["format"], FORMAT)
+        check_seal(path, content, header)
         training = {**header.get("training", {})}
         is_network = "reads" in header.get("architecture", ())
         columns, totals = (
@@ -71,4 +74,4 @@ def read_onnx(path: Path, name: str) -> OnnxPolicy | Network:
             raise InputError(f"{path}: it gives a score of NaN")
         return choose(np.insert(scores, 0, 0 if mask[0] else -np.inf), view, sampling_seed)
 
-    return OnnxPolicy(name, decide, training, inputs=(path,))
+    return OnnxPolicy(name, decide, training, inputs=(path,), **read_guards(path, header))

@@ -9,13 +9,15 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from gpuyard.baselines import baseline_action, play_baseline
+from gpuyard.baselines import baseline_action, parse_baseline, play_baseline
 from gpuyard.envs import transitions
 from gpuyard.envs.episode import Episode
+from gpuyard.envs.guards import impose
 from gpuyard.envs.spaces import Observation
 from gpuyard.envs.view import View
 from gpuyard.errors import InputError
 from gpuyard.policies import scorer
+from gpuyard.policies.guarding import guarded_action
 from gpuyard.policies.sampling import GREEDY, choose_action
 from gpuyard.policies.scorer import DECISIONS_PER_CALL, Scratch, Weights
 from gpuyard.policies.user_code import use_folder
@@ -38,6 +40,9 @@ class Policy:
     inputs: tuple[Path, ...] = field(default=(), kw_only=True)
     # The hash of the first of them when it was read. Training may have replaced the file since.
     sha256: str | None = field(default=None, kw_only=True)
+    # The rules that take moves off its list, and whether it goes by predicted durations.
+    guards: tuple[str, ...] = field(default=(), kw_only=True)
+    predicts: bool = field(default=False, kw_only=True)
 
     def __call__(self, observation: Observation, view: View) -> int:
         raise NotImplementedError
@@ -50,6 +55,10 @@ class Policy:
         """Play to the end of the run, or until its clock has reached `until`."""
         raise NotImplementedError
 
+    def take_charge(self, run: Run) -> None:
+        """Call this before it plays."""
+        impose(run.state, self.guards, self.predicts)
+
     def play_together(self, runs: Sequence[Run]) -> None:
         """Play each of the runs to its end."""
         for run in runs:
@@ -58,6 +67,9 @@ class Policy:
 
 @dataclass(eq=False)
 class Baseline(Policy):
+    def __post_init__(self) -> None:
+        self.predicts = parse_baseline(self.name)[0].predicts
+
     def __call__(self, observation: Observation, view: View) -> int:
         if self.name not in ALWAYS_ON_OFFER:
             warnings.warn(
@@ -72,6 +84,7 @@ class Baseline(Policy):
         return baseline_action(view._state, self.name)
 
     def play(self, run: Run, until: int = NEVER) -> None:
+        self.take_charge(run)
         play_baseline(run, self.name, until)
 
 
@@ -84,12 +97,21 @@ class Learned(Policy):
     sampling_seed: int | None = field(default=None, kw_only=True)
 
     def __call__(self, observation: Observation, view: View | None = None) -> int:
+        if view is None:
+            return self._choose(observation, view)
+        return guarded_action(self.guards, self._choose, observation, view)
+
+    def _choose(self, observation: Observation, view: View | None) -> int:
         return choose(self.scores(observation, view), view, self.sampling_seed)
 
     @property
     def architecture(self) -> dict[str, Any]:
         """The network's `name` and `width`, as its file describes them."""
         raise NotImplementedError
+
+    def storable(self) -> "Learned":
+        """The same policy in a form that a file can hold."""
+        return self
 
     def scores(self, observation: Observation, view: View | None = None) -> np.ndarray:
         """The score of waiting, and of each live candidate."""
@@ -127,13 +149,14 @@ class Scorer(Learned):
         return scratch.scores
 
     def play(self, run: Run, until: int = NEVER) -> None:
+        self.take_charge(run)
         scratch = Scratch.make(self.weights, transitions.MAX_CANDIDATES)
         seed = GREEDY if self.sampling_seed is None else self.sampling_seed
         rng = np.random.default_rng([run.seed, 1, int(run.state.world["changes"])])
         while not run.state.world["done"] and run.state.world["now"] < until:
             run.make_room()
-            chances = rng.random(0 if self.repeatable else DECISIONS_PER_CALL)
-            scorer.play(run.state, self.weights, scratch, seed, chances, until)
+            uniforms = rng.random(0 if self.repeatable else DECISIONS_PER_CALL)
+            scorer.play(run.state, self.weights, scratch, seed, uniforms, until)
 
 
 @dataclass(eq=False)
@@ -159,6 +182,9 @@ class Function(Policy):
     stateless = False
 
     def __call__(self, observation: Observation, view: View) -> int:
+        return guarded_action(self.guards, self._choose, observation, view)
+
+    def _choose(self, observation: Observation, view: View) -> int:
         action = self._call(observation, view)
         try:
             return operator.index(action)
@@ -166,6 +192,7 @@ class Function(Policy):
             raise InputError(f"{self.name} returned {action!r:.60}, not an action") from None
 
     def play(self, run: Run, until: int = NEVER) -> None:
+        self.take_charge(run)
         episode = Episode(run, transitions.MAX_CANDIDATES)
         while episode.goes_on(until):
             episode.act(self(episode.observation, episode.view))

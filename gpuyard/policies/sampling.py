@@ -51,8 +51,8 @@ def best_action(scores: np.ndarray, count: int) -> int:
 
 
 @kernel
-def sample_action(scores: np.ndarray, count: int, chance: float) -> tuple[int, float]:
-    """Draw from the softmax with `chance` in [0, 1). Returns the action and its log probability.
+def sample_action(scores: np.ndarray, count: int, uniform: float) -> int:
+    """Draw from the softmax with `uniform` in [0, 1).
 
     It works in doubles, so that the last bit of one library's `exp` does not change a schedule.
     """
@@ -60,13 +60,12 @@ def sample_action(scores: np.ndarray, count: int, chance: float) -> tuple[int, f
     top, total = np.float64(scores[action]), 0.0
     for at in range(1 + count):
         total += math.exp(scores[at] - top)
-    left = chance * total
+    left = uniform * total
     for at in range(1 + count):
         left -= math.exp(scores[at] - top)
         if left < 0:
-            action = at
-            break
-    return action, scores[action] - top - math.log(total)
+            return at
+    return action
 
 
 @entry
@@ -75,7 +74,7 @@ def choose_action(s: State, scores: np.ndarray, seed: int) -> int:
     count = s.world.candidate_count
     if seed == GREEDY:
         return best_action(scores, count)
-    return sample_action(scores, count, draw(s, seed))[0]
+    return sample_action(scores, count, draw(s, seed))
 
 
 @entry

@@ -145,11 +145,11 @@ def score(
 
 @entry
 def play(
-    s: State, weights: Weights, scratch: Scratch, seed: int, chances: np.ndarray, until: int
+    s: State, weights: Weights, scratch: Scratch, seed: int, uniforms: np.ndarray, until: int
 ) -> None:
     """Play up to `DECISIONS_PER_CALL` decisions, and none from the time `until`.
 
-    Any `chances` take the place of `seed`'s draws.
+    Any `uniforms` take the place of `seed`'s draws.
     """
     world, max_candidates = s.world, len(scratch.rows)
     reach_decision(s, max_candidates)
@@ -159,8 +159,8 @@ def play(
         describe(s, scratch.rows, scratch.cluster)
         count = world.candidate_count
         score(weights, scratch.rows[:count], scratch.cluster, world.can_wait, scratch)
-        if len(chances):
-            action = sample_action(scratch.scores, count, chances[decision])[0]
+        if len(uniforms):
+            action = sample_action(scratch.scores, count, uniforms[decision])
         else:
             action = choose_action(s, scratch.scores, seed)
         act(s, action, max_candidates)

@@ -13,28 +13,41 @@ import safetensors
 import safetensors.numpy
 
 from gpuyard import __version__
+from gpuyard.envs.guards import GUARDS, check_guards
 from gpuyard.errors import InputError
 from gpuyard.files import write_all
 from gpuyard.policies.network import FEATURES, TABLES, Network
 from gpuyard.policies.policy import Learned, Scorer
 from gpuyard.policies.scorer import Weights
 
-# Format 2 adds `sampling_seed`, and networks other than the compiled one. A policy that needs
-# neither is still written as format 1, which every release reads.
-FORMAT = 2
+# Format 2 adds `sampling_seed`, and networks other than the compiled one. Format 3 adds `guards`
+# and `predicts`, and its checksum covers the whole file.
+FORMAT = 3
 KEY = "gpuyard"
 MODEL = "onnx"  # the tensor that holds a network's ONNX model, as bytes
 MAX_WIDTH = 1024
+UNSEALED = "-" * 64  # stands where the checksum goes, while that is worked out
 
 
 def tensor_bytes(tensors: Mapping[str, np.ndarray], header: dict[str, Any]) -> bytes:
     arrays = {name: np.asarray(array, order="C") for name, array in tensors.items()}
-    metadata = {KEY: json.dumps(header | {"gpuyard": __version__, "sha256": _digest(arrays)})}
-    return safetensors.numpy.save(arrays, metadata)
+    return sealed(safetensors.numpy.save(arrays, {KEY: header_text(header)}))
 
 
-def _digest(tensors: Mapping[str, np.ndarray]) -> str:
-    return hashlib.sha256(b"".join(tensors[name].tobytes() for name in sorted(tensors))).hexdigest()
+def header_text(header: Mapping[str, Any]) -> str:
+    return json.dumps({"sha256": None, **header} | {"sha256": UNSEALED, "gpuyard": __version__})
+
+
+def sealed(content: bytes) -> bytes:
+    """A file that holds a `header_text`, with the checksum of all of it filled in."""
+    return content.replace(UNSEALED.encode(), hashlib.sha256(content).hexdigest().encode(), 1)
+
+
+def check_seal(path: Path, content: bytes, header: Mapping[str, Any]) -> None:
+    """A file that someone else's tool wrote need not have a checksum."""
+    stated = str(header.get("sha256", "")).encode(errors="replace")
+    if stated and sealed(content.replace(stated, UNSEALED.encode(), 1)) != content:
+        raise InputError(f"{path}: damaged: it does not match its checksum")
 
 
 def check_format(path: Path, version: Any, newest: int) -> None:
@@ -49,22 +62,46 @@ def read_sampling_seed(path: Path, header: Mapping[str, Any]) -> int | None:
     return seed
 
 
+def read_guards(path: Path, header: Mapping[str, Any]) -> dict[str, Any]:
+    """A policy's `guards` and `predicts`."""
+    guards, predicts = header.get("guards", []), header.get("predicts", False)
+    if not (isinstance(guards, list) and isinstance(predicts, bool)):
+        raise InputError(f"{path}: guards must be a list, and predicts true or false")
+    if unknown := [name for name in guards if name not in GUARDS]:
+        raise InputError(f"{path}: it needs the guard {unknown[0]!r:.40}, from a newer gpuyard")
+    return {"guards": check_guards(guards), "predicts": predicts}
+
+
 def read_tensors(path: Path, what: str, newest: int) -> tuple[dict[str, np.ndarray], Any]:
     """The tensors and the header of one of our files. `what` names its kind."""
     try:
-        with safetensors.safe_open(path, "numpy") as file:
-            header = json.loads((file.metadata() or {})[KEY])
-            if header["kind"] != what:
-                raise InputError(f"{path}: this is a {header['kind']} file, not a {what} file")
-            check_format(path, header["format"], newest)
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        safetensors.safe_open(path, "numpy")  # refuses any other file before it is read in full
+        content = path.read_bytes()
+        length = int.from_bytes(content[:8], "little")
+        header = json.loads(json.loads(content[8 : 8 + length])["__metadata__"][KEY])
+        if header["kind"] != what:
+            raise InputError(f"{path}: this is a {header['kind']} file, not a {what} file")
+        check_format(path, header["format"], newest)
+        tensors = safetensors.numpy.load(content)
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error}") from None
     except (safetensors.SafetensorError, KeyError, TypeError, json.JSONDecodeError):
         raise InputError(f"{path}: not a gpuyard {what} file, or a damaged one") from None
-    if header.get("sha256", digest := _digest(tensors)) != digest:
-        raise InputError(f"{path}: damaged: its weights do not match their checksum")
-    return tensors, header
+    if header["format"] >= 3:
+        check_seal(path, content, header)
+    elif "sha256" in header:
+        arrays = b"".join(tensors[name].tobytes() for name in sorted(tensors))
+        if header["sha256"] != hashlib.sha256(arrays).hexdigest():
+            raise InputError(f"{path}: damaged: its weights do not match their checksum")
+    return {name: array.copy() for name, array in tensors.items()}, header
+
+
+def has_finished(checkpoint: Path) -> bool:
+    """Whether a run has spent its budget. Before format 3, only its last validation tells."""
+    header = read_tensors(checkpoint, "checkpoint", FORMAT)[1]
+    with _whole(checkpoint):
+        curve = header["tally"]["curve"]
+        return header.get("finished", bool(curve) and curve[-1]["fraction"] >= 1)
 
 
 def save_policy(path: Path, policy: Learned) -> None:
@@ -79,12 +116,13 @@ def policy_bytes(policy: Learned) -> bytes:
 
 
 def policy_header(policy: Learned) -> dict[str, Any]:
-    is_network = isinstance(policy, Network)
     compiled = {table: FEATURES[table] for table in ("candidate", "cluster")}
     return {
         "kind": "policy",
-        "format": FORMAT if is_network or policy.sampling_seed is not None else 1,
+        "format": FORMAT,
         "sampling_seed": policy.sampling_seed,
+        "guards": list(policy.guards),
+        "predicts": policy.predicts,
         "features": getattr(policy, "features", compiled),
         "architecture": policy.architecture,
         "training": policy.training,
@@ -148,7 +186,8 @@ def _width(path: Path, header: Mapping[str, Any]) -> int:
 
 def _provenance(path: Path, header: Mapping[str, Any]) -> dict[str, Any]:
     seed = read_sampling_seed(path, header)
-    return {"training": {**header["training"]}, "sampling_seed": seed, "inputs": (path,)}
+    described = {"training": {**header["training"]}, "sampling_seed": seed, "inputs": (path,)}
+    return described | read_guards(path, header)
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from gpuyard.scenarios import Scenario
 from gpuyard.scenarios.budgets import is_per_pool
 from gpuyard.scenarios.durations import HOUR, MINUTE, spoken
+from gpuyard.sim.accounting.losses import DECLARED
 
 Entry = dict[str, Any]
 
@@ -139,13 +140,7 @@ ABOUT_RECORDED = (
     "include whatever else held a job back: dependencies, limits, reservations, other work."
 )
 EXACT = "Policies were given each job's true duration (estimates: exact)."
-PARTS = {
-    "owed": "Owed time not delivered",
-    "waste": "GPU time wasted",
-    "debug_queue": "Debug jobs' queueing",
-    "small_queue": "Small jobs' queueing",
-    "large_queue": "Large jobs' queueing",
-}
+PARTS = {name: loss.label for name, loss in DECLARED.items()}
 
 
 def term(key: str) -> Term:

@@ -22,6 +22,7 @@ from gpuyard.serve.cluster import (
     UnreachableError,
 )
 from gpuyard.serve.consent import Evict, require_consent
+from gpuyard.serve.finished import History
 from gpuyard.serve.ledger import Ledger
 from gpuyard.serve.monitoring import Monitor
 from gpuyard.serve.pending_starts import PendingStarts
@@ -68,6 +69,7 @@ class Daemon:
             raise InputError("this state has starts under way: pass --apply, or first --release")
         self.holds: list[dict[str, Any]] = self.ledger.load("holds", [])
         self._reason_writer = ReasonWriter(self.cluster)
+        self._history = History(self.ledger, self.site.cluster)
         self._budgeting: Budgeting | None = None
         self._caught_up, self._rewinder = 0, Rewinder()
         self._said: set[tuple[Any, ...]] = set()
@@ -76,6 +78,8 @@ class Daemon:
         """Trouble on the first pass is a mistake in the set-up. Later it is ridden out."""
         mode = "applying" if self.apply else "in shadow mode, changing nothing"
         self.monitor.say(f"{self.decider.policy.name} is {mode}.")
+        if self.decider.warning:
+            self.monitor.say(self.decider.warning)
         self.monitor.log("begin", quiet=True, policy=self.decider.policy.name, apply=self.apply)
         done = 0
         while done != passes:
@@ -99,6 +103,9 @@ class Daemon:
         require_consent(state.jobs.values(), self.evict)
         budgeting = self._catch_up(state.now)
         accounts = budgeting.describe(state)
+        if self.decider.policy.predicts:
+            self._history.note(state, budgeting.team)
+            accounts["history"] = self._history.finished
         if self.apply:
             self.starts.review(state)
             decisions = self._decide(state, budgeting, accounts)

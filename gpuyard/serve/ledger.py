@@ -103,6 +103,11 @@ class Ledger:
         )
         return dict(self._db.execute(query, (since,)))
 
+    def seconds_run(self, job: str, before: int) -> int:
+        """The length of a job's stays that began before a time."""
+        query = "SELECT total(max(0, end - start)) FROM stays WHERE job = ? AND start < ?"
+        return int(self._db.execute(query, (job, before)).fetchone()[0])
+
     def first_start(self, default: int) -> int:
         first = self._db.execute("SELECT min(start) FROM stays").fetchone()[0]
         return default if first is None else min(first, default)

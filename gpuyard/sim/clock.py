@@ -61,6 +61,8 @@ def advance(s: State) -> None:
 def _next_instant(s: State) -> int:
     world = s.world
     time = min(next_event(s), world.horizon)
+    if world.pause > world.now:
+        time = min(time, world.pause)
     if world.funded_queued > 0:
         time = min(time, world.now + world.tick)
     for p in range(len(s.pools)):

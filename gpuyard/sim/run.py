@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from gpuyard.scenarios import Scenario
-from gpuyard.sim.accounting.totals import read_losses
+from gpuyard.sim.accounting.losses import LOSSES, read_losses
 from gpuyard.sim.build.initial_state import build_state
 from gpuyard.sim.build.shapes import REQUEST, shape_in
 from gpuyard.sim.tables import records
@@ -56,8 +56,8 @@ class Run:
         self.state.grow_log()
 
     def losses(self) -> np.ndarray:
-        """The five losses so far, in the order of `LOSSES`."""
-        out = np.zeros(len(records.LOSSES))
+        """The losses so far, in the order of `LOSSES`."""
+        out = np.zeros(len(LOSSES))
         read_losses(self.state, out)
         return out
 

@@ -7,32 +7,40 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuyard.envs.rewards import prices
+from gpuyard.envs.rewards import divisors, divisors_from, fair_share_outcome
 from gpuyard.eval.workers import Workers
+from gpuyard.metrics import Objective
 from gpuyard.scenarios import Scenario
 from gpuyard.scenarios.durations import DAY, HOUR
 from gpuyard.scenarios.generator.arrivals import Generator
-from gpuyard.sim.tables.records import LARGE_GPUS, LOSSES
 from gpuyard.training.options import Options
 from gpuyard.training.variants import shrink, vary
 
 # One small pool teaches from nothing far sooner than several do, so PPO spends this much of its
 # budget there.
-SMALL_UNTIL = 0.25
+SMALL_UNTIL = 0.2
 # PPO's horizons suit this many arrivals an hour. Where jobs come less often, a move's effects take
 # longer to show, and there is less noise to hide them.
 BUSY_ARRIVALS, LONGEST_TIME_SCALE = 20, 8
+# A few bad weeks make up most of a loss, so the environment's four seeds can misprice one by half.
+# Training takes as many as have about this many jobs.
+PRICING_JOBS, PRICING_SEEDS = 750_000, (4, 16)
 
 
 @dataclass(frozen=True)
 class TrainingScenario:
-    """A scenario, and the price in it of each of `COSTS`. Fair share's hour costs about 1."""
+    """A scenario, and the price in it of each of `LOSSES`. Fair share's hour costs about 1."""
 
     scenario: Scenario
     prices: np.ndarray
-    time_scale: float  # stretches PPO's horizons
-    odds: float  # of being drawn
-    small_odds: float  # the same, in the curriculum's first stage
+    arrivals: float  # an hour
+    share: float  # of the episodes
+    small_share: float  # the same, in the curriculum's first stage
+
+    @property
+    def time_scale(self) -> float:
+        """Stretches PPO's horizons."""
+        return min(max((BUSY_ARRIVALS / self.arrivals) ** 0.5, 1), LONGEST_TIME_SCALE)
 
     def without_warmup(self, horizon: int | None = None) -> Scenario:
         """The scenario measured from time 0 and, if its jobs are generated, with an earlier end."""
@@ -47,11 +55,12 @@ class TrainingScenario:
 @dataclass(frozen=True)
 class Curriculum:
     scenarios: list[TrainingScenario]
-    weights: np.ndarray  # the user's, for each of `COSTS`
+    guards: tuple[str, ...]
+    predicts: bool
 
-    def odds(self, small: bool = False) -> np.ndarray:
-        odds = np.array([each.small_odds if small else each.odds for each in self.scenarios])
-        return odds / odds.sum()
+    def probabilities(self, small: bool = False) -> np.ndarray:
+        shares = np.array([each.small_share if small else each.share for each in self.scenarios])
+        return shares / shares.sum()
 
     @functools.cached_property
     def relative_prices(self) -> np.ndarray:
@@ -73,16 +82,20 @@ def build_curriculum(
         tasks += [(small, 0.0, 1.0)] if small else []
     # The given scenarios together get as much practice as their variants together.
     tasks += [(each, 1 / len(varied), 0.0) for each in varied]
-    weights = [options.weights.get(name, 1.0) for name in LOSSES]
-    return Curriculum(list(workers.map(_priced, tasks)), np.array([*weights, 0]))
+    priced = workers.map(_priced, [(options.objective, *task) for task in tasks])
+    return Curriculum(list(priced), options.guards, options.predicts)
 
 
-def _priced(scenario: Scenario, odds: float, small_odds: float) -> TrainingScenario:
+def _priced(
+    objective: Objective, scenario: Scenario, share: float, small_share: float
+) -> TrainingScenario:
     played = scenario.for_seed(0)
-    end = played.spec.horizon or int(played.jobs()["submit"].to_numpy().max()) + DAY
-    hourly = prices(scenario) * max(end - played.spec.warmup, HOUR) / HOUR
-    # A large job's wait, counted by the job, is priced as a small job's.
-    by_the_job = hourly[LOSSES.index("small_queue")] or LARGE_GPUS * hourly[-1]
-    arrivals = len(played.jobs()) / (end / HOUR)
-    time_scale = float(np.clip(np.sqrt(BUSY_ARRIVALS / arrivals), 1, LONGEST_TIME_SCALE))
-    return TrainingScenario(scenario, np.append(hourly, by_the_job), time_scale, odds, small_odds)
+    jobs = played.jobs()
+    end = played.spec.horizon or int(jobs["submit"].to_numpy().max()) + DAY
+    if scenario.is_generated:
+        seeds = range(int(np.clip(PRICING_JOBS / len(jobs), *PRICING_SEEDS)))
+        scale = divisors_from([fair_share_outcome(scenario, seed) for seed in seeds])
+    else:
+        scale = divisors(scenario)
+    hourly = objective.prices(scale) * max(end - played.spec.warmup, HOUR) / HOUR
+    return TrainingScenario(scenario, hourly, len(jobs) / (end / HOUR), share, small_share)

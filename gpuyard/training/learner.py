@@ -1,7 +1,8 @@
 """What the training loop gives a learner, and what it asks of one."""
 
+import dataclasses
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -15,17 +16,21 @@ if TYPE_CHECKING:
     import torch
 
 Arrays = dict[str, np.ndarray]
+OwnOptions = TypeVar("OwnOptions", bound=Options, covariant=True)
+AnyPolicy = TypeVar("AnyPolicy", bound=Policy)
 
 
 @dataclass(frozen=True)
-class LearnerContext:
-    """`init` is the policy to start from, and `teacher` the one to imitate. The `network` is
-    named as it can be found from here, and reads `features`. A run that resumes keeps its
-    `stored_width`, even if `init` is no longer the policy that it was."""
+class LearnerContext(Generic[OwnOptions]):
+    """`workers` may be on other machines, and `threads` are here. `init` is the policy to start
+    from, and `teacher` the one to imitate. The `network` is named as it can be found from here, and
+    reads `features`. A run that resumes keeps its `stored_width`, even if `init` is no longer the
+    policy that it was."""
 
-    options: Options
+    options: OwnOptions
     curriculum: Curriculum
     workers: Workers
+    threads: Workers
     device: "torch.device"
     init: Learned | None = None
     teacher: Policy | None = None
@@ -37,10 +42,15 @@ class LearnerContext:
         """Randomness comes from the seed and the update's number, so no checkpoint stores any."""
         return np.random.default_rng([self.options.seed, 3, update])
 
+    def guarded(self, policy: AnyPolicy) -> AnyPolicy:
+        """With the run's guards and predictions."""
+        options = self.options
+        return dataclasses.replace(policy, guards=options.guards, predicts=options.predicts)
+
 
 class Learner(Protocol):
     def update(self, number: int, progress: float) -> tuple[int, dict[str, float]]:
-        """Learn once. Returns the decisions that were played, and figures for TensorBoard."""
+        """Learn once. Returns the decisions that were played, and metrics for TensorBoard."""
 
     def policy(self) -> Learned:
         """The policy as it would be deployed now."""

@@ -13,7 +13,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from gpuyard.errors import InputError
 from gpuyard.metrics import Measures
 from gpuyard.reports.wording import TERMS
-from gpuyard.sim.tables.records import LOSSES
+from gpuyard.sim.accounting.losses import LOSSES
 from gpuyard.training.validation import ValidationResult, Validator
 
 
@@ -23,8 +23,8 @@ class TensorBoardLog:
             _EventFile(folder / name, steps) for name in ("agent", "fair-share")
         )
 
-    def update(self, steps: int, figures: dict[str, float]) -> None:
-        self._agent.add(steps, "train", figures)
+    def update(self, steps: int, metrics: dict[str, float]) -> None:
+        self._agent.add(steps, "train", metrics)
 
     def validation(
         self, steps: int, validator: Validator, results: Sequence[ValidationResult]
@@ -32,12 +32,9 @@ class TensorBoardLog:
         for scenario, result, fair_share in zip(
             validator.scenarios, results, validator.fair_share, strict=True
         ):
-            ours = _figures(result.cost, result.parts, result.measures)
+            ours = _metrics(result.standing.cost, result.parts, result.measures)
             self._agent.add(steps, scenario.name, ours)
-            self._reference.add(steps, scenario.name, _figures(1, result.parts * 0 + 1, fair_share))
-
-    def close(self) -> None:
-        """Nothing is left to write."""
+            self._reference.add(steps, scenario.name, _metrics(1, result.parts * 0 + 1, fair_share))
 
 
 class _EventFile:
@@ -50,8 +47,8 @@ class _EventFile:
         if steps:  # after a resume, what was logged past the checkpoint is dropped
             self._append(Event(step=steps + 1, session_log=SessionLog(status=SessionLog.START)))
 
-    def add(self, steps: int, group: str, figures: Mapping[str, float]) -> None:
-        values = [Summary.Value(tag=f"{group}/{k}", simple_value=v) for k, v in figures.items()]
+    def add(self, steps: int, group: str, metrics: Mapping[str, float]) -> None:
+        values = [Summary.Value(tag=f"{group}/{k}", simple_value=v) for k, v in metrics.items()]
         self._append(Event(step=steps, summary=Summary(value=values)))
 
     def _append(self, event: Event) -> None:
@@ -64,7 +61,7 @@ class _EventFile:
             raise InputError(f"{self._path.parent}: cannot write there: {error.strerror}") from None
 
 
-def _figures(cost: float, parts: np.ndarray, means: Measures) -> dict[str, float]:
+def _metrics(cost: float, parts: np.ndarray, means: Measures) -> dict[str, float]:
     values: Measures = {"cost": cost}
     values |= {f"cost_{loss}": part for loss, part in zip(LOSSES, parts, strict=True)}
     values |= {key: means[key] for key in TERMS}

@@ -56,6 +56,7 @@ def vary(scenario: Scenario, rng: np.random.Generator) -> Scenario:
     for key in ("sizes", "unallocated_sizes"):  # a variant has no shared GPUs
         settings[key] = {gpus: odds for gpus, odds in settings[key].items() if gpus >= 1} or {1: 1}
     settings["sizes"] = {gpus: odds * gpus**tilt for gpus, odds in settings["sizes"].items()}
+    settings["repetition"] = rng.uniform(0, 0.7)
     # Some clusters look like a plain job log: no spare work, no useful estimates, one protection.
     if rng.random() < 0.3:
         settings |= {

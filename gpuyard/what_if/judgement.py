@@ -8,7 +8,7 @@ from typing import Any
 from gpuyard.eval.statistics import mean_interval
 from gpuyard.eval.verdicts import assess
 from gpuyard.metrics import Outcome, cost, mean_measures
-from gpuyard.sim.tables.records import LOSSES
+from gpuyard.sim.accounting.losses import LOSSES
 from gpuyard.what_if.plan import Batch, Runs
 from gpuyard.what_if.same_jobs import has_same_supply
 

@@ -53,7 +53,7 @@ class Record:
     def __init__(self, folder):
         folder = Path(folder)
         run = json.loads((folder / "run.json").read_text())
-        spec = run["spec"]
+        spec, self.predicts = run["spec"], run.get("predicts")
         self.end, self.warmup, self.horizon = run["end"], spec["warmup"], spec["horizon"]
         self.rules = SimpleNamespace(**spec["rules"])
         self.outages = run["outages"]

@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 
 from tests.checker.limits import count_together
+from tests.checker.predictions import work_left
 from tests.checker.progress import Progress, seconds
 from tests.checker.usage import Usage
 
@@ -311,7 +312,12 @@ class Replay:
         racks = {int(host.split("/")[-1]) // (pool.hosts_per_rack or math.inf) for host in hosts}
         progress.set_speed(self.now, speed * (pool.cross_rack_speed if len(racks) > 1 else 1))
         ends = [time for time, _ in progress.limits()]
-        if (left := (job.estimate or 0) - done) > 1e-6:
+        left = (job.estimate or 0) - done
+        if self.record.predicts:
+            joined = self.queued_since.get(job.id, self.eligible(job))
+            ended = [s for s in self.stays if s.ended_by == "finished" and s.end <= joined]
+            left = work_left(job, done, [stay.job for stay in ended])
+        if left > 1e-6:
             ends.append(progress.time_after(seconds(left, speed)))
         return Stay(self.record, progress, hosts, each, self.now, min(ends))
 

@@ -95,7 +95,8 @@ def test_an_interrupted_run_resumes_where_it_stopped(suite, tmp_path):
     path, _ = runner.run_suite("random", "results", progress=lambda done, _: seen.append(done))
     assert seen == list(range(6, RUNS + 1))
     assert runner.verify(path) == RUNS
-    assert [file.name for file in (tmp_path / "results").iterdir()] == ["random.json"]
+    left = {file.name for file in (tmp_path / "results").iterdir()}
+    assert left == {"random.json", ".gpuyard-outputs"}
 
 
 def test_nobody_trains_on_an_unseen_scenario(suite, tmp_path):

@@ -22,7 +22,7 @@ def random_weights(width=6):
 
 
 def rewrite(path, change):
-    tensors, header = read_tensors(path, "policy", 1)
+    tensors, header = read_tensors(path, "policy", 3)
     change(tensors, header)
     del header["sha256"]  # as in a file from before there were checksums
     safetensors.numpy.save_file(tensors, path, {"gpuyard": json.dumps(header)})
@@ -66,7 +66,9 @@ def test_a_file_with_fewer_features_in_another_order_still_loads(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda t, h: h.update(format=3), "format 3; this gpuyard reads formats up to 2"),
+        (lambda t, h: h.update(format=4), "format 4; this gpuyard reads formats up to 3"),
+        (lambda t, h: h.update(guards=["curfew"]), "needs the guard 'curfew'"),
+        (lambda t, h: h.update(predicts="no"), "predicts true or false"),
         (lambda t, h: h.update(sampling_seed=-1), "sampling_seed is -1"),
         (lambda t, h: h.update(kind="checkpoint"), "a checkpoint file, not a policy file"),
         (lambda t, h: h["features"]["cluster"].append("moon"), "needs the feature 'moon'"),
@@ -121,3 +123,28 @@ def test_a_shipped_policy_is_small_keeps_the_rules_and_beats_fair_share(name):
     (entry,) = gpuyard.evaluate("ai2-88", name, seeds="1000000:1000012")["results"]
     assert entry["passes_gates"]
     assert entry["cost_interval"][1] < 1
+
+
+@pytest.mark.parametrize("name", ["p.safetensors", "p.onnx"])
+def test_no_flipped_bit_changes_a_policy_unnoticed(tmp_path, name):
+    policy = Scorer(
+        "",
+        Weights.of_linear(np.arange(len(gpuyard.CANDIDATE_FEATURES))),
+        sampling_seed=5,
+        guards=("priority",),
+    )
+    path = tmp_path / name
+    gpuyard.export_onnx(policy, path) if name == "p.onnx" else save_policy(path, policy)
+    whole, rng = path.read_bytes(), np.random.default_rng(0)
+    checksums_key = range(at := whole.index(b"sha256"), at + 6)  # without it, the rest is whole
+    words = [
+        whole.index(word) + k
+        for word in (b"sampling_seed", b"format", b"guards")
+        for k in range(18)
+    ]
+    for at in {*words, *rng.integers(len(whole), size=150).tolist()} - {*checksums_key}:
+        path.write_bytes(
+            whole[:at] + bytes([whole[at] ^ 1 << int(rng.integers(8))]) + whole[at + 1 :]
+        )
+        with pytest.raises(gpuyard.InputError):
+            gpuyard.load_policy(path)

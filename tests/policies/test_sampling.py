@@ -1,7 +1,5 @@
 """A policy that samples does so in the same way wherever it runs."""
 
-import json
-
 import numpy as np
 import pytest
 
@@ -9,7 +7,7 @@ import gpuyard
 from gpuyard.policies.policy import Function, Scorer
 from gpuyard.policies.scorer import Weights
 from gpuyard.policies.storage import save_policy
-from tests.building import funded, generated, play, scenario
+from tests.building import ROOT, funded, generated, play, scenario
 from tests.serve.snapshots.test_snapshots import compare_passes
 
 STARTS = list(gpuyard.CANDIDATE_FEATURES).index("starts_funded")
@@ -69,16 +67,8 @@ def test_asking_again_within_a_tick_makes_no_new_draw():
     assert {starts(now, 0) for now in range(300, 3000, 300)} == {0, 1}
 
 
-def test_only_a_sampling_policy_needs_format_2(sampling, tmp_path):
-    save_policy(tmp_path / "greedy.safetensors", Scorer("", sampling.weights))
-    for name, version in (("p", 2), ("greedy", 1)):
-        content = (tmp_path / f"{name}.safetensors").read_bytes()
-        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-        assert json.loads(header["__metadata__"]["gpuyard"])["format"] == version
-
-
-def test_a_flipped_bit_is_noticed(sampling, tmp_path):
-    content = bytearray((tmp_path / "p.safetensors").read_bytes())
+def test_a_flipped_bit_in_a_file_of_an_earlier_format_is_noticed(tmp_path):
+    content = bytearray((ROOT / "tests/formats/2/sampling/policy.safetensors").read_bytes())
     content[-4] ^= 1
     (tmp_path / "p.safetensors").write_bytes(content)
     with pytest.raises(gpuyard.InputError, match="do not match their checksum"):

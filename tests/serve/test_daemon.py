@@ -15,6 +15,7 @@ import pytest
 from gpuyard.serve import monitoring
 from gpuyard.serve.cluster import ClusterState, Job, TransientError
 from gpuyard.serve.consent import Evict, require_consent
+from gpuyard.serve.finished import History
 from gpuyard.serve.ledger import Ledger
 from gpuyard.serve.monitoring import LOG, Monitor
 from gpuyard.serve.pending_starts import PendingStarts
@@ -151,3 +152,26 @@ def test_systemd_accepts_the_unit(tmp_path):
         ["systemd-analyze", "verify", tmp_path / "a.service"], capture_output=True
     )
     assert done.returncode == 0 and b"a.service" not in done.stderr
+
+
+def test_a_job_that_has_gone_from_its_hosts_joins_the_history_and_a_restart_keeps_it(tmp_path):
+    ledger, nodes = Ledger(tmp_path, "slurm"), {"n0": SimpleNamespace(gpu="B200")}
+    history = History(ledger, [SimpleNamespace(gpu="B200", speed=2)])
+    for now, start in ((100, 40), (200, None), (230, 200)):  # it is evicted, and comes back
+        placed = {} if start is None else {"on": ("n0",), "start": start}
+        state = ClusterState(now, nodes, {"job": job(terms={"user": "ana"}, **placed)})
+        ledger.charge(state, 10**6)
+        history.note(state, str.upper)
+        assert state.jobs["job"].terms.get("work_done") == (None if now == 100 else 60)
+    assert history.finished == []
+    history.note(ClusterState(235, nodes, {}), str.upper)
+    (row,) = History(ledger, []).finished
+    assert row == {
+        "team": "TEAM",
+        "user": "ana",
+        "gpus": 8,
+        "estimate": None,
+        "duration": 120,
+        "end": 230,
+    }
+    ledger.close()

@@ -1,5 +1,9 @@
 """Training follows `--device`. Without a GPU, PyTorch's `meta` device stands in for one."""
 
+import dataclasses
+import itertools
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -8,12 +12,12 @@ from torch.utils._pytree import tree_leaves
 
 import gpuyard
 from gpuyard.eval.workers import Workers
+from gpuyard.training.checkpoints import RunFolder
 from gpuyard.training.curriculum import build_curriculum
 from gpuyard.training.learner import LearnerContext
 from gpuyard.training.learners.imitate import Imitation
 from gpuyard.training.learners.ppo import PPO
-from gpuyard.training.options import Options
-from gpuyard.training.rollouts.batches import Batch
+from gpuyard.training.options import OPTIONS_OF
 from tests.building import generated
 
 aten = torch.ops.aten
@@ -21,16 +25,30 @@ SMALL = gpuyard.load_scenario(generated())
 
 
 def context(device, **options):
-    workers = Workers(2)
-    options = Options(**{"envs": 2, "rollout": 16, "minibatch": 16} | options)
+    workers, sizes = Workers(2), {"envs": 2, "rollout": 64, "minibatch": 64}
+    own = {} if options.get("algo") == "imitate" else sizes
+    options = OPTIONS_OF[options.get("algo", "ppo")](**own | options)
     curriculum = build_curriculum([SMALL], options, workers)
+    # A dispatch mode sees only its own thread.
+    here = SimpleNamespace(map=itertools.starmap) if device == "meta" else workers
     return LearnerContext(
-        options, curriculum, workers, torch.device(device), network=options.network
+        options, curriculum, here, here, torch.device(device), network=options.network
     )
 
 
+def experience(ppo):
+    groups = ppo.collector.collect(ppo.actor, np.random.default_rng(0), False)
+    return groups, ppo.gatherer.gather(groups)
+
+
+def evaluate(ppo, batch):
+    whole = batch.choices.select(np.arange(len(batch.logprobs)))
+    with torch.no_grad():
+        return whole.logprobs_and_entropy(ppo.actor(whole.obs))
+
+
 class Elsewhere(TorchDispatchMode):
-    """Makes `meta` act like a GPU: reading back gives ones, and arithmetic on the CPU is noted."""
+    """Makes `meta` act like a GPU: reading back gives zeros, and arithmetic on the CPU is noted."""
 
     def __init__(self):
         super().__init__()
@@ -43,8 +61,8 @@ class Elsewhere(TorchDispatchMode):
             return 1.0
         if operation is aten._to_copy.default:
             if args[0].is_meta and kwargs.get("device") == torch.device("cpu"):
-                return torch.ones(args[0].shape, dtype=args[0].dtype)
-        elif operation not in (aten.lift_fresh.default, aten.detach.default):
+                return torch.zeros(args[0].shape, dtype=args[0].dtype)
+        elif operation not in (aten.lift_fresh.default, aten.detach.default, aten.copy_.default):
             (self.on_device if all(x.is_meta for x in tensors) else self.on_cpu).add(operation)
         return operation(*args, **kwargs)
 
@@ -56,7 +74,7 @@ class Elsewhere(TorchDispatchMode):
         (PPO, {"inference": "device"}),
         (PPO, {"network": "attention"}),
         (PPO, {"network": "graph"}),
-        (Imitation, {}),
+        (Imitation, {"algo": "imitate"}),
     ],
 )
 def test_every_tensor_of_an_update_follows_the_device(learner, options):
@@ -73,58 +91,112 @@ def test_every_tensor_of_an_update_follows_the_device(learner, options):
 )
 def test_rollouts_record_the_probabilities_that_the_update_computes(options):
     """Whether they were drawn in the engine or by PyTorch, in one thread or two."""
-    ppo = PPO(context("cpu", envs=64, **options))
+    ppo = PPO(context("cpu", envs=100, rollout=32, **options))
     for weight in ppo.actor.parameters():
-        torch.nn.init.normal_(weight, std=0.2)
-    trajectories = ppo._rollout(np.random.default_rng(0))[-1].trajectories
-    recorded = np.concatenate([each.logprobs for each in trajectories])
-    whole = Batch.of(trajectories, ppo.device).select(np.arange(len(recorded)))
-    np.testing.assert_allclose(whole.logprobs(ppo.actor(whole.obs)).detach(), recorded, atol=1e-4)
-    assert len({tuple(each.actions) for each in trajectories}) > 1, "the forks part"
-    assert len({each.obs.cluster[0].tobytes() for each in trajectories}) == 1, "from one state"
+        torch.nn.init.normal_(weight, std=0.25)
+    groups, batch = experience(ppo)
+    np.testing.assert_allclose(evaluate(ppo, batch)[0], batch.logprobs, atol=1e-3)
+    assert sum(len(group.trajectories) for group in groups) == 100, "though forks is 6"
+    forks = [each.steps for each in groups[-1].trajectories]
+    assert len({steps["action"][:-1].tobytes() for steps in forks}) > 1, "the forks part"
+    for group in groups:
+        assert len({each.steps["hours"][-1] for each in group.trajectories}) == 1, (
+            "and end together"
+        )
+
+
+def test_only_the_moves_that_had_a_chance_are_kept():
+    sizes = []
+    for start in ({}, {"first_guess": True}):
+        groups, batch = experience(PPO(context("cpu", rollout=1000, **start)))
+        made = sum(each.decisions for each in groups[0].trajectories)
+        sizes.append(len(batch.logprobs) / made)
+        assert (
+            batch.choices.decisions.tables["candidate"].counts + batch.choices.can_wait > 1
+        ).all()
+    assert sizes[0] == 1 and sizes[1] < 0.9
+
+
+def test_a_fork_makes_about_as_many_decisions_as_rollout_asks():
+    ppo, rng = PPO(context("cpu", envs=12, rollout=100, first_guess=True)), np.random.default_rng(0)
+    groups = [group for _ in range(40) for group in ppo.collector.collect(ppo.actor, rng, False)]
+    assert 80 < np.mean([each.decisions for group in groups for each in group.trajectories]) < 130
 
 
 def test_an_untrained_actor_has_the_entropy_of_a_uniform_choice():
     ppo = PPO(context("cpu"))
-    batch = Batch.of(ppo._rollout(np.random.default_rng(0))[0].trajectories, ppo.device)
-    legal = batch.decisions.tables["candidate"].counts + batch.can_wait
-    _, entropy = ppo._evaluate(batch, np.arange(len(legal)))
-    assert entropy.item() == pytest.approx(np.log(legal).mean(), rel=1e-4)
+    batch = experience(ppo)[1]
+    legal = batch.choices.decisions.tables["candidate"].counts + batch.choices.can_wait
+    assert evaluate(ppo, batch)[1].item() == pytest.approx(np.log(legal).mean(), rel=1e-4)
 
 
 def test_the_entropy_bonus_makes_a_confident_actor_less_sure():
     def entropy_after_updates(ent_coef):
-        ppo = PPO(context("cpu", first_guess=True, ent_coef=ent_coef, learning_rate=0.03))
-        batch = Batch.of(ppo._rollout(np.random.default_rng(0))[0].trajectories, ppo.device)
-        for number in range(5):
-            ppo.update(number, 0)
-        return ppo._evaluate(batch, np.arange(len(batch.actions)))[1].item()
+        options = {"first_guess": True, "ent_coef": ent_coef, "learning_rate": 0.03, "rollout": 64}
+        ppo, judge = (PPO(context("cpu", **options)) for _ in range(2))
+        for number in range(10):
+            ppo.update(number, 0.1)
+        return evaluate(ppo, experience(judge)[1])[1].item()
 
     assert entropy_after_updates(10) > 1.2 * entropy_after_updates(0)
 
 
-def test_under_mixed_precision_the_ratio_is_one_before_any_update():
-    ppo = PPO(context("cpu", mixed_precision=True, first_guess=True, minibatch=4096))
-    torch.nn.init.normal_(ppo.actor.network.output, std=5)
-    assert ppo.update(9, 0)[1]["approx_kl"] == 0
-    assert ppo.policy().weights.output.dtype == np.float32
+def test_a_minibatch_in_shards_gives_the_gradients_of_a_whole_one(monkeypatch):
+    gradients = []
+    monkeypatch.setattr(PPO, "_step", lambda self, weights, own: gradients.append(own))
+    for shard in (16, 10**6):
+        monkeypatch.setattr("gpuyard.training.learners.ppo.SHARD", shard)
+        PPO(context("cpu", rollout=128, minibatch=4096)).update(0, 0)
+    assert gradients[0][0].abs().max() > 1e-3
+    torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-3)
+
+
+@pytest.mark.parametrize("options", [{}, {"inference": "device"}])
+def test_the_number_of_threads_changes_no_number(options):
+    states = []
+    for threads in (1, 3):
+        workers = Workers(threads)
+        ppo = PPO(
+            dataclasses.replace(
+                context("cpu", envs=12, **options), workers=workers, threads=workers
+            )
+        )
+        for number in range(4):
+            ppo.update(number, 0)
+        states.append(ppo.state())
+    assert states[0]["network/actor.network.linear"].any()
+    np.testing.assert_equal(*states)
+
+
+@pytest.mark.parametrize(
+    ("options", "cores", "on_gpu", "sizes"),
+    [
+        ({}, 2, False, (24, 4096, 4096)),
+        ({}, 16, True, (96, 4096, 16_384)),
+        ({"envs": 12}, 16, False, (12, 4096, 4096)),
+        ({"network": "attention"}, 2, False, (192, 512, 4096)),
+        ({"network": "attention"}, 16, True, (1536, 512, 32_768)),
+    ],
+)
+def test_the_batch_suits_the_machine_unless_it_is_given(options, cores, on_gpu, sizes):
+    settled = OPTIONS_OF["ppo"](**options).settled(cores, on_gpu)
+    assert (settled.envs, settled.rollout, settled.minibatch) == sizes
+    assert OPTIONS_OF["ppo"](**settled.model_dump()).settled(64, True) == settled
 
 
 @pytest.mark.cuda
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
-@pytest.mark.parametrize("algo", ["ppo", "imitate", "maskable-ppo"])
-@pytest.mark.parametrize("network", ["mlp", "attention"])
+@pytest.mark.parametrize(
+    ("algo", "network"),
+    [("ppo", "mlp"), ("ppo", "attention"), ("imitate", "mlp"), ("maskable-ppo", "mlp")],
+)
 def test_a_run_on_a_gpu_plays_and_resumes_on_the_cpu(tmp_path, algo, network):
-    options = {
-        "network": network,
-        "algo": algo,
-        "envs": 4,
-        "rollout": 128,
-        "mixed_precision": True,
-        "inference": "device",
-    }
+    options = {"algo": algo, "network": network, "validation_seeds": 1}
+    options |= {} if algo == "imitate" else {"envs": 12, "rollout": 64}
     torch.cuda.reset_peak_memory_stats()
-    policy = gpuyard.train(SMALL, out=tmp_path, device="cuda", steps=15_000, **options)
+    policy = gpuyard.train(SMALL, out=tmp_path, device="cuda", steps=1500, **options)
     assert torch.cuda.max_memory_allocated() > 0
     assert gpuyard.simulate(SMALL, policy)["occupancy"] > 0.5
-    gpuyard.train(SMALL, out=tmp_path, device="cpu", steps=20_000, resume=True)
+    before = RunFolder(tmp_path).load_checkpoint()[1]
+    gpuyard.train(SMALL, out=tmp_path, device="cpu", steps=before.steps + 1, resume=True)
+    assert RunFolder(tmp_path).load_checkpoint()[1].updates == before.updates + 1

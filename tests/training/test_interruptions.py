@@ -13,7 +13,8 @@ from gpuyard.training.curves import costs_by_step
 from tests.building import generated
 from tests.command import GPUYARD, gpuyard_in
 
-QUICK = "--option envs=2 --option rollout=128 --option validation_seeds=1"
+FEW = "--option validation_seeds=1"
+QUICK = f"--option envs=2 --option rollout=128 {FEW}"
 
 
 @pytest.mark.parametrize(
@@ -49,7 +50,7 @@ def test_a_run_stopped_before_its_first_update_resumes(tmp_path, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("gpuyard.training.loop.build_curriculum", interrupt)
+        patch.setattr("gpuyard.training.runs.build_curriculum", interrupt)
         gpuyard.train("ai2-88", out=tmp_path, steps=1, rollout=16, validation_seeds=1)
     assert (
         gpuyard.load_policy(gpuyard.train(out=tmp_path, resume=True)).training["options"]["rollout"]
@@ -59,9 +60,30 @@ def test_a_run_stopped_before_its_first_update_resumes(tmp_path, monkeypatch):
 
 def test_several_seeds_train_into_their_own_folders(tmp_path):
     (tmp_path / "s.yaml").write_text(yaml.safe_dump(generated()))
-    gpuyard_in(tmp_path, f"train s.yaml --algo es --steps 1 --seeds 3:5 --out runs {QUICK}")
+    gpuyard_in(tmp_path, f"train s.yaml --algo es --steps 1 --seeds 3:5 --out runs {FEW}")
     trained = [gpuyard.load_policy(tmp_path / f"runs/seed-{n}") for n in (3, 4)]
     assert [policy.training["seed"] for policy in trained] == [3, 4]
     steps, costs = costs_by_step([tmp_path / f"runs/seed-{n}" for n in (3, 4)])
     assert steps[0] == 0 and costs.shape == (2, len(steps))
     assert "runs (2 seeds)" in (tmp_path / "runs/curve.svg").read_text()
+
+
+def test_one_command_resumes_every_seed_and_eval_waits_for_that(tmp_path):
+    (tmp_path / "s.yaml").write_text(yaml.safe_dump(generated()))
+    out, options = tmp_path / "runs", {"envs": 2, "rollout": 64, "validation_seeds": 1}
+
+    def interrupt(status):
+        if status.fraction > 0.4:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        gpuyard.train(
+            tmp_path / "s.yaml", out=out, seeds="0:3", steps=900, progress=interrupt, **options
+        )
+    with pytest.raises(gpuyard.InputError, match="seed-1 has not finished training; run `gpuyard"):
+        gpuyard.evaluate(generated(), out)
+    first = (out / "seed-0/checkpoint.safetensors").read_bytes()
+    assert "seed-2: " in gpuyard_in(tmp_path, "train --resume --out runs").stdout
+    (entry,) = gpuyard.evaluate(generated(), out, seeds="0:1")["results"]
+    assert len(entry["training_seeds"]["costs"]) == 3 and (out / "curve.svg").exists()
+    assert (out / "seed-0/checkpoint.safetensors").read_bytes() == first

@@ -1,5 +1,6 @@
 """Every torch learner trains every network, and the policy then runs without its code or torch."""
 
+import dataclasses
 import functools
 import json
 import shutil
@@ -12,7 +13,7 @@ import torch
 
 import gpuyard
 from gpuyard.agents import tracing
-from gpuyard.agents.actor import Actor, features_without
+from gpuyard.agents.actor import LEAST_SCORE, Actor, features_without
 from gpuyard.envs.episode import Episode
 from gpuyard.leaderboard.entries import record_of, rerunnable
 from gpuyard.policies.policy import Function, live_rows
@@ -20,11 +21,14 @@ from gpuyard.policies.storage import save_policy
 from gpuyard.sim.run import Run
 from gpuyard.training.checkpoints import RunFolder
 from gpuyard.training.rollouts.batches import Decisions
-from gpuyard.training.rollouts.tables import Table, graph_tables, join
+from gpuyard.training.rollouts.device import OnDevice
+from gpuyard.training.rollouts.tables import PackedRows, graph_tables, join
+from gpuyard.training.validation import Validator
 from tests.building import ROOT, generated
 
 SMALL = gpuyard.load_scenario(generated())
-QUICK = {"envs": 2, "rollout": 64, "minibatch": 64, "validation_seeds": 1, "device": "cpu"}
+BATCH = {"envs": 2, "rollout": 64, "minibatch": 64}
+QUICK = BATCH | {"validation_seeds": 1, "device": "cpu"}
 OWN = f"{ROOT}/examples/own_network.py:Victims"
 NETWORKS = ["attention", "graph", OWN]
 pytestmark = pytest.mark.xdist_group("networks")  # so that each is traced once
@@ -64,14 +68,16 @@ def test_the_policy_scores_one_decision_as_the_network_scores_it_in_a_shuffled_b
     policy, tables, clusters, scores = actor.policy(), [], [], []
     for _ in range(300):
         rows, address = live_rows(episode.observation), np.array([episode.run.state.address])
-        candidates = {"candidate": Table(rows, np.array([len(rows)]))}
+        candidates = {"candidate": PackedRows(rows, np.array([len(rows)]))}
         tables.append(candidates | graph_tables(address, actor.reads))
         clusters.append(episode.observation["cluster"])
         scores.append(policy.scores(episode.observation, episode.view)[1:])
         episode.step(1)
     assert all(len(table.rows) for table in join(tables).values())
     order = np.random.default_rng(0).permutation(len(scores))
-    inputs = Decisions(join(tables), np.array(clusters), torch.device("cpu")).inputs(order)
+    inputs = Decisions(join(tables), torch.tensor(np.array(clusters)), torch.device("cpu")).inputs(
+        order
+    )
     expected = np.concatenate([scores[at] for at in order])
     np.testing.assert_allclose(actor(inputs).detach(), expected, atol=1e-4)
 
@@ -83,11 +89,15 @@ def test_the_teams_alone_are_those_of_the_whole_graph():
     addresses = np.array([run.state.address for run in runs])
     alone, whole = (graph_tables(addresses, reads) for reads in (["team"], ["team", "job"]))
     assert len(np.unique(alone["team"].rows, axis=0)) > alone["team"].counts[0]
-    np.testing.assert_equal(tuple(alone["team"]), tuple(whole["team"]))
+    np.testing.assert_equal(vars(alone["team"]), vars(whole["team"]))
 
 
 def test_under_attention_a_candidate_sees_the_others_and_the_teams_of_its_own_decision_only():
-    obs = {"cluster": torch.rand(2, 24), "candidate": torch.rand(3, 100), "team": torch.rand(2, 7)}
+    obs = {
+        "cluster": torch.rand(2, 24),
+        "candidate": torch.rand(3, len(gpuyard.CANDIDATE_FEATURES)),
+        "team": torch.rand(2, 7),
+    }
     obs |= {"candidate_batch": torch.tensor([0, 0, 1]), "team_batch": torch.tensor([0, 1])}
     actor = random_actor("attention")
     for table, row, changed in (("candidate", 1, [1, 1, 0]), ("team", 1, [0, 0, 1])):
@@ -100,7 +110,11 @@ def test_a_run_is_the_same_alone_in_a_batch_step_by_step_and_exported(tmp_path, 
     policy = random_actor(network).policy(sampling_seed=5)
     policy.play_together(runs := [Run.start(SMALL, seed) for seed in range(3)])
     exported = gpuyard.load_policy(gpuyard.export_onnx(policy, tmp_path / "p.onnx"))
+    OnDevice("", random_actor(network), sampling_seed=5).play_together(
+        [live := Run.start(SMALL, 0)]
+    )
     assert runs[0].events().equals(events_of(policy))
+    assert runs[0].events()[:200].equals(live.events()[:200]), "until rounding parts them"
     assert runs[1].events().equals(events_of(Function("", policy), 1))
     assert runs[2].events().equals(events_of(exported, 2))
 
@@ -109,7 +123,8 @@ def test_a_run_is_the_same_alone_in_a_batch_step_by_step_and_exported(tmp_path, 
 @pytest.mark.parametrize("algo", ["ppo", "imitate", "maskable-ppo"])
 def test_every_learner_trains_every_network_and_resumes(tmp_path, algo, network):
     dropped = ["size"] if network == OWN else []
-    options = QUICK | {"algo": algo, "network": network, "drop_features": dropped}
+    quick = {key: value for key, value in QUICK.items() if algo != "imitate" or key not in BATCH}
+    options = quick | {"algo": algo, "network": network, "drop_features": dropped}
     policy = gpuyard.load_policy(gpuyard.train(SMALL, out=tmp_path, steps=100, **options))
     assert policy.architecture["name"] == network.rpartition("/")[2]
     assert ("size" in policy.features["candidate"]) == (not dropped)
@@ -121,12 +136,14 @@ def test_every_learner_trains_every_network_and_resumes(tmp_path, algo, network)
 
 
 def test_init_takes_the_same_network_or_grows_an_mlp_into_it():
-    trained, fresh = random_actor("attention"), Actor("attention", 32)
+    trained, fresh = random_actor("attention"), Actor("attention", 32, features_without([]))
     fresh.load(trained.policy())
     torch.testing.assert_close(fresh.state_dict(), trained.state_dict())
     grown, linear = Actor("attention", 32), gpuyard.load_policy("tuned-linear")
     grown.load(linear)
-    assert events_of(grown.policy()).equals(events_of(linear))
+    assert events_of(dataclasses.replace(grown.policy(), guards=linear.guards)).equals(
+        events_of(linear)
+    )
     with pytest.raises(gpuyard.InputError, match="is the network attention, and this run trains"):
         Actor("graph", 32).load(trained.policy())
 
@@ -175,3 +192,40 @@ def test_a_network_that_gives_no_score_for_each_candidate_is_refused(tmp_path, b
     with pytest.raises(gpuyard.InputError, match=message):
         gpuyard.train(SMALL, out=tmp_path / "run", network=f"{tmp_path}/wrong.py:Net")
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("name", ["Normed", "Everything"])
+@pytest.mark.parametrize("algo", ["ppo", "imitate", "maskable-ppo"])
+def test_an_ordinary_module_trains_and_its_file_scores_as_it_does(
+    tmp_path, monkeypatch, algo, name
+):
+    quick = {key: value for key, value in QUICK.items() if algo != "imitate" or key not in BATCH}
+    network, validated, judge = (
+        f"{ROOT}/tests/training/ordinary_modules.py:{name}",
+        [],
+        Validator.judge,
+    )
+    monkeypatch.setattr(Validator, "judge", lambda self, p: validated.append(p) or judge(self, p))
+    gpuyard.train(SMALL, out=tmp_path, algo=algo, network=network, steps=400, **quick)
+    state = RunFolder(tmp_path).load_checkpoint()[2]
+    assert all(np.isfinite(array).all() for array in state.values())
+    trained, episode = validated[-1].actor.eval(), Episode(Run.start(SMALL, 0), 128)
+    torch.manual_seed(0)
+    start = Actor(network, 32, trained.features).state_dict()
+    moved = {
+        key.split(".", 1)[1] for key, x in trained.state_dict().items() if not x.equal(start[key])
+    }
+    assert moved >= (
+        {"layers.1.running_mean", "layers.0.weight"}
+        if name == "Normed"
+        else {"mean", "first.weight"}
+    )
+    assert not moved & {"frozen.weight", "unused.weight"}
+    stored = validated[-1].storable()
+    for _ in range(200):
+        rows = torch.from_numpy(live_rows(episode.observation))
+        with torch.no_grad():
+            expected = trained({"candidate": rows})
+        scores = stored.scores(episode.observation, episode.view)[1:]
+        np.testing.assert_allclose(scores.clip(LEAST_SCORE), expected, atol=1e-3, rtol=1e-3)
+        episode.step(1)

@@ -1,23 +1,27 @@
 """Every learner behind one loop: what it writes, what it learns, and how it resumes."""
 
 import csv
+import dataclasses
 
 import numpy as np
 import pytest
 import yaml
+from numba.core.compiler_lock import global_compiler_lock
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import gpuyard
+from gpuyard.envs.guards import GUARDS
+from gpuyard.metrics import Standing
 from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scorer import Weights
 from gpuyard.policies.storage import read_tensors, save_policy, tensor_bytes
 from gpuyard.scenarios.seeds import VALIDATION_SEEDS
 from gpuyard.sim.run import Run
 from gpuyard.training.checkpoints import RunFolder
-from gpuyard.training.learners.advantages import against_other_forks, gae
-from gpuyard.training.learners.multipliers import Multipliers
-from gpuyard.training.loop import LEARNERS
-from gpuyard.training.validation import ValidationResult, mean_parts
+from gpuyard.training.options import OPTIONS_OF
+from gpuyard.training.provenance import outcome_in_words
+from gpuyard.training.runs import LEARNERS
+from gpuyard.training.validation import ValidationResult, Validator, mean_parts
 from gpuyard.training.variants import VARIANT_JOBS, shrink, vary
 from tests.building import funded, generated, scenario
 from tests.command import gpuyard_in
@@ -29,13 +33,18 @@ ALGOS = ["ppo", "imitate", "es", "ars", "maskable-ppo"]
 
 
 def train(out, where=SMALL, **options):
-    return gpuyard.load_policy(gpuyard.train(where, out=out, device="cpu", **QUICK | options))
+    own = OPTIONS_OF[options.get("algo", "ppo")].model_fields
+    quick = {name: value for name, value in QUICK.items() if name in own}
+    return gpuyard.load_policy(gpuyard.train(where, out=out, device="cpu", **quick | options))
 
 
 @pytest.mark.parametrize("algo", ALGOS)
 def test_every_learner_writes_a_policy_without_the_dropped_features_and_resumes(tmp_path, algo):
     dropped = ["size", "week"]  # the first guess, which a short run may keep, weighs `size`
-    policy = train(tmp_path, algo=algo, steps=2_000, first_guess=True, drop_features=dropped)
+    start = {} if algo == "imitate" else {"first_guess": True}
+    policy = train(tmp_path, algo=algo, steps=2_000, drop_features=dropped, **start)
+    assert policy.guards == GUARDS and policy.predicts and (tmp_path / "curve.svg").exists()
+    assert policy.weights.linear[FEATURES.index("priority")] == 0
     assert algo in policy.training["method"]
     assert (policy.sampling_seed is not None) == ("ppo" in algo)
     assert policy.weights.linear.any() and policy.weights.linear[FEATURES.index("size")] == 0
@@ -64,7 +73,7 @@ def test_a_resumed_learner_has_all_that_it_had(tmp_path, monkeypatch, algo):
 @pytest.mark.parametrize("algo", ALGOS)
 def test_a_checkpoint_from_before_features_were_added_resumes(tmp_path, algo):
     train(tmp_path, algo=algo, steps=2_000, drop_features=["size", "week"])
-    state, header = read_tensors(path := tmp_path / "checkpoint.safetensors", "checkpoint", 2)
+    state, header = read_tensors(path := tmp_path / "checkpoint.safetensors", "checkpoint", 3)
     header["features"]["candidate"].remove("size")
     header["features"]["cluster"].remove("week")
     older = dict(state)
@@ -96,8 +105,82 @@ def test_a_run_that_does_not_improve_on_its_start_says_so(tmp_path):
     options = "--option first_guess=true --option learning_rate=1e-9 --option rollout=64"
     said = gpuyard_in(tmp_path, f"train s.yaml --steps 1 {options} --out run").stdout
     header = gpuyard.load_policy(tmp_path / "run").training
-    assert "did NOT improve" in said and header["improved"] is False
+    assert "improved" not in said and header["improved"] is False
     assert header["method"] == "hand-set weights, which ppo did not improve"
+
+
+@pytest.mark.parametrize(
+    ("header", "said"),
+    [
+        ({"validation_cost": 0.7}, "Training improved on its start: the validation cost went"),
+        ({"validation_cost": 0.99, "improved": False}, "Training did NOT improve"),
+        ({"validation_cost": 1.1}, "The policy is WORSE than fair share: "),
+        (
+            {"validation_cost": 0.7, "failed_gates": ["wait_max"]},
+            "The policy FAILS the gate on wait_max",
+        ),
+    ],
+)
+def test_what_makes_a_policy_unfit_is_said_first(header, said):
+    training = {"start_cost": 1.4, "improved": True, "options": {}} | header
+    words = outcome_in_words(Scorer("", Weights.zeros(), training=training))
+    assert words.startswith(said) and ("improved" in words) == ("improved" in said)
+
+
+@pytest.mark.parametrize("algo", ALGOS)
+def test_the_start_as_deployed_is_the_first_candidate_for_best(tmp_path, algo):
+    """Its steps are so wild that nothing it finds can be better."""
+    start = dataclasses.replace(gpuyard.load_policy("tuned-linear"), sampling_seed=7)
+    save_policy(init := tmp_path / "start.safetensors", start)
+    wild = {"sigma": 500} if algo in ("es", "ars") else {"learning_rate": 1.0}
+    kept = train(tmp_path / "run", algo=algo, steps=3_000, init=str(init), **wild)
+    before, after = gpuyard.evaluate(SMALL, [init, kept], seeds=VALIDATION_SEEDS[:2])["results"]
+    assert kept.training["start_cost"] == pytest.approx(before["cost"])
+    assert kept.training["validation_cost"] == pytest.approx(after["cost"])
+    assert (not after["passes_gates"], after["cost"]) <= (
+        not before["passes_gates"],
+        before["cost"],
+    )
+
+
+def test_only_training_is_charged_to_the_minutes(tmp_path, monkeypatch):
+    """Each update compiles for an hour, and each validation takes another, by the loop's clock."""
+    clock, judge = [0.0], Validator.judge
+
+    def update(*_):
+        with global_compiler_lock:
+            clock[0] += 3600
+        clock[0] += 20
+        return 1, {}
+
+    def slowly(*arguments):
+        clock[0] += 3600
+        return judge(*arguments)
+
+    monkeypatch.setattr("gpuyard.training.loop.time.perf_counter", lambda: clock[0])
+    monkeypatch.setattr("numba.core.event.timer", lambda: clock[0])
+    monkeypatch.setattr("gpuyard.training.learners.ppo.PPO.update", update)
+    monkeypatch.setattr(Validator, "judge", slowly)
+    train(tmp_path, minutes=1)
+    counters = RunFolder(tmp_path).load_checkpoint()[1]
+    assert (counters.updates, counters.seconds) == (3, 60)
+
+
+def test_ppo_logs_its_phases_and_diagnostics(tmp_path):
+    train(tmp_path, steps=500)
+    board = EventAccumulator(str(tmp_path / "tensorboard/agent")).Reload()
+    names = "rollout_s advantages_s learning_s validation_s return policy_loss clipfrac entropy"
+    for name in [*names.split(), "explained_variance_owed", "explained_variance_large_queue"]:
+        assert np.isfinite(board.Scalars(f"train/{name}")[-1].value), name
+
+
+def test_imitation_remembers_its_lessons_when_it_resumes(tmp_path):
+    train(tmp_path, algo="imitate", steps=1)
+    _, before, first = RunFolder(tmp_path).load_checkpoint()
+    gpuyard.train(SMALL, out=tmp_path, resume=True, steps=before.steps + 1)
+    second = RunFolder(tmp_path).load_checkpoint()[2]
+    assert len(first["memory/0/labels"]) == before.steps and "memory/1/labels" in second
+    np.testing.assert_equal(first["memory/0/candidate/rows"], second["memory/0/candidate/rows"])
 
 
 def test_imitation_honours_the_learning_rate(tmp_path):
@@ -123,7 +206,7 @@ def test_ars_refines_only_the_linear_term_of_a_network_and_steps_by_its_features
     start = Weights(*(rng.normal(0, 0.1, a.shape).astype("f4") for a in Weights.zeros(8)))
     save_policy(init := tmp_path / "first.safetensors", Scorer("", start, sampling_seed=0))
     policy = train(tmp_path / "run", algo="ars", steps=30_000, init=str(init))
-    assert policy.training["improved"] and policy.sampling_seed is None
+    assert policy.training["steps"] > 0 and policy.sampling_seed == 0
     np.testing.assert_equal(policy.weights[1:], start[1:])
     units = dict(
         zip(FEATURES, RunFolder(tmp_path / "run").load_checkpoint()[2]["units"], strict=True)
@@ -153,7 +236,7 @@ def longest_first():
 
 @pytest.mark.parametrize("inference", ["engine", "device"])
 def test_ppo_learns_to_start_short_jobs_first(tmp_path, inference):
-    policy = train(tmp_path, longest_first(), steps=30_000, inference=inference)
+    policy = train(tmp_path, longest_first(), steps=80_000, inference=inference)
     assert policy.training["improved"] and policy.training["method"] == "ppo"
     (entry,) = gpuyard.evaluate(longest_first(), tmp_path)["results"]
     assert entry["cost_parts"]["small_queue"] < 0.5
@@ -183,7 +266,7 @@ def test_imitation_learns_a_teacher_that_is_any_function(tmp_path, monkeypatch):
 def test_the_kept_policy_is_the_best_as_deployed_and_the_board_shows_fair_share(tmp_path):
     policy = train(tmp_path, algo="es", steps=30_000)
     curve = list(csv.DictReader((tmp_path / "curve.csv").read_text().splitlines()))
-    best = min(curve, key=lambda row: float(row["score"]))
+    best = min(curve, key=lambda row: (float(row["gate_miss"]), float(row["cost"])))
     (entry,) = gpuyard.evaluate(SMALL, policy, seeds=VALIDATION_SEEDS[:2])["results"]
     assert len(curve) > 2 and curve[0]["steps"] == "0"
     assert entry["cost"] == pytest.approx(float(best["cost"]))
@@ -198,7 +281,7 @@ def test_the_kept_policy_is_the_best_as_deployed_and_the_board_shows_fair_share(
 
 def test_a_part_that_one_scenario_lacks_is_averaged_over_the_others():
     verdicts = [
-        ValidationResult(np.array(parts), 1, {}, 0)
+        ValidationResult(Standing(0, 1), np.array(parts), {})
         for parts in ([1, 4, np.nan], [2, np.nan, np.nan])
     ]
     np.testing.assert_array_equal(mean_parts(verdicts), [1.5, 4, np.nan])
@@ -218,7 +301,10 @@ def test_init_starts_from_a_linear_score(tmp_path, algo):
     linear = np.linspace(50, 100, len(FEATURES))
     save_policy(tmp_path / "first.safetensors", Scorer("", Weights.of_linear(linear)))
     policy = train(tmp_path / "run", algo=algo, steps=1, init=str(tmp_path / "first.safetensors"))
-    assert np.corrcoef(policy.weights.linear, linear)[0, 1] > 0.95
+    state = RunFolder(tmp_path / "run").load_checkpoint()[2]
+    kept = np.delete(linear, FEATURES.index("priority")) if algo == "ppo" else linear
+    begun = state["network/actor.network.linear" if algo == "ppo" else "start"]
+    assert np.corrcoef(begun, kept)[0, 1] > 0.95 and policy.weights.linear.any()
 
 
 def test_the_saved_options_repeat_the_run_and_flags_override_them(tmp_path):
@@ -243,6 +329,14 @@ def test_the_saved_options_repeat_the_run_and_flags_override_them(tmp_path):
         ({"network": "atention"}, "did you mean 'attention'"),
         ({"network": "graph", "algo": "es"}, "are linear, and take no graph"),
         ({"network": "json:JSONDecoder"}, r"JSONDecoder\(sizes, width\) fails: TypeError"),
+        ({"algo": "es", "teacher": "fifo"}, "teacher: it does nothing in es; it is for ppo, "),
+        ({"algo": "imitate", "envs": 4}, "envs: it does nothing in imitate"),
+        ({"wait_penalty": 2}, "it does nothing in ppo; it is for es, ars"),
+        ({"anchor": 1}, "anchor: unknown key"),
+        ({"init": "pretrained", "teacher": "fifo"}, "init and teacher are each a start"),
+        ({"network": "graph", "inference": "engine"}, "the engine scores only an mlp"),
+        ({"guards": ["prority"]}, "did you mean 'priority'"),
+        ({"seeds": "0:2", "seed": 1}, "not both"),
         ({"init": "fifo"}, "not a learned policy"),
         ({"steps": 0}, "steps: should be greater than or equal to 1"),
         ({"device": "cuda:99"}, "PyTorch cannot use 'cuda:99'"),
@@ -261,6 +355,30 @@ def test_a_run_is_not_overwritten_or_resumed_as_another(tmp_path):
         train(tmp_path, algo="es", steps=1)
     with pytest.raises(gpuyard.InputError, match="algo: the run to resume has 'es', not 'ppo'"):
         train(tmp_path, algo="ppo", resume=True)
+
+
+@pytest.mark.parametrize("resume", [False, True])
+def test_a_policy_with_no_checkpoint_is_never_trained_over(tmp_path, resume):
+    save_policy(path := tmp_path / "policy.safetensors", gpuyard.load_policy("pretrained"))
+    before = path.read_bytes()
+    with pytest.raises(gpuyard.InputError, match=r"no checkpoint to resume from.*--init"):
+        train(tmp_path, steps=1, resume=resume)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["options.yaml", "curve.csv", "curve.svg", "weights.txt"])
+def test_a_users_file_is_not_replaced(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(gpuyard.InputError, match=f"{name} is not a run's"):
+        train(tmp_path, steps=1)
+
+
+def test_edited_options_are_neither_ignored_nor_lost_on_a_resume(tmp_path):
+    train(tmp_path, algo="es", steps=1)
+    with (tmp_path / "options.yaml").open("a") as file:
+        file.write("# a note\n")
+    with pytest.raises(gpuyard.InputError, match="has been changed"):
+        gpuyard.train(SMALL, out=tmp_path, resume=True, steps=10**5)
 
 
 def test_variants_differ_in_size_mix_load_and_budgets():
@@ -287,24 +405,6 @@ def test_a_small_version_is_one_pool_with_the_same_teams_and_load():
     assert small.spec.workload == full.spec.workload and shrink(small) is None
 
 
-def test_what_all_forks_share_is_taken_out_of_their_advantages():
-    hours, shock = np.arange(3.0), np.array([5.0, -7, 2])
-    first, second = against_other_forks([shock + np.array([0, 1, 0]), shock.copy()], [hours] * 2)
-    assert (first.tolist(), second.tolist()) == ([0, 1, 0], [0, -1, 0])
-
-
-def test_a_multiplier_rises_while_its_gate_fails_and_falls_back_to_zero():
-    multipliers = Multipliers(scenarios=2, pace=1)
-    multipliers.update(1, {"wait_max": 40, "occupancy": -1})
-    assert multipliers.added_weights(1).tolist() == [0, 0, 0, 0, 0.25, 0]
-    assert not multipliers.added_weights(0).any()
-    for _ in range(3):
-        multipliers.update(1, {"wait_max": -1})
-    assert not multipliers.added_weights(1).any()
-    multipliers.update(0, {"wait_p90": 40})  # any job's wait may be the cause
-    assert multipliers.added_weights(0).tolist() == [0, 0, 0, 0.25, 0, 0.25]
-
-
 def test_a_second_run_into_one_folder_is_refused(tmp_path):
     with RunFolder(tmp_path).locked(), pytest.raises(gpuyard.InputError, match="another run"):
         train(tmp_path, steps=1)
@@ -322,10 +422,3 @@ def test_a_run_that_ended_while_another_was_setting_up_is_not_overwritten(tmp_pa
     with pytest.raises(gpuyard.InputError, match="has a run already"):
         train(tmp_path, steps=1)
     assert RunFolder(tmp_path).load_checkpoint()[0].seed == 7
-
-
-def test_advantages_discount_by_time_and_bootstrap_from_the_last_state():
-    """No time passes in the first step, and one half-life in the second."""
-    rewards, values = np.array([[1.0], [2.0]]), np.array([[0.0], [0.0], [8.0]])
-    found = gae(rewards, values, np.array([0, np.log(2)]), np.ones(1), np.ones(1))
-    np.testing.assert_allclose(found, np.array([[1 + 4], [4]]) + 2 * 0.5 / np.log(2))

@@ -5,8 +5,6 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from gpuyard.agents.devices import full_precision
-
 Inputs = Mapping[str, Tensor]
 
 
@@ -33,8 +31,7 @@ class MLP(nn.Module):
         first = torch.addmm(shared.index_select(0, obs["candidate_batch"]), rows, self.candidate)
         first = self.with_context(first.relu_(), obs)
         second = torch.addmm(self.second_bias, first, self.hidden).relu_()
-        with full_precision(rows.device):  # bfloat16 would round a score by a tenth or more
-            return second.to(rows.dtype) @ self.output + rows @ self.linear
+        return torch.addmv(rows @ self.linear, second, self.output)
 
     def with_context(self, candidates: Tensor, obs: Inputs) -> Tensor:
         """Between the two layers, a subclass adds what each candidate sees around it."""

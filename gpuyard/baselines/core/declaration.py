@@ -54,12 +54,14 @@ TRAITS = ("hold", "strict", "reservations", *OrderedSettings().traits())
 
 @dataclass(frozen=True, kw_only=True)
 class Baseline:
-    """`tuned` has the settings that `benchmarks/tuning.py` found, and enters `NAME-tuned`."""
+    """`tuned` has the settings that `benchmarks/tuning.py` found, and enters `NAME-tuned`.
+    With `predicts`, a job's estimate is predicted from the jobs that have finished."""
 
     name: str
     description: str
     settings: type[Settings] = Settings
     tuned: str | None = None
+    predicts: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ import numpy as np
 from gpuyard.baselines.core.declaration import TRAITS, Baseline, Hook, Settings
 from gpuyard.errors import InputError
 from gpuyard.scenarios.documents import Document
-from gpuyard.sim.jit.decorators import inline
+from gpuyard.sim.jit.rows import inline_as
 
 TUNED = "-tuned"
 
@@ -81,5 +81,4 @@ def _either(kind: int, own: Hook, other: Hook, name: str) -> Hook:
             return own(s, o, *arguments)
         return other(s, o, *arguments)
 
-    call.__name__ = call.__qualname__ = name  # machine code is linked by name
-    return inline(call)
+    return inline_as(name, call)

@@ -119,13 +119,8 @@ class Generator:
     ) -> pl.DataFrame:
         settings, count = self.settings, len(submit)
         funded, debug, spare = stream == FUNDED, stream == DEBUG, stream == SPARE
-        duration = np.where(
-            debug,
-            rng.uniform(SHORTEST, LONGEST_DEBUG, count),
-            self._durations(rng.standard_normal(count), gpus > self.host),
-        )
+        brief, normal = rng.uniform(SHORTEST, LONGEST_DEBUG, count), rng.standard_normal(count)
         error = rng.lognormal(settings.estimate_bias, settings.estimate_sigma, count)
-        estimate = np.ceil(np.minimum(duration * error, 365 * DAY))
         asked = rng.choice(settings.min_runtimes, count)
         sizes = np.array([pool.gpus for pool in self.pools])
         pool = rng.choice(len(sizes), count, p=sizes / self.gpus)
@@ -134,6 +129,11 @@ class Generator:
         types = pl.Series([*(pool.gpu.upper() for pool in self.pools), None], dtype=pl.String)
         teams = pl.Series(list(self.shares))
         users = pl.Series([f"{name}-{n}" for name in self.shares for n in range(USERS_PER_TEAM)])
+        user = team * USERS_PER_TEAM + rng.integers(USERS_PER_TEAM, size=count)
+        if settings.repetition:
+            normal = _with_habits(normal, user, gpus, settings.repetition, rng.spawn(1)[0])
+        duration = np.where(debug, brief, self._durations(normal, gpus > self.host))
+        estimate = np.ceil(np.minimum(duration * error, 365 * DAY))
         return pl.DataFrame(
             {
                 "id": np.arange(count),
@@ -141,9 +141,7 @@ class Generator:
                 "duration": np.ceil(duration),
                 "gpus": gpus,
                 "team": teams.gather(team),
-                "user": users.gather(
-                    team * USERS_PER_TEAM + rng.integers(USERS_PER_TEAM, size=count)
-                ),
+                "user": users.gather(user),
                 "min_runtime": np.select([funded, debug], [asked, LONGEST_DEBUG], 0),
                 "priority": funded & (rng.random(count) < settings.high_priority),
                 "kind": pl.Series(["batch", "debug"]).gather(debug.astype(int)),
@@ -155,3 +153,12 @@ class Generator:
                 ),
             }
         )
+
+
+def _with_habits(
+    normal: np.ndarray, user: np.ndarray, gpus: np.ndarray, part: float, rng: np.random.Generator
+) -> np.ndarray:
+    """The same distribution, with `part` of its variance shared by a user's jobs of one size."""
+    kinds, kind = np.unique(np.stack([user, gpus]), axis=1, return_inverse=True)
+    habits = rng.standard_normal(len(kinds.T))
+    return math.sqrt(part) * habits[kind] + math.sqrt(1 - part) * normal

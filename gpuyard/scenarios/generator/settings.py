@@ -25,6 +25,7 @@ class Generate(Model):
     unallocated_sizes: Sizes = {1: 45, 2: 17, 4: 14, 8: 24}
     duration_median: Span = 90 * MINUTE
     duration_sigma: Spread = 1.3
+    repetition: Fraction = 0
     estimated: Fraction = 1.0
     estimate_bias: float = Field(default=0.3, ge=-4, le=4)
     estimate_sigma: Spread = 0.7

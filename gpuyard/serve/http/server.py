@@ -31,6 +31,8 @@ def serve_http(
         raise InputError(f"--host: {host!r} is not an IP address") from None
     if not (loopback or token):
         raise InputError(f"--host: {host} is not loopback, so set a token in {TOKEN_VARIABLE}")
+    if decider.warning:
+        say(decider.warning)
     decider.rehearse()
     app = make_app(decider, token, say)
     # Otherwise a web page could reach it through a name that the page's owner points here.

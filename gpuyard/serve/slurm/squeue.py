@@ -96,6 +96,7 @@ def job_of(row: Row, nodes: Mapping[str, Node], largest_host: int) -> Job | None
         load=Load(math.ceil(gpus / width), cpus / width, memory / width),
         terms={"estimate": seconds_in(row["TimeLimit"]), "priority": -int(row["Nice"])},
     )
+    job.terms["user"] = row["UserID"]
     try:
         warning_of(row)
         job.declare(in_comment(row["Comment"]))

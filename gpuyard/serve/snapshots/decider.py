@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from concurrent.futures import Future
 from typing import Any
 
+from gpuyard.envs.guards import SAFEGUARDS
 from gpuyard.errors import InputError
 from gpuyard.policies import PolicyLike, load_policy
-from gpuyard.policies.policy import Baseline
+from gpuyard.policies.onnx_policy import OnnxPolicy
+from gpuyard.policies.policy import Baseline, is_learned
 from gpuyard.scenarios.documents import Document
 from gpuyard.serve.snapshots.passes import Pass
 from gpuyard.serve.snapshots.schema import FORMAT
@@ -53,21 +55,35 @@ class Decider:
         self._turn = threading.Lock()
         self._last: Future[dict[str, Any]] | None = None
 
+    @property
+    def warning(self) -> str | None:
+        """For a trained policy that lacks a guard which any site expects."""
+        lacked = [name for name in SAFEGUARDS if name not in self.policy.guards]
+        if not lacked or not (is_learned(self.policy) or isinstance(self.policy, OnnxPolicy)):
+            return None
+        harms = {"priority": "reverse priorities", "no-starvation": "starve a job"}
+        return (
+            f"Warning: {self.policy.name} lacks the guard{'s' * (len(lacked) > 1)} "
+            f"{' and '.join(lacked)}, so it may {' or '.join(map(harms.__getitem__, lacked))}."
+        )
+
     def rehearse(self) -> None:
+        restore(Document("snapshot", REHEARSAL), self.policy.predicts)
         for policy in (FALLBACK, "pretrained"):
             for max_evictions in (0, None):
                 decide(REHEARSAL, policy, max_evictions=max_evictions)
 
     def decide(self, snapshot: Any, max_evictions: int | None = None) -> dict[str, Any]:
-        restored = restore(Document("snapshot", snapshot))
+        document = Document("snapshot", snapshot)
+        restored = restore(document, self.policy.predicts)
         limit = math.inf if max_evictions is None else max_evictions
         policy, fallback = self.policy, None
         with self._turn:
             try:
-                decisions = self._in_time(Pass(restored.copy(), policy, limit))
+                decisions = self._in_time(Pass(restored, policy, limit))
             except (Exception, SystemExit) as error:  # a user's policy may raise anything
                 policy, fallback = FALLBACK, f"{policy.name}: {type(error).__name__}: {error}"
-                decisions = Pass(restored, policy, limit).play()
+                decisions = Pass(restore(document), policy, limit).play()
         now = int(restored.run.state.world["now"])
         return {
             "format": FORMAT,

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuyard.envs.view import View
 from gpuyard.errors import InputError
+from gpuyard.serve.snapshots.history import history_of
 from gpuyard.serve.snapshots.schema import FORMAT
 from gpuyard.sim.build.shapes import REQUEST
 from gpuyard.sim.run import Run
@@ -16,6 +17,7 @@ COPIED = (
     "id",
     "submit",
     "team",
+    "user",
     "min_runtime",
     "priority",
     "resumable",
@@ -40,8 +42,11 @@ def take_snapshot(view: View) -> dict[str, Any]:
     for job, row, seen in zip(
         run.jobs.select(COPIED)[live.job].to_dicts(), rows, live, strict=True
     ):
+        own = view._state.predictions[seen.job]
+        stated = max(0, own["stated"] - own["done"]) if own["trust"] else row["estimate"]
         job |= {
-            "estimate": float(row["estimate"]) or None,
+            "estimate": float(stated) or None,
+            "work_done": float(own["done"]) or None,
             "queued_since": int(row["queued_since"]),
             "has_run": bool(row["first_start"] != NONE),
             "evictable": False if row["pinned"] else None,
@@ -76,6 +81,7 @@ def take_snapshot(view: View) -> dict[str, Any]:
             for name, host in zip(names, hosts, strict=True)
         ],
         "jobs": jobs,
+        "history": history_of(run, live.job),
         "holds": [
             {
                 "job": run.jobs["id"][holder],

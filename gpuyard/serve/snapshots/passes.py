@@ -24,6 +24,7 @@ class Pass:
     def __init__(self, restored: Restored, policy: Policy, max_evictions: float = math.inf) -> None:
         self.restored, self.policy, self.max_evictions = restored, policy, max_evictions
         self.run, self.state = restored.run, restored.run.state
+        policy.take_charge(self.run)
         self.ids: list[str] = self.run.jobs["id"].to_list()
         self.starts: list[dict[str, Any]] = []
         self.evictions: list[dict[str, Any]] = []
@@ -54,7 +55,15 @@ class Pass:
             return baseline_move(state, policy.name), f"it is next in the order of {policy.name}"
         if not find_candidates(state, MAX_CANDIDATES):
             return NO_MOVE, ""
-        state.world["can_wait"] = self.restored.may_wait or bool(self.starts)
+        overdue = state.world["must_move"]
+        state.world["can_wait"] = (self.restored.may_wait or bool(self.starts)) and not overdue
+        if policy.guards and state.world["candidate_count"] + state.world["can_wait"] == 1:
+            why = (
+                "it is fair share's move, and a job is overdue"
+                if overdue
+                else "it is the only move"
+            )
+            return state.candidates[0].item()[:4], why
         observation, count = (
             observe(self.run, LOOK, MAX_CANDIDATES)[0],
             int(state.world["candidate_count"]),

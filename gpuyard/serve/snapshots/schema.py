@@ -65,6 +65,7 @@ class Job(TypedDict, total=False):
     submit: Required[Time]
     gpus: Required[Annotated[float, Field(gt=0, le=MAX_GPUS)]]
     team: str
+    user: str | None
     min_runtime: Seconds | None
     estimate: Seconds | None
     priority: Annotated[int, Field(ge=-MAX_PRIORITY, le=MAX_PRIORITY)]
@@ -81,10 +82,21 @@ class Job(TypedDict, total=False):
     time_limit: Annotated[int, Field(ge=1, le=LONGEST)] | None
     queued_since: Time
     has_run: bool
+    work_done: Seconds
     held_at: Time | None
     on: list[str]
     start: Time
     evictable: bool
+
+
+@strict
+class Finished(TypedDict, total=False):
+    end: Required[Time]
+    gpus: Required[Annotated[float, Field(gt=0, le=MAX_GPUS)]]
+    duration: Required[Annotated[float, Field(gt=0, le=LONGEST)]]
+    team: str
+    user: str | None
+    estimate: Seconds | None
 
 
 class Hold(TypedDict):
@@ -115,3 +127,4 @@ class Snapshot(Model):
     host_sets: dict[Text, list[Text]] = Field({}, max_length=MAX_HOST_SETS)
     jobs: list[Job] = Field([], max_length=MAX_JOBS)
     holds: list[Hold] = []
+    history: list[Finished] = Field([], max_length=MAX_JOBS)

@@ -1,11 +1,9 @@
 """A snapshot, checked and turned into the engine's state at that instant."""
 
-import copy
-import dataclasses
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,6 +16,7 @@ from gpuyard.scenarios.documents import Document, Place
 from gpuyard.scenarios.durations import LONGEST, WEEK
 from gpuyard.scenarios.jobs import COLUMNS, DEFAULT_TEAM, complete
 from gpuyard.scenarios.spec import MAX_POOLS, Spec
+from gpuyard.serve.snapshots.history import predict_from
 from gpuyard.serve.snapshots.schema import Host, Job, Snapshot
 from gpuyard.serve.snapshots.to_state_kernels import PLACE, resume
 from gpuyard.sim.build.initial_state import build_state
@@ -33,7 +32,7 @@ LONE_SURROGATE = re.compile(r"[\ud800-\udfff]")  # JSON can spell one
 MAX_BARS = 100_000_000
 JOB_COLUMNS: dict[str, Any] = {
     **{name: kind for name, kind in COLUMNS.items() if name in Job.__annotations__},
-    **dict.fromkeys(("min_runtime", "estimate"), pl.Float64),
+    **dict.fromkeys(("min_runtime", "estimate", "work_done"), pl.Float64),
     **dict.fromkeys(("queued_since", "held_at", "start"), pl.Int64),
     "host_set": pl.String,
     **dict.fromkeys(("has_run", "evictable"), pl.Boolean),
@@ -46,13 +45,9 @@ class Restored:
     host_names: list[str]  # the snapshot's, in the engine's order
     may_wait: bool
 
-    def copy(self) -> Self:
-        run = dataclasses.replace(self.run, state=copy.copy(self.run.state))
-        return dataclasses.replace(self, run=run)
 
-
-def restore(document: Document) -> Restored:
-    return _Restorer(document).restore()
+def restore(document: Document, predicts: bool = False) -> Restored:
+    return _Restorer(document).restore(predicts)
 
 
 class _Restorer:
@@ -63,7 +58,7 @@ class _Restorer:
         self.table = self._job_table()
         self.numbers = np.argsort(self.table["row"].to_numpy())  # by row in the snapshot
 
-    def restore(self) -> Restored:
+    def restore(self, predicts: bool) -> Restored:
         snapshot, scenario = self.snapshot, self._scenario()
         if snapshot.since > snapshot.now:
             raise self.error(("since",), "it is after now")
@@ -76,6 +71,10 @@ class _Restorer:
         jobs["first_start"] = np.where(self.table["has_run"].fill_null(False), 0, NONE)
         jobs["held_at"] = self.table["held_at"].fill_null(NONE).to_numpy()
         jobs["start"] = self.table["start"].fill_null(0).to_numpy()
+        state.predictions["done"] = done = self.table["work_done"].fill_null(0).to_numpy()
+        state.predictions["stated"] += done * (jobs["estimate"] > 0)
+        if predicts:
+            predict_from(state, self.table, snapshot.history)
         self._bar_hosts()
         jobs["status"][state.groups["pools"][jobs["group"]] == 0] = records.REJECTED
         resume(state, self._places(), self._usage(scenario))
@@ -114,7 +113,9 @@ class _Restorer:
             pl.col("min_runtime").ceil(), duration=LONGEST, preemptible="evictable"
         )
         table = complete(asked, snapshot.rules).with_columns(
-            *table.select("row", "estimate", "held_at", "start", "host_set", "has_run"),
+            *table.select(
+                "row", "estimate", "held_at", "start", "host_set", "has_run", "work_done"
+            ),
             pl.col("gpu_types").str.to_uppercase(),
             queued_since=table["queued_since"].fill_null(table["submit"]).clip(0, snapshot.now),
         )

@@ -1,11 +1,10 @@
 """The sums over time behind the measures and the losses. The warm-up is left out of them."""
 
-import numpy as np
-
-from gpuyard.scenarios.durations import HOUR, WEEK
+from gpuyard.scenarios.durations import WEEK
+from gpuyard.sim.accounting.losses import accrue_losses
 from gpuyard.sim.accounting.usage import count_charged
-from gpuyard.sim.jit.decorators import entry, inline, kernel
-from gpuyard.sim.tables.records import DEBUG, LARGE, SMALL, UNALLOCATED
+from gpuyard.sim.jit.decorators import inline, kernel
+from gpuyard.sim.tables.records import LARGE, UNALLOCATED
 from gpuyard.sim.tables.state import State
 
 
@@ -83,10 +82,8 @@ def settle_week(s: State) -> None:
 @kernel
 def _accrue(s: State, seconds: float) -> None:
     world = s.world
-    world.queued_time[DEBUG] += world.queued_jobs[DEBUG] * seconds
-    world.queued_time[SMALL] += world.queued_jobs[SMALL] * seconds
-    for gang in range(2):
-        world.large_queued_time[gang] += world.large_queued[gang] * seconds
+    accrue_losses(s, seconds)
+    world.large_jobs_queued_time += world.queued_jobs[LARGE] * seconds
     seconds /= world.unit  # the other levels are in GPUs
     world.available_time += world.available * seconds
     world.occupied_time += world.occupied * seconds
@@ -94,7 +91,6 @@ def _accrue(s: State, seconds: float) -> None:
     world.demand_time += world.demand * seconds
     if world.funded_queued > 0:
         world.fragmented_time += (world.available - world.occupied) * seconds
-    world.queued_time[LARGE] += world.queued_gpus[LARGE] * seconds
     shortfall = 0.0
     available = world.available
     for index in range(1, len(s.branches)):
@@ -103,14 +99,3 @@ def _accrue(s: State, seconds: float) -> None:
         team.week_delivered += team.running * seconds
         shortfall += max(0.0, team.week_owed - team.week_delivered)
     world.open_shortfall = shortfall
-
-
-@entry
-def read_losses(s: State, out: np.ndarray) -> None:
-    """The five losses so far, in the order of `LOSSES`, in hours or GPU-hours."""
-    world = s.world
-    idle = world.available_time - world.occupied_time
-    out[0] = (world.closed_shortfall + world.open_shortfall) / HOUR
-    out[1] = (idle + world.startup_time + world.lost_time) / HOUR
-    for job_class in range(3):
-        out[2 + job_class] = world.queued_time[job_class] / HOUR

@@ -11,11 +11,12 @@ from gpuyard.scenarios.cluster import Pool
 from gpuyard.scenarios.durations import HOUR, WEEK
 from gpuyard.scenarios.failures import Outage
 from gpuyard.scenarios.spec import Spec
+from gpuyard.sim.accounting.losses import LOSSES
 from gpuyard.sim.build.budgets import budget_tables, tightest_caps
 from gpuyard.sim.build.bundles import bundle_tables
 from gpuyard.sim.build.capacity import resize_table
 from gpuyard.sim.build.groups import group_tables, with_groups
-from gpuyard.sim.build.jobs import job_rows, term_tables
+from gpuyard.sim.build.jobs import job_rows, prediction_tables, term_tables
 from gpuyard.sim.build.shapes import thousandths
 from gpuyard.sim.tables.host_index import KINDS
 from gpuyard.sim.tables.records import NEVER, NONE, OUTAGE, OUTAGES, new_table
@@ -47,7 +48,7 @@ def build_state(
         "timers": new_table("timers", len(table) + len(hosts), place=NONE),
         "outages": np.array([o._replace(kind=OUTAGES.index(o.kind)) for o in outages], OUTAGE),  # type: ignore[arg-type]
     }
-    tables |= bundle_tables(table, tables)
+    tables |= bundle_tables(table, tables) | prediction_tables(table, tables["jobs"])
     levels = int(pools["gpus_per_host"].max()).bit_length()
     tables["host_bits"] = np.full(KINDS * levels * math.ceil(len(hosts) / 64), -1, np.int64)
     tables["refusals"] = new_table("refusals", levels * len(pools), made_at=NONE)
@@ -65,6 +66,7 @@ def build_state(
         "victims": slots,
         "served": len(spec.services) * math.ceil((spec.horizon or 0) / HOUR),
         "sizes": MAX_SIZE + 2,
+        "accrued": len(LOSSES),
     }
     tables |= {name: new_table(name, length) for name, length in lengths.items()}
     return State(tables | {"worlds": _world(spec, tables, margin)})
@@ -138,6 +140,7 @@ def _world(spec: Spec, tables: dict[str, np.ndarray], log_margin: int) -> np.nda
         cpu_seats=spec.cpu_hosts.hosts * spec.cpu_hosts.sessions_per_host if spec.cpu_hosts else 0,
         warmup=spec.warmup,
         horizon=spec.horizon or NEVER,
+        pause=NEVER,
         unit=spec.unit,
         gpus=pools["gpus"].sum(),
         available=pools["gpus"].sum(),

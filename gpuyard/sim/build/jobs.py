@@ -35,6 +35,24 @@ def job_rows(spec: Spec, table: pl.DataFrame, needs: np.ndarray) -> np.ndarray:
     )
 
 
+def prediction_tables(table: pl.DataFrame, jobs: np.ndarray) -> dict[str, np.ndarray]:
+    """A history for each user, or else team, and size. They are numbered as they first appear, so
+    more jobs at the end of a table change no number."""
+    owners = jobs["team"].astype(np.int64)
+    if table["user"].count():
+        users = _filled(table["user"].rank("dense"), 0).astype(np.int64)
+        owners = np.where(users > 0, -users, owners)
+    keys = owners * 2**32 + np.round(jobs["exact_gpus"] * 1000).astype(np.int64)
+    _, first, numbers = np.unique(keys, return_index=True, return_inverse=True)
+    history = first.argsort().argsort()[numbers]
+    return {
+        "predictions": new_table(
+            "predictions", len(jobs), history=history, stated=jobs["estimate"]
+        ),
+        "histories": new_table("histories", len(first)),
+    }
+
+
 def _filled(column: pl.Series, default: int) -> np.ndarray:
     if not column.count():  # a query costs more than a small run
         return np.full(len(column), default)

@@ -106,6 +106,8 @@ class Redrawer:
             **future_outages.tables(self.scenario.spec, state, end, rng),
             jobs=count,
             heap=count,
+            predictions=count,
+            histories=template.histories,
             terms=count if len(template.terms) else 0,
             timers=count + len(state.hosts),
             links=0 if dependencies is None else dependencies["job"].to_numpy().astype(SHORT),
@@ -220,7 +222,7 @@ def _fill(
     fork.world.capped = template.world.capped
     _copy_groups(fork, s, group_numbers)
     for j in range(arrived):
-        fork.jobs[j], fork.heap[j] = s.jobs[j], s.heap[j]
+        fork.jobs[j], fork.heap[j], fork.predictions[j] = s.jobs[j], s.heap[j], s.predictions[j]
         job = fork.jobs[j]
         job.group = group_numbers[job.group]
         if len(fork.limits) > 0 and job.status in (DISPATCHED, RUNNING):
@@ -228,6 +230,9 @@ def _fill(
     for at in range(len(rows)):
         fork.jobs[arrived + at] = template.jobs[rows[at]]
         fork.jobs[arrived + at].submit += shifts[at]
+        fork.predictions[arrived + at] = template.predictions[rows[at]]
+    for at in range(len(s.histories)):
+        fork.histories[at] = s.histories[at]
     if len(fork.terms) > 0:
         _copy_terms(fork, s, template, rows, shifts)
     for at in range(s.world.candidate_count):

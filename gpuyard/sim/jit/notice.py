@@ -1,4 +1,4 @@
-"""A call when compiling starts, so that a command can explain the pause."""
+"""Word of compiling, so that a command can explain the pause, or leave it out of a timing."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -22,3 +22,8 @@ class _FirstCompile(event.Listener):
 
 def on_first_compile(callback: Callable[[], None]) -> AbstractContextManager[Any]:
     return event.install_listener("numba:compile", _FirstCompile(callback))
+
+
+def timing_compiler(callback: Callable[[float], None]) -> AbstractContextManager[Any]:
+    """If the block compiles or loads machine code, `callback` gets the seconds that this took."""
+    return event.install_timer("numba:compiler_lock", callback)

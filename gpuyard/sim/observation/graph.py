@@ -10,7 +10,7 @@ from gpuyard.sim.accounting.usage import entitlement, usage
 from gpuyard.sim.jit.decorators import entry, inline, kernel
 from gpuyard.sim.observation.candidates import move_at
 from gpuyard.sim.observation.features import CANDIDATE_FEATURES
-from gpuyard.sim.observation.features.terms import saturate
+from gpuyard.sim.observation.features.terms import rank_in_team, saturate
 from gpuyard.sim.observation.visible import count_live_jobs, list_live_jobs
 from gpuyard.sim.rules.holds import ready_time
 from gpuyard.sim.rules.moves import victims_of
@@ -51,6 +51,7 @@ JOB_FEATURES = {
     "protection": "the protected time that it would get, or has left, half at 2 h",
     "time_left": "its estimate, or the time to its estimated end, half at 2 h",
     "no_estimate": "1 if it has no estimate",
+    "priority_rank": "its team's waiting priorities below its own, less those above, half at 1",
 }
 TEAM_FEATURES = {
     "share": "its share of the cluster",
@@ -194,6 +195,7 @@ def _describe_job(s: State, j: int, row: np.ndarray) -> None:
     row[8] = saturate(float(max(0, now - since)), HOUR / 2)
     row[9] = saturate(float(protection), 2 * HOUR)
     row[10], row[11] = saturate(left, 2 * HOUR), job.estimate == 0
+    row[12] = rank_in_team(s, j)
 
 
 @kernel

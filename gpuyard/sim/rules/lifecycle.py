@@ -5,6 +5,7 @@ import math
 from gpuyard.sim.accounting.budgets import count_placed, is_capped
 from gpuyard.sim.accounting.capacity import withhold
 from gpuyard.sim.accounting.end_times import estimated_end, seconds_for, set_end
+from gpuyard.sim.accounting.predictions import predict
 from gpuyard.sim.accounting.totals import count_demand, count_queued, count_running, measured
 from gpuyard.sim.accounting.usage import charge
 from gpuyard.sim.extensions.dependencies import block, tell_dependants
@@ -165,7 +166,7 @@ def stop(s: State, j: int, ending: int) -> None:
         _leave(s, j, FAILED if ending == BY_FAILURE else PREEMPTED)
     else:
         if begun:
-            count_queued(s, j, 1)
+            _begin_wait(s, j)
         _wait(s, j)
 
 
@@ -186,6 +187,13 @@ def take_down(s: State, h: int) -> None:
 
 
 @kernel
+def _begin_wait(s: State, j: int) -> None:
+    count_queued(s, j, 1)
+    if s.world.predicts:
+        predict(s, j)
+
+
+@kernel
 def _wait(s: State, j: int) -> None:
     job = s.jobs[j]
     enqueue(s, j)
@@ -199,7 +207,7 @@ def _wait(s: State, j: int) -> None:
 @kernel
 def _ask(s: State, j: int) -> None:
     count_demand(s, j, 1)
-    count_queued(s, j, 1)
+    _begin_wait(s, j)
     _wait(s, j)
     if len(s.terms) > 0:
         s.terms[j].asks = True

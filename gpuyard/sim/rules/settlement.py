@@ -1,6 +1,7 @@
 """A stay that ends, split into start-up, checkpoints, work kept and time lost."""
 
 from gpuyard.sim.accounting.checkpoints import kept_seconds, worked_in
+from gpuyard.sim.accounting.predictions import remember
 from gpuyard.sim.accounting.totals import count_running, measured
 from gpuyard.sim.extensions.services import count_served
 from gpuyard.sim.extensions.time_slices import work_by
@@ -38,6 +39,10 @@ def settle_stay(s: State, j: int, ending: int) -> None:
         world.work_done += job.exact_gpus * work * counted / kept
     job.worked += worked
     job.work -= work
+    own = s.predictions[j]
+    own.done += work
+    if ending == BY_FINISH:
+        remember(s.histories[own.history], own.done, own.stated)
     # A job that has outlived its estimate has none.
     job.estimate = job.estimate - work if job.estimate - work > 1e-6 else 0.0
     if ending == BY_EVICTION:

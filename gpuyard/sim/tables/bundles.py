@@ -12,7 +12,7 @@ from typing import Any
 
 from gpuyard.sim.jit.decorators import inline, kernel
 from gpuyard.sim.tables.estimate_heap import is_shorter
-from gpuyard.sim.tables.records import NEVER, NONE
+from gpuyard.sim.tables.records import NEVER, NONE, UNALLOCATED
 from gpuyard.sim.tables.state import State
 
 
@@ -20,6 +20,28 @@ from gpuyard.sim.tables.state import State
 def waiting_family(s: State, index: int) -> int:
     """The root of one of the `world.family_count` families with jobs, in the order of groups."""
     return s.bundles[index].active
+
+
+@kernel
+def funded_families(s: State, team: int) -> tuple[int, int]:
+    """The range of a team's waiting families of funded jobs. Their priorities fall."""
+    first, end = 0, s.world.family_count
+    while first < end:
+        middle = (first + end) >> 1
+        if _owner(s, middle) < team:
+            first = middle + 1
+        else:
+            end = middle
+    while end < s.world.family_count and _owner(s, end) == team:
+        end += 1
+    return first, end
+
+
+@inline
+def _owner(s: State, index: int) -> int:
+    """A waiting family's team. The unallocated ones come after all teams."""
+    group = s.groups[s.bundles[waiting_family(s, index)].first]
+    return NEVER if group.job_class == UNALLOCATED else group.team
 
 
 @inline

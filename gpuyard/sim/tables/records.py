@@ -54,8 +54,6 @@ CLASSES = ("debug", "small", "large", "unallocated")
 DEBUG, SMALL, LARGE, UNALLOCATED = range(len(CLASSES))
 LARGE_GPUS = 8
 
-LOSSES = ("owed", "waste", "debug_queue", "small_queue", "large_queue")
-
 VERBS = ("wait", "start", "take_over", "hold")
 WAIT, START, TAKE_OVER, HOLD = range(len(VERBS))
 
@@ -129,6 +127,10 @@ WORLD = _record(
     capped=FLAG,  # by a budget's `max_gpus`, or by `limits`
     per_pool=FLAG,
     has_rare_features=FLAG,  # whether any of the rarer features can be other than 0
+    # What the policy that is playing asks for.
+    guards=INT,  # a bit for each
+    predicts=FLAG,
+    pause=INT,  # an agent is given no decision from this time on
     # The clock, and how much of each table is in use.
     done=FLAG,
     now=INT,
@@ -152,6 +154,9 @@ WORLD = _record(
     decisions=INT,
     can_wait=FLAG,
     fair_share_waits=FLAG,
+    # By the guard `no-starvation`: waiting is not allowed, or only fair share's move is.
+    must_move=FLAG,
+    handed_over=FLAG,
     as_listed=FLAG,  # the plan being made takes only funded victims with an `eviction_order`,
     listed_end=INT,  # and no host that is reserved before this
     turns=INT,  # a guess at how many offers of each team fill the list of candidates
@@ -192,8 +197,7 @@ WORLD = _record(
     busy_time=REAL,
     unallocated_kept_time=REAL,
     work_done=REAL,
-    queued_time=(REAL, 3),
-    large_queued_time=(REAL, 2),
+    large_jobs_queued_time=REAL,
     closed_shortfall=REAL,
     open_shortfall=REAL,
     longest_wait=INT,
@@ -269,6 +273,18 @@ TERMS = _record(
     busy=REAL,
     memory_used=REAL,
 )
+
+# What a job's duration is predicted from. Work is in seconds at speed 1.
+PREDICTION = _record(
+    history=SHORT,
+    trust=np.float32,  # in its estimate, if that is a prediction, and otherwise 0
+    stated=REAL,  # its own estimate of all its work; 0 when unknown
+    done=REAL,  # the work that its stays have kept
+)
+
+# The last jobs that finished, of one user and size, in a ring.
+REMEMBERED = 5
+HISTORY = _record(count=INT, work=(REAL, REMEMBERED), stated=(REAL, REMEMBERED))
 
 HOST = _record(
     free=SHORT,  # negative while its jobs have more GPUs than a resize has left it
@@ -489,6 +505,9 @@ TABLES = {
     "worlds": WORLD,
     "jobs": JOB,
     "terms": TERMS,
+    "predictions": PREDICTION,
+    "histories": HISTORY,
+    "accrued": np.dtype(REAL),  # for each loss, the sum over the measured time of its rate
     "links": np.dtype(SHORT),
     "hosts": HOST,
     "pools": POOL,

@@ -29,14 +29,20 @@ class State:
         self.world: Any = self.worlds[0]
         self.cache: dict[str, Any] = {}
 
-    def fork(self, **tables: np.ndarray | int) -> Self:
+    def fork(
+        self, log_end: int | None = None, spare: Self | None = None, /, **tables: np.ndarray | int
+    ) -> Self:
         """A copy that goes on by itself. Its log begins where the usage window does.
 
         `tables` replace some of its own: an array is copied, and a length is left to be filled.
+        With `log_end`, the log's entries from that one on are left out. It takes over the memory
+        of a `spare` fork, which must not be used again.
         """
-        log = self.log[self.world["log_expired"] : self.world["log_count"]]
+        log = self.log[: self.world["log_count"]][self.world["log_expired"] : log_end]
         sources = {name: vars(self)[name] for name in TABLES if name not in CONSTANT}
-        fork = self._with_copies(sources | {"log": 2 * len(log) + self._log_slack()} | tables)
+        fork = self._with_copies(
+            sources | {"log": 2 * len(log) + self._log_slack()} | tables, spare
+        )
         _bytes(fork.log[: len(log)])[:] = _bytes(log)
         fork.world["log_expired"], fork.world["log_count"] = 0, len(log)
         fork.cache = {} if tables else self.cache
@@ -45,13 +51,15 @@ class State:
     def _log_slack(self) -> int:
         return max(LEAST_LOG_SLACK, 2 * int(self.world["log_margin"]))
 
-    def _with_copies(self, sources: Mapping[str, np.ndarray | int]) -> Self:
+    def _with_copies(self, sources: Mapping[str, np.ndarray | int], spare: Self | None) -> Self:
         """In one block, which the allocator hands out again. Fresh pages cost more than a copy."""
         lengths = {name: n if isinstance(n, int) else len(n) for name, n in sources.items()}
         sizes = [length * TABLES[name].itemsize for name, length in lengths.items()]
-        block = np.empty(sum(sizes) + CACHE_LINE * (len(sizes) + 1), np.uint8)
+        needed = sum(sizes) + CACHE_LINE * (len(sizes) + 1)
+        if spare is None or len(block := spare._block) < needed:
+            block = np.empty(needed + needed // 4 * (spare is not None), np.uint8)
         fork, start = object.__new__(type(self)), block.ctypes.data
-        vars(fork).update(vars(self))
+        vars(fork).update(vars(self), _block=block)
         directory, at = self._directory.tolist(), -start % CACHE_LINE
         for (name, length), size in zip(lengths.items(), sizes, strict=True):
             vars(fork)[name] = np.ndarray(length, TABLES[name], block, at)
@@ -72,7 +80,7 @@ class State:
 
     def grow_log(self) -> None:
         """Kernels cannot allocate, so they stop when the log is nearly full, for this."""
-        if self.world["log_count"] + self.world["log_margin"] > len(self.log):
+        if self.world["log_count"] + 2 * self.world["log_margin"] > len(self.log):
             self.attach("log", np.concatenate([self.log, np.zeros_like(self.log)]))
 
     def attach(self, name: str, table: np.ndarray) -> None:

@@ -5,10 +5,33 @@ clock. Each cost has its own head, since some show their consequences sooner tha
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from gpuyard.sim.jit.decorators import entry
+
+
+class Fork(NamedTuple):
+    """A row for each of its decisions, and one for the state in which it stopped."""
+
+    hours: np.ndarray
+    costs: np.ndarray  # so far, for each head
+    values: np.ndarray  # of the rewards to come, for each head
+
+
+def estimate_advantages(
+    forks: Sequence[Fork], discount_hours: np.ndarray, credit_hours: np.ndarray
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """For the forks of one episode, which stop at one time: each decision's advantage, and its
+    return for each head."""
+    by_head = [
+        gae(-np.diff(costs, axis=0), values, np.diff(hours), discount_hours, credit_hours)
+        for hours, costs, values in forks
+    ]
+    returns = [fork.values[:-1] + own for fork, own in zip(forks, by_head, strict=True)]
+    totals = [own.sum(axis=1) for own in by_head]
+    return against_other_forks(totals, [fork.hours for fork in forks]), returns
 
 
 @entry
@@ -47,8 +70,10 @@ def against_other_forks(
     This is the input-dependent baseline of Mao et al. (ICLR 2019). It does not depend on the fork's
     own actions, so it takes out noise and adds no bias.
     """
-    forks, result = list(zip(advantages, hours, strict=True)), []
-    for own, times in forks:
-        others = [np.interp(times, at, each, right=0) for each, at in forks if each is not own]
+    # Where a fork stops, it has no advantage left.
+    curves = [(at, np.append(own, 0)) for at, own in zip(hours, advantages, strict=True)]
+    result = []
+    for fork, own in enumerate(advantages):
+        others = [np.interp(hours[fork][:-1], *c) for at, c in enumerate(curves) if at != fork]
         result.append(own - np.mean(others, axis=0) if others else own)
     return result

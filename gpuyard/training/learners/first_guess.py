@@ -20,7 +20,6 @@ FIRST_GUESS = {
     "pool_fraction": 13,
     "long_wait": 8,
     "estimate": -3,
-    "priority": -1,
     "requeued": -2,
     "backlog": 2,
     "team_usage": -6,

@@ -22,13 +22,15 @@ from gpuyard.policies.policy import Learned
 from gpuyard.scenarios.seeds import TRAINING_SEEDS
 from gpuyard.sim.observation.features import CLUSTER_COLUMNS
 from gpuyard.training.learner import Arrays, LearnerContext
-from gpuyard.training.learners.imitate import imitate_briefly, new_actor
+from gpuyard.training.learners.imitate import imitate_briefly
+from gpuyard.training.learners.starts import new_actor
 from gpuyard.training.learners.torch_state import export_state, import_state
+from gpuyard.training.options import MaskableOptions
 from gpuyard.training.rollouts.batches import Decisions
-from gpuyard.training.rollouts.tables import Table, Tables, graph_tables, join
+from gpuyard.training.rollouts.device import policy_of
+from gpuyard.training.rollouts.tables import PackedRows, Tables, graph_tables, join
 
-# It stores every observation with its padding, so its rollouts are kept short.
-MAX_CANDIDATES, LONGEST_ROLLOUT, VALUE_WIDTH = 64, 256, 64
+MAX_CANDIDATES, VALUE_WIDTH = 64, 64
 STEP_NUMBERS = 2**20  # they wrap around, since SB3 holds them in single precision
 
 
@@ -69,7 +71,7 @@ class WithGraphs(VecEnvWrapper):
         live = observation["action_mask"][:, 1:] > 0
         rows = observation["candidates"].reshape(*live.shape, -1)[live]
         addresses = np.array([each.run.state.address for each in self.batch._episodes()])
-        candidates = {"candidate": Table(rows, live.sum(axis=1))}
+        candidates = {"candidate": PackedRows(rows, live.sum(axis=1))}
         self.steps[step], self.joined = candidates | graph_tables(addresses, self.reads), {}
         numbers = [(step, env) for env in range(self.num_envs)]
         return observation | {"decision": np.array(numbers, np.float32)}
@@ -89,7 +91,7 @@ class Scores(BaseFeaturesExtractor):
         if len(owner):
             tables, picked = self.env.tables(observation["decision"].cpu().numpy())
             own = {name: table.take(picked) for name, table in tables.items()}
-            decisions = Decisions(own, cluster.cpu().numpy(), cluster.device)
+            decisions = Decisions(own, cluster, cluster.device)
             scored = self.actor(decisions.inputs(np.arange(len(picked))))
             scores = scores.index_put((owner, 1 + place), scored)
         return torch.cat([scores, cluster], 1)
@@ -128,22 +130,27 @@ class CandidatePolicy(MaskableMultiInputActorCriticPolicy):
 
 
 class MaskablePPOLearner:
-    def __init__(self, context: LearnerContext) -> None:
+    def __init__(self, context: LearnerContext[MaskableOptions]) -> None:
         self.context, options = context, context.options
-        self.actor = new_actor(context)
+        self.actor = new_actor(context, samples=True)
         scenarios = [each.without_warmup() for each in context.curriculum.scenarios]
         env = SB3VecEnv(
-            options.envs, scenarios, max_candidates=MAX_CANDIDATES, weights=options.weights
+            options.envs,
+            scenarios,
+            max_candidates=MAX_CANDIDATES,
+            weights=options.weights,
+            guards=options.guards,
+            predicts=options.predicts,
         )
         self.env = WithGraphs(env, self.actor.reads)
-        rollout = min(options.rollout, LONGEST_ROLLOUT)
         self.model = MaskablePPO(
             CandidatePolicy,
             VecNormalize(self.env, norm_obs=False, epsilon=1e-16),
-            learning_rate=options.learning_rate / 10,
-            n_steps=rollout,
-            batch_size=rollout * max(1, options.envs // 4),
-            n_epochs=2,
+            learning_rate=options.learning_rate,
+            n_steps=options.rollout,
+            batch_size=options.minibatch,
+            n_epochs=options.update_epochs,
+            clip_range=options.clip_coef,
             device=context.device,
             policy_kwargs={
                 "features_extractor_class": Scores,
@@ -170,7 +177,7 @@ class MaskablePPOLearner:
         return steps, {name: float(logged[f"train/{name}"]) for name in ("value_loss", "approx_kl")}
 
     def policy(self) -> Learned:
-        return self.actor.policy(sampling_seed=self.context.options.seed)
+        return self.context.guarded(policy_of(self.actor, self.context.options.seed))
 
     def state(self) -> Arrays:
         scale = self._reward_scale()

@@ -1,201 +1,190 @@
 """`ppo`: clipped PPO over packed candidates.
 
-Beyond the textbook it has three ideas: a critic head for each cost, discounted by simulated time;
-forks of one episode as each other's baseline; and Lagrange multipliers for the gates.
+Beyond the textbook it has two ideas: a critic head for each loss, discounted by simulated time, and
+forks of one episode as each other's baseline.
 """
 
-import copy
+import functools
+import itertools
+import time
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from gpuyard.agents.critic import critic_network
-from gpuyard.agents.devices import precision, upload
-from gpuyard.eval.workers import RayWorkers
+from gpuyard.agents.copies import copy_of
+from gpuyard.agents.critic import Critic
+from gpuyard.agents.devices import upload
+from gpuyard.errors import InputError
 from gpuyard.policies.policy import Learned
-from gpuyard.sim.observation.features import CLUSTER_COLUMNS
 from gpuyard.training.curriculum import SMALL_UNTIL
 from gpuyard.training.learner import Arrays, LearnerContext
-from gpuyard.training.learners.advantages import against_other_forks, gae
-from gpuyard.training.learners.imitate import imitate_briefly, new_actor
-from gpuyard.training.learners.multipliers import Multipliers
+from gpuyard.training.learners.experience import CRITIC_INPUTS, Experience, Gatherer
+from gpuyard.training.learners.imitate import imitate_briefly
+from gpuyard.training.learners.starts import new_actor
 from gpuyard.training.learners.torch_state import export_state, import_state
-from gpuyard.training.rollouts.batches import Batch
-from gpuyard.training.rollouts.critic_features import CRITIC_COLUMNS
-from gpuyard.training.rollouts.device import play_on_device
-from gpuyard.training.rollouts.env_pool import EnvPool, Group
-from gpuyard.training.rollouts.trajectory import COSTS, Trajectory
+from gpuyard.training.options import PPOOptions
+from gpuyard.training.rollouts.collector import Collector
+from gpuyard.training.rollouts.device import policy_of
+from gpuyard.training.rollouts.heads import HEADS
 
-# For each of `COSTS`: its multiple of `discount_hours` and of `credit_hours`. Waste and waits that
-# are counted by the job follow a move soon, so looking further would add noise. Only the other two
-# need the critic, whose errors would reward putting a start off.
-DISCOUNT = np.array([1, 1 / 6, 1 / 6, 1 / 6, 2, 1 / 6])
-CREDIT = np.array([1 / 2, 1 / 4, 1 / 4, 1 / 4, 2, 1 / 4])
-SHOWS_LATE = DISCOUNT >= 1
-CLIP_COEF, MAX_GRAD_NORM, MAX_ADVANTAGE = 0.2, 0.5, 8
+MAX_GRAD_NORM, MAX_LOGRATIO = 0.5, 10
 # Multiples of `learning_rate`, and weight decay. The linear term's weights have far to go. The
 # layers' gradients are mostly noise, under which Adam alone would let them wander ever further.
-LINEAR, LAYERS, CRITIC = (10, 0), (0.2, 1), (1, 0)
-ENTROPY_UNTIL = 0.7
-AVERAGING = 0.9  # what is deployed is a moving average of the actor, which is steadier
+LINEAR, LAYERS, ONLY_LAYERS, CRITIC = (10, 0), (0.2, 1), (0.5, 0), (0.5, 0)
+# Fractions of the budget. A new critic's errors would undo a trained actor, so it learns first.
+ENTROPY_UNTIL, CRITIC_ALONE_UNTIL = 0.7, 0.04
+# What is deployed is a moving average of the actor, which is steadier. Early on it is shorter.
+AVERAGING, LEAST_AVERAGING = 0.98, 4
+SHARD = 2048  # on a CPU, each thread takes this much of a minibatch
+METRICS = ("policy_loss", "entropy", "approx_kl", "clipfrac")
+PHASES = ("rollout_s", "advantages_s", "learning_s")
 
 
-def _optimizer(actor: nn.Module, critic: nn.Module) -> torch.optim.Optimizer:
-    layers = dict(actor.named_parameters())
+def _optimizer(actor: nn.Module, critic: nn.Module, device: torch.device) -> torch.optim.Optimizer:
+    layers = {name: own for name, own in actor.named_parameters() if own.requires_grad}
     linear = [layers.pop("network.linear")] if "network.linear" in layers else []
     groups = [
-        # A network with no linear term has only its layers to learn with.
         (linear, LINEAR),
-        ([*layers.values()], LAYERS if linear else CRITIC),
+        ([*layers.values()], LAYERS if linear else ONLY_LAYERS),
         ([*critic.parameters()], CRITIC),
     ]
     return torch.optim.AdamW(
-        [{"params": own, "pace": pace, "weight_decay": decay} for own, (pace, decay) in groups],
-        eps=1e-6,
+        [{"params": own, "lr_scale": lr, "weight_decay": decay} for own, (lr, decay) in groups],
+        eps=1e-7,
+        fused=device.type in ("cpu", "cuda"),
     )
 
 
 class PPO:
-    def __init__(self, context: LearnerContext) -> None:
+    def __init__(self, context: LearnerContext[PPOOptions]) -> None:
         self.context, self.options, self.device = context, context.options, context.device
-        self.actor = new_actor(context)
-        inputs = CLUSTER_COLUMNS + CRITIC_COLUMNS + len(COSTS)
-        self.critic = critic_network(inputs, len(COSTS)).to(self.device)
-        self.average = copy.deepcopy(self.actor).requires_grad_(False)
+        self.actor = new_actor(context, samples=True)
+        self.critic = Critic(CRITIC_INPUTS, len(HEADS)).to(self.device)
+        self.average = copy_of(self.actor).requires_grad_(False)
         self.networks = nn.ModuleDict(
             {"actor": self.actor, "critic": self.critic, "average": self.average}
         )
-        self.optimizer = _optimizer(self.actor, self.critic)
-        self.multipliers = Multipliers(len(context.curriculum.scenarios), self.options.wait_penalty)
-        self.envs = EnvPool(context.curriculum)
+        self.optimizer = _optimizer(self.actor, self.critic, self.device)
+        self.weights: list[Tensor] = [own for own in self.actor.parameters() if own.requires_grad]
+        self.collector, self.gatherer = Collector(context), Gatherer(context, self.critic)
         self.small = self.options.starts_small
+        self.batch: Experience | None = None  # the last, which the critic has yet to learn from
 
     def update(self, number: int, progress: float) -> tuple[int, dict[str, float]]:
         if number == 0 and self.options.starts_by_imitating:
             result = imitate_briefly(self.context, self.actor)
             self.average.load_state_dict(self.actor.state_dict())
             return result
-        rng = self.context.rng(number)
+        rng, critic_rng = self.context.rng(number).spawn(2)
         self.small &= progress < SMALL_UNTIL
-        for params in self.optimizer.param_groups:
-            params["lr"] = params["pace"] * self.options.learning_rate * (1 - 0.9 * progress)
-        ent_coef = self.options.ent_coef * max(0, 1 - progress / ENTROPY_UNTIL)
+        self._set_learning_rates(progress)
+        # Rollouts do not need the critic, so it learns from the last batch meanwhile. The actor
+        # cannot do the same: from a batch that is one update old, it swings and then collapses.
+        tasks, clock = [(self.batch, critic_rng)] if self.batch else [], [time.perf_counter()]
+        fitted = self.context.threads.map(self._fit_critic, tasks)
+        groups = self.collector.collect(self.actor, rng, self.small)
+        metrics = next(fitted, {})
+        clock.append(time.perf_counter())
+        self.batch = self.gatherer.gather(groups)
+        clock.append(time.perf_counter())
+        if self.batch is not None:
+            ent_coef = self.options.ent_coef * max(0, 1 - progress / ENTROPY_UNTIL)
+            metrics |= self._improve_actor(self.batch, ent_coef, rng) | self.batch.metrics
+            self._average(max(1 - AVERAGING, LEAST_AVERAGING / (LEAST_AVERAGING + number)))
+        seconds = np.diff([*clock, time.perf_counter()]).tolist()
+        steps = sum(each.decisions for group in groups for each in group.trajectories)
+        return max(1, steps), metrics | dict(zip(PHASES, seconds, strict=True))
 
-        groups = self._rollout(rng)
-        for group in groups:
-            self.multipliers.update(group.scenario, group.gate_excess)
-        trajectories = [each for group in groups for each in group.trajectories]
-        batch = Batch.of(trajectories, self.device)
-        if not len(batch.actions):
-            return 1, {}
-        b_inputs, b_advantages, b_returns = (upload(a, self.device) for a in self._estimate(groups))
-        b_logprobs = upload(np.concatenate([each.logprobs for each in trajectories]), self.device)
-        minibatches = batch.shuffled(self.options.minibatch, rng)
-        if self.options.mixed_precision:  # or rounding alone would take the ratio away from 1
-            with torch.no_grad():
-                for indices in minibatches:
-                    b_logprobs[upload(indices, self.device)] = self._evaluate(batch, indices)[0]
+    def _set_learning_rates(self, progress: float) -> None:
+        rate = self.options.learning_rate * (1 - 0.95 * progress)
+        *actors, critics = self.optimizer.param_groups
+        actor_waits = bool(self.options.starts) and progress < CRITIC_ALONE_UNTIL
+        for group in actors:
+            group["lr"] = 0 if actor_waits else group["lr_scale"] * rate
+        critics["lr"] = critics["lr_scale"] * rate
 
-        for indices in minibatches:
-            mb = upload(indices, self.device)
-            logprobs, entropy = self._evaluate(batch, indices)
-            logratio = logprobs - b_logprobs[mb]
-            ratio, advantages = logratio.exp(), b_advantages[mb]
-            clipped = ratio.clamp(1 - CLIP_COEF, 1 + CLIP_COEF)
-            pg_loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
-            v_loss = nn.functional.huber_loss(self.critic(b_inputs[mb]), b_returns[mb])
-            self.optimizer.zero_grad()
-            (pg_loss - ent_coef * entropy + v_loss).backward()
-            for network in (self.actor, self.critic):
-                nn.utils.clip_grad_norm_(network.parameters(), MAX_GRAD_NORM)
-            self.optimizer.step()
+    def _minibatches(self, batch: Experience, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        for _ in range(self.options.update_epochs):
+            yield from batch.choices.shuffled(self.options.minibatch, rng)
 
+    def _step(self, weights: list[Tensor], gradients: Sequence[Tensor]) -> None:
+        for weight, gradient in zip(weights, gradients, strict=True):
+            weight.grad = gradient.contiguous()
+        nn.utils.clip_grad_norm_(weights, MAX_GRAD_NORM)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+
+    def _fit_critic(self, batch: Experience, rng: np.random.Generator) -> dict[str, float]:
+        weights: list[Tensor] = list(self.critic.parameters())
+        losses = []
+        for picked in self._minibatches(batch, rng):
+            places = upload(picked, self.device)
+            values = self.critic(batch.critic_inputs.index_select(0, places))
+            loss = nn.functional.huber_loss(values, batch.returns.index_select(0, places))
+            self._step(weights, torch.autograd.grad(loss, weights))
+            losses.append(loss.detach())
+        return {"value_loss": torch.stack(losses).mean().item()}
+
+    def _improve_actor(
+        self, batch: Experience, ent_coef: float, rng: np.random.Generator
+    ) -> dict[str, float]:
+        # A user's network may keep statistics of its batch, so it gets each minibatch whole.
+        is_sharded = self.device.type == "cpu" and self.actor.is_ours
+        torch.manual_seed(int(rng.integers(2**62)))  # for dropout
+        self.actor.train()
+        metrics: list[Tensor] = []
+        for picked in self._minibatches(batch, rng):
+            pairs = round(len(picked) / (2 * SHARD)) * is_sharded  # cores come in even numbers
+            shards = np.array_split(picked, max(1, 2 * pairs))
+            tasks = [(batch, shard, ent_coef, len(shard) / len(picked)) for shard in shards]
+            spread = self.context.threads.map if len(tasks) > 1 else itertools.starmap
+            gradients, own = zip(*spread(self._gradients, tasks), strict=True)
+            self._step(
+                self.weights,
+                [functools.reduce(torch.add, each) for each in zip(*gradients, strict=True)],
+            )
+            metrics += own
+        means = torch.stack(metrics).mean(dim=0).cpu().tolist()
+        if not np.isfinite(means).all():
+            raise InputError(f"{self.actor.name}: its loss is NaN; try a lower learning_rate")
+        return dict(zip(METRICS, means, strict=True))
+
+    def _gradients(
+        self, batch: Experience, picked: np.ndarray, ent_coef: float, part: float
+    ) -> tuple[Sequence[Tensor], Tensor]:
+        """Those of this `part` of a minibatch's loss, and its `METRICS`."""
+        clip_coef, minibatch = self.options.clip_coef, batch.choices.select(picked)
+        places = upload(picked, self.device)
+        logprobs, entropy = minibatch.logprobs_and_entropy(self.actor(minibatch.obs))
+        logratio = (logprobs - batch.logprobs.index_select(0, places)).clamp(max=MAX_LOGRATIO)
+        ratio, advantages = logratio.exp(), batch.advantages.index_select(0, places)
+        clipped = ratio.clamp(1 - clip_coef, 1 + clip_coef)
+        policy_loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
+        loss = part * (policy_loss - ent_coef * entropy)
+        gradients = torch.autograd.grad(loss, self.weights, materialize_grads=True)
         with torch.no_grad():
-            for kept, now in zip(self.average.parameters(), self.actor.parameters(), strict=True):
-                kept.lerp_(now, max(1 - AVERAGING, 1 / (1 + number)))
-            for buffer, latest in zip(self.average.buffers(), self.actor.buffers(), strict=True):
-                buffer.copy_(latest)
-        return len(batch.actions), self.multipliers.figures() | {
-            "value_loss": v_loss.item(),
-            "approx_kl": (ratio - 1 - logratio).mean().item(),
-            "entropy": -b_logprobs.mean().item(),
-        }
+            approx_kl, clipfrac = (ratio - 1 - logratio).mean(), (ratio != clipped).float().mean()
+            return gradients, torch.stack([policy_loss, entropy, approx_kl, clipfrac])
 
-    def _evaluate(self, batch: Batch, indices: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-        minibatch = batch.select(indices)
-        with precision(self.device, self.options.mixed_precision):
-            scores = self.actor(minibatch.obs)
-        return minibatch.logprobs_and_entropy(scores.float())
-
-    def _rollout(self, rng: np.random.Generator) -> list[Group]:
-        options, workers = self.options, self.context.workers
-        forks = min(options.forks, options.envs)
-        slots = self.envs.draw(options.envs // forks, rng, self.small)
-        in_engine = options.inference != "device" or isinstance(workers, RayWorkers)
-        if in_engine and self.actor.is_compiled:
-            weights, seeds = self.actor.weights(), rng.integers(2**62, size=len(slots)).tolist()
-            tasks = ((slot, weights, forks, options.rollout, seeds.pop()) for slot in slots)
-            return list(workers.map(self.envs.play_in_engine, tasks))
-        runs = [run for slot in slots for run in self.envs.forks(slot, forks, rng)]
-        played = play_on_device(runs, self.actor, options.rollout, self.context, rng)
-        return [
-            self.envs.group(slot, played[at * forks :][:forks]) for at, slot in enumerate(slots)
-        ]
-
-    def _estimate(self, groups: list[Group]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For every decision: the critic's inputs, the advantage, and the critic's targets."""
-        curriculum = self.context.curriculum
-        inputs, advantages, returns, scenarios = [], [], [], []
-        for group in groups:
-            practice = curriculum.scenarios[group.scenario]
-            discount = self.options.discount_hours * practice.time_scale * DISCOUNT
-            credit = self.options.credit_hours * practice.time_scale * CREDIT
-            scale = discount / len(COSTS)  # a head's value is about this under fair share
-            weights = curriculum.weights + self.multipliers.added_weights(group.scenario)
-            trajectories, own = [each for each in group.trajectories if len(each.actions)], []
-            by_critic = SHOWS_LATE | (len(trajectories) == 1)
-            shared_until = min((each.obs.hours[-1] for each in trajectories), default=0)
-            for trajectory in trajectories:
-                seen = self._critic_inputs(trajectory, group.scenario)
-                with torch.no_grad():
-                    values = self.critic(upload(seen, self.device)).cpu().numpy() * scale
-                values *= by_critic
-                values[-1] *= not trajectory.terminated
-                rewards = -np.diff(trajectory.obs.costs, axis=0) * practice.prices
-                rewards *= by_critic | (trajectory.obs.hours[1:, None] <= shared_until)
-                by_head = gae(rewards, values, np.diff(trajectory.obs.hours), discount, credit)
-                inputs.append(seen[:-1])
-                returns.append((values[:-1] + by_head) / scale)
-                own.append(by_head @ weights)
-                scenarios.append(np.full(len(by_head), group.scenario))
-            advantages += against_other_forks(own, [each.obs.hours[:-1] for each in trajectories])
-        # A move matters less on a larger cluster, so each scenario is normalised by itself.
-        advantage, scenario = np.concatenate(advantages), np.concatenate(scenarios)
-        for number in np.unique(scenario):
-            part = advantage[scenario == number]
-            advantage[scenario == number] = (part - part.mean()) / (part.std() + 1e-8)
-        advantage = advantage.clip(-MAX_ADVANTAGE, MAX_ADVANTAGE).astype(np.float32)
-        return np.concatenate(inputs), advantage, np.concatenate(returns, dtype=np.float32)
-
-    def _critic_inputs(self, trajectory: Trajectory, scenario: int) -> np.ndarray:
-        """The critic is also told the scenario's prices, which set the scale of its rewards."""
-        obs, prices = trajectory.obs, self.context.curriculum.relative_prices[scenario]
-        columns = [
-            4 * obs.cluster - 1,
-            2 * obs.critic_features - 1,
-            np.tile(prices, (len(obs.hours), 1)),
-        ]
-        return np.concatenate(columns, axis=1, dtype=np.float32)
+    @torch.no_grad()
+    def _average(self, newest: float) -> None:
+        for kept, now in zip(self.average.parameters(), self.actor.parameters(), strict=True):
+            kept.lerp_(now, newest)
+        for buffer, latest in zip(self.average.buffers(), self.actor.buffers(), strict=True):
+            buffer.copy_(latest)
 
     def policy(self) -> Learned:
-        return self.average.policy(sampling_seed=self.options.seed)
+        return self.context.guarded(policy_of(self.average, self.options.seed))
 
     def state(self) -> Arrays:
-        own = {"multipliers": self.multipliers.values, "small": np.array(self.small)}
-        return export_state(self.networks, self.optimizer) | own
+        return export_state(self.networks, self.optimizer) | {"small": np.array(self.small)}
 
     def restore(self, state: Arrays) -> None:
+        heads = state.get("network/critic.4.bias")
+        if heads is not None and len(heads) != len(HEADS):  # a loss has been added since
+            afresh = ("optimiser/", "network/critic.")
+            state = {key: array for key, array in state.items() if not key.startswith(afresh)}
         import_state(self.networks, self.optimizer, state)
-        self.multipliers.values = state.get("multipliers", self.multipliers.values)
         self.small = bool(state.get("small", False))

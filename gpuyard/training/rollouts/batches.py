@@ -1,7 +1,6 @@
 """Packed decisions on the device, and minibatches of them."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,20 +9,19 @@ from torch import Tensor
 from gpuyard.agents.actor import log_softmax
 from gpuyard.agents.devices import upload
 from gpuyard.sim.observation.graph import EDGES
-from gpuyard.training.rollouts.tables import Tables, join
-from gpuyard.training.rollouts.trajectory import Trajectory
+from gpuyard.training.rollouts.tables import Tables
 
 
 class Decisions:
-    """Features go to the device once. Only indices follow, so the device is never waited on.
+    """Features go to the device once. Only indices follow.
 
     `tables` has the candidates first and the edges last. `uploaded` has any that are there already.
     """
 
     def __init__(
-        self, tables: Tables, cluster: np.ndarray, device: torch.device, **uploaded: Tensor
+        self, tables: Tables, cluster: Tensor, device: torch.device, **uploaded: Tensor
     ) -> None:
-        self.tables, self.device, self.cluster = tables, device, upload(cluster, device)
+        self.tables, self.device, self.cluster = tables, device, cluster
         self.rows = uploaded | {
             name: upload(table.rows, device)
             for name, table in tables.items()
@@ -61,19 +59,12 @@ class Minibatch(NamedTuple):
         return torch.cat(log_softmax(scores, self.obs["candidate_batch"], self.can_wait))
 
 
-class Batch(NamedTuple):
+class Choices(NamedTuple):
     """Decisions, and the action that was taken in each."""
 
     decisions: Decisions
     can_wait: np.ndarray
     actions: np.ndarray
-
-    @classmethod
-    def of(cls, trajectories: Sequence[Trajectory], device: torch.device) -> Self:
-        columns = [(t.obs.cluster[:-1], t.obs.can_wait[:-1], t.actions) for t in trajectories]
-        cluster, can_wait, actions = map(np.concatenate, zip(*columns, strict=True))
-        tables = join([trajectory.tables for trajectory in trajectories])
-        return cls(Decisions(tables, cluster, device), can_wait, actions)
 
     def shuffled(self, size: int, rng: np.random.Generator) -> list[np.ndarray]:
         """The indices of each minibatch of an epoch."""
@@ -86,3 +77,15 @@ class Batch(NamedTuple):
         taken = np.where(actions == 0, np.arange(len(picked)), as_candidate)
         rest = (upload(array, self.decisions.device) for array in (self.can_wait[picked], taken))
         return Minibatch(self.decisions.inputs(picked), *rest)
+
+
+class Buffer:
+    """Rows on a device, in memory that lasts from one update to the next."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._rows = torch.empty(0, 0, device=device)
+
+    def take(self, count: int, columns: int) -> Tensor:
+        if count > len(self._rows) or columns != self._rows.shape[1]:
+            self._rows = self._rows.new_empty(count + count // 2, columns)
+        return self._rows[:count]

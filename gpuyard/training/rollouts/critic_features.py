@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuyard.scenarios.durations import HOUR
+from gpuyard.scenarios.durations import DAY, HOUR, WEEK
 from gpuyard.sim.jit.decorators import inline, kernel
 from gpuyard.sim.rules.eviction import wasted_by_evicting
 from gpuyard.sim.rules.holds import hold_deadline
@@ -55,13 +55,25 @@ class Owed(NamedTuple):
     waiting_while_behind: float  # GPUs of the teams that are behind
 
 
-CRITIC_COLUMNS = sum(len(part._fields) for part in (Running, Waiting, Held, Owed))
+class Clock(NamedTuple):
+    """Jobs come by day, and on weekdays."""
+
+    day_sine: float
+    day_cosine: float
+    week_sine: float
+    week_cosine: float
+
+
+CRITIC_COLUMNS = sum(len(part._fields) for part in (Running, Waiting, Held, Owed, Clock))
 
 
 @kernel
 def write_critic_features(s: State, out: np.ndarray) -> None:
-    for column, value in enumerate(_running(s)[:] + _waiting(s)[:] + _held(s)[:] + _owed(s)[:]):
-        out[column] = value
+    day, week = 2 * np.pi * s.world.now / DAY, 2 * np.pi * s.world.now / WEEK
+    clock = Clock(np.sin(day), np.cos(day), np.sin(week), np.cos(week))
+    totals = _running(s)[:] + _waiting(s)[:] + _held(s)[:] + _owed(s)[:] + clock[:]
+    for column, value in enumerate(totals):
+        out[column] = min(max(value, -2.0), 3.0)
 
 
 @inline

@@ -1,154 +1,165 @@
-"""Rollouts whose actions come from PyTorch: many environments take each step together.
+"""Runs whose actions come from PyTorch, on any device: many of them take each step together.
 
-The environments are in two halves. While the network scores one half, the other takes its step on
-all cores, writing its live candidates end to end into a buffer that a GPU can read in place.
+A step is one compiled call, which acts in every run and packs the next candidates end to end, and
+one call of the network. Several threads each step runs of their own, so while one waits for the
+device the others have the cores.
 """
 
-import itertools
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from gpuyard.agents.actor import Actor, log_softmax
-from gpuyard.agents.devices import pinned, precision, upload
+from gpuyard.agents.actor import Actor
+from gpuyard.agents.copies import copy_of
+from gpuyard.agents.devices import upload
+from gpuyard.envs.observations import graph_parts
 from gpuyard.envs.transitions import MAX_CANDIDATES, act, reach_decision
-from gpuyard.eval.workers import RayWorkers
+from gpuyard.errors import InputError
+from gpuyard.policies.network import graph_inputs
+from gpuyard.policies.policy import Learned
+from gpuyard.policies.sampling import GREEDY, choose_action, sample_action
 from gpuyard.sim.jit.decorators import entry
-from gpuyard.sim.observation.features import CANDIDATE_COLUMNS
+from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CLUSTER_COLUMNS, describe
 from gpuyard.sim.run import Run
 from gpuyard.sim.tables.event_log import log_is_full
 from gpuyard.sim.tables.state import state_at
-from gpuyard.training.learner import LearnerContext
-from gpuyard.training.rollouts.batches import Decisions
-from gpuyard.training.rollouts.tables import Table, Tables, graph_tables, join
-from gpuyard.training.rollouts.trajectory import Observations, Trajectory, finish, observe
-
-ENVS_PER_THREAD = 32  # with fewer, handing the work over costs more than it saves
-BEGIN, STOPPED = -1, -2  # in place of an action
+from gpuyard.training.rollouts.tables import Tables, join, tables_of
+from gpuyard.training.rollouts.tape import Tape, Trajectory, is_full, record
 
 
-class _Batch:
-    """Some environments, and all that they have seen and done, by step and then by environment."""
+class Stage(NamedTuple):
+    """The decisions of the runs that have not stopped. `owner` says whose each of `rows` is."""
 
-    def __init__(
-        self, runs: Sequence[Run], actor: Actor, steps: int, context: LearnerContext
-    ) -> None:
-        self.runs, self.actor, self.context, count = runs, actor, context, len(runs)
-        for run in runs:
-            run.make_room()
-        self.addresses = np.array([run.state.address for run in runs])
-        cores = 1 if isinstance(context.workers, RayWorkers) else context.workers.count
-        threads = max(1, min(cores, count // ENVS_PER_THREAD))
-        self.parts = [
-            slice(count * k // threads, count * (k + 1) // threads) for k in range(threads)
-        ]
-        self.buffer = pinned((count * MAX_CANDIDATES, CANDIDATE_COLUMNS), context.device)
-        self.obs = Observations.zeros(steps + 1, count)
-        self.actions = np.full((steps + 1, count), BEGIN)  # row 0 is before the first step
-        self.logprobs = np.zeros((steps, count), np.float32)
-        self.history: list[Tables] = []  # for each step, a decision for each environment
-        self.live: list[torch.Tensor] = []
-
-    def step(self, step: int) -> None:
-        """Take the last actions, and observe. Each thread fills its own part of the buffer."""
-        tasks = [(step, part) for part in self.parts]
-        call = self.context.workers.map if len(tasks) > 1 else itertools.starmap
-        self.live, tables = map(list, zip(*call(self._step_part, tasks), strict=True))
-        self.latest = join(tables)
-
-    def _step_part(self, step: int, part: slice) -> tuple[torch.Tensor, Tables]:
-        room = self.buffer[part.start * MAX_CANDIDATES : part.stop * MAX_CANDIDATES]
-        addresses, obs = self.addresses[part], self._obs(step, part)
-        rows = room[: _step(addresses, self.actions[step, part], room.numpy(), obs)]
-        tables = {"candidate": Table(rows.numpy(), obs.counts)}
-        return rows, tables | graph_tables(addresses, self.actor.reads)
-
-    @torch.no_grad()
-    def sample(self, step: int, rng: np.random.Generator) -> bool:
-        """Draw the next actions, by the Gumbel trick. False if every environment has stopped."""
-        obs, device = self._obs(step, slice(None)), self.context.device
-        if not len(going := obs.counts.nonzero()[0]):
-            return False
-        self.history.append(self.latest)
-        rows = torch.cat([rows.to(device, non_blocking=True) for rows in self.live])
-        inputs = Decisions(self.latest, obs.cluster, device, candidate=rows).inputs(going)
-        with precision(device, self.context.options.mixed_precision):
-            scores = self.actor(inputs)
-        counts, owner = obs.counts[going], inputs["candidate_batch"]
-        column = 1 + np.arange(len(rows)) - np.repeat(counts.cumsum() - counts, counts)
-        noise = rng.gumbel(size=(len(going), 1 + counts.max())).astype(np.float32)
-        table = torch.full(noise.shape, -1e9, device=device)
-        table[:, 0], table[owner, upload(column, device)] = log_softmax(
-            scores.float(), owner, upload(obs.can_wait[going], device)
-        )
-        actions = (table + upload(noise, device)).argmax(dim=1, keepdim=True)
-        drawn = torch.cat([actions.float(), table.gather(1, actions)], dim=1).T.cpu().numpy()
-        self.actions[step + 1] = STOPPED
-        self.actions[step + 1, going], self.logprobs[step, going] = drawn
-        return True
-
-    def trajectories(self) -> list[Trajectory]:
-        tables, result = join(self.history or [self.latest]), []
-        for env, run in enumerate(self.runs):
-            steps = np.count_nonzero(self.obs.counts[: len(self.history), env])
-            picked = env + len(self.runs) * np.arange(steps)
-            own = {name: table.take(picked) for name, table in tables.items()}
-            actions, logprobs = self.actions[1 : 1 + steps, env], self.logprobs[:steps, env]
-            result.append(finish(run, own, self._obs(slice(None), env), actions, logprobs))
-        return result
-
-    def _obs(self, step: int | slice, env: int | slice) -> Observations:
-        return Observations(*(column[step, env] for column in self.obs))
+    forks: np.ndarray
+    addresses: np.ndarray
+    cluster: np.ndarray
+    rows: np.ndarray
+    owner: np.ndarray
+    scores: np.ndarray  # room for one decision's
 
 
 def play_on_device(
-    runs: Sequence[Run],
-    actor: Actor,
-    steps: int,
-    context: LearnerContext,
-    rng: np.random.Generator,
-) -> list[Trajectory]:
-    """Up to `steps` decisions of each run. On a CPU the network has no core to spare for the
-    environments, so there they are one batch."""
-    half = len(runs) if context.device.type == "cpu" else -(-len(runs) // 2)
-    batches = [
-        _Batch(runs[at : at + half], actor, steps, context) for at in range(0, len(runs), half)
-    ]
-    with ThreadPoolExecutor(1) as thread:
+    runs: Sequence[Run], actor: Actor, tape: Tape, seed: int
+) -> tuple[list[Trajectory], Tape]:
+    """Sample actions until each run's pause. The tape comes back, since it may have grown."""
+    began = [run.state.world.copy() for run in runs]
+    tape.used[:] = 0
+    tape, seen = _play(runs, actor, tape, np.random.default_rng(seed), GREEDY)
+    tables, played = join(seen) if seen else {}, []
+    for fork, run in enumerate(runs):
+        own = tape.trajectory(fork, run, began[fork])
+        own.tables.update({name: t.take(own.steps["number"][:-1]) for name, t in tables.items()})
+        played.append(own)
+    return played, tape
 
-        def start(batch: _Batch, step: int) -> Callable[[], None]:
-            """Returns a function that waits until the step is taken."""
-            if len(batches) == 1:
-                return lambda: batch.step(step)
-            return thread.submit(batch.step, step).result
 
-        pending = {batch: start(batch, 0) for batch in batches}
-        for step in range(steps):
-            for batch in list(pending):
-                pending.pop(batch)()
-                if batch.sample(step, rng):
-                    pending[batch] = start(batch, step + 1)
-        for wait in pending.values():
-            wait()
-    return [trajectory for batch in batches for trajectory in batch.trajectories()]
+@dataclass(eq=False)
+class OnDevice(Learned):
+    """A network that is being trained, played where it is, with the draws of its file."""
+
+    actor: Actor
+    takes_batch = True
+
+    def play_together(self, runs: Sequence[Run]) -> None:
+        for run in runs:
+            self.take_charge(run)
+        seed = GREEDY if self.sampling_seed is None else self.sampling_seed
+        _play(runs, self.actor, Tape.blank(0, np.zeros(0, np.int64), False), None, seed)
+
+    def storable(self) -> Learned:
+        stored = self.actor.policy(self.sampling_seed)
+        return dataclasses.replace(stored, guards=self.guards, predicts=self.predicts)
+
+
+def policy_of(actor: Actor, sampling_seed: int | None) -> Learned:
+    if actor.is_compiled:
+        return actor.policy(sampling_seed)
+    return OnDevice(actor.name, actor, sampling_seed=sampling_seed)
+
+
+@torch.no_grad()
+def _play(
+    runs: Sequence[Run], actor: Actor, tape: Tape, rng: np.random.Generator | None, seed: int
+) -> tuple[Tape, list[Tables]]:
+    """With `rng` it draws from that, and records. Otherwise it draws as a policy with `seed`."""
+    # A user's network may keep what it computes, and other threads play it too.
+    actor, device = copy_of(actor).eval(), next(actor.parameters()).device
+    count, room = len(runs), len(runs) * MAX_CANDIDATES
+    stage = Stage(
+        np.arange(count),
+        np.array([run.state.address for run in runs]),
+        np.empty((count, CLUSTER_COLUMNS), np.float32),
+        np.empty((room, CANDIDATE_COLUMNS), np.float32),
+        np.empty(room, np.int64),
+        np.empty(1 + MAX_CANDIDATES, np.float32),
+    )
+    scores, uniforms, scored, needs_room = np.zeros(0, np.float32), np.zeros(0), 0, True
+    seen: list[Tables] = []
+    while True:
+        if needs_room:
+            tape = tape if rng is None else tape.with_room()
+            for run in runs:
+                run.make_room()
+        first = scored - count
+        count, rows, needs_room = _step(stage, count, scores, uniforms, seed, tape, first)
+        if count == 0:
+            return tape, seen
+        graph = graph_parts(stage.addresses[:count], actor.reads)
+        inputs = graph_inputs(graph, actor.reads) | {"cluster": stage.cluster[:count]}
+        inputs |= {"candidate": stage.rows[:rows], "candidate_batch": stage.owner[:rows]}
+        scores = actor({key: upload(x, device) for key, x in inputs.items()}).cpu().numpy()
+        if not actor.is_ours and not np.isfinite(scores).all():
+            raise InputError(f"{actor.name}: it gives a score of NaN, or of infinity")
+        scores, scored = np.ascontiguousarray(scores), scored + count
+        if rng is not None:
+            uniforms = rng.random(count)
+            seen.append(tables_of(graph, actor.reads))
 
 
 @entry
-def _step(addresses: np.ndarray, actions: np.ndarray, rows: np.ndarray, obs: Observations) -> int:
-    """Returns the rows used. An environment that cannot go on gets a count of 0."""
-    used = 0
-    for env in range(len(addresses)):
-        s = state_at(addresses[env])
-        if actions[env] == STOPPED:
-            continue
-        if actions[env] == BEGIN:
+def _step(
+    stage: Stage,
+    count: int,
+    scores: np.ndarray,
+    uniforms: np.ndarray,
+    seed: int,
+    tape: Tape,
+    first_number: int,
+) -> tuple[int, int, bool]:
+    """Act on the `scores`, if there are any yet, and stage the next decisions. Returns how many
+    runs go on, their candidates, and whether a log or the tape must grow."""
+    first, needs_room = 0, False
+    for at in range(count):
+        s, fork = state_at(stage.addresses[at]), stage.forks[at]
+        if len(scores) == 0:
             reach_decision(s, MAX_CANDIDATES)
+            continue
+        rows = stage.rows[first : first + s.world.candidate_count]
+        stage.scores[0] = 0 if s.world.can_wait else -np.inf
+        for index in range(len(rows)):
+            stage.scores[1 + index] = scores[first + index]
+        first += len(rows)
+        if len(uniforms) == 0:
+            action = choose_action(s, stage.scores, seed)
         else:
-            act(s, actions[env], MAX_CANDIDATES)
-        observe(s, rows[used:], obs, env)
-        if s.world.done or log_is_full(s):
-            obs.counts[env] = 0
-        used += obs.counts[env]
-    return used
+            action = sample_action(stage.scores, len(rows), uniforms[at])
+            if record(s, tape, fork, rows, stage.cluster[at], stage.scores, action):
+                tape.steps[fork, tape.used[fork, 0] - 1].number = first_number + at
+                needs_room |= is_full(tape, fork)
+        act(s, action, MAX_CANDIDATES)
+    going = used = 0
+    for at in range(count):
+        s = state_at(stage.addresses[at])
+        if s.world.candidate_count == 0:
+            continue
+        stage.forks[going], stage.addresses[going] = stage.forks[at], stage.addresses[at]
+        describe(s, stage.rows[used:], stage.cluster[going])
+        for index in range(s.world.candidate_count):
+            stage.owner[used + index] = going
+        going, used = going + 1, used + s.world.candidate_count
+        needs_room |= log_is_full(s)
+    return going, used, needs_room

@@ -1,5 +1,6 @@
 """Every feature's value, worked out by hand from its meaning on a small scenario."""
 
+import math
 from typing import NamedTuple
 
 import pytest
@@ -72,12 +73,22 @@ def a_host_frees_beside_a_hold(cluster, running):
     return scenario(jobs, cluster=cluster)
 
 
+def a_user_with_a_past():
+    jobs = [funded(2, seconds, user="ana") for seconds in (100, 400)]
+    jobs += [funded(2, id="urgent", user="ana", submit=700, priority=5)]
+    return scenario(jobs + [funded(1, submit=700, priority=level) for level in (9, 3, 3, -1)])
+
+
 SOON = [funded(8, estimate="1h"), funded(8, estimate="1h"), funded(8, "30m")]
 SHORTFALL = half(4 * 10 + 8 * 20, 8 * 360)  # in GPU-minutes
 PRESSURE = 20 * (4 * 8 + 2 * 0.5) / (8 * 4.5) - 18
 LATER = HOUR + 300
 
 CASES = {
+    "a prediction and a rank": Case(a_user_with_a_past(), 700, ("start", "urgent", 0), {
+        "prediction_trust": 2 / 5 / (1 + math.log(4) / math.sqrt(2)), "estimate": half(250, 7200),
+        "no_estimate": 0, "priority_rank": half(2 - 1, 1),
+    }),
     "a start on free GPUs": Case(room_on_the_slow_pool(), HOUR, ("start", "first", 0), {
         "starts_funded": 1, "fair_share_pick": 1, "fifo_pick": 1, "overtakes": 0,
         "size": half(2, 3), "pool_fraction": 4 / 8, "backlog": half(1, 4),
@@ -130,7 +141,9 @@ CASES = {
     "a large job's eviction": Case(an_eviction(), 10, ("start", "new", 0), {
         "evicts_last_room": 0.5, "requeued": 0,
     }),
-    "its victim's return": Case(an_eviction(), 20, ("start", "old", 0), {"requeued": 1}),
+    "its victim's return": Case(an_eviction(), 20, ("start", "old", 0), {
+        "requeued": 1, "work_so_far": half(10, 7200),
+    }),
     "a start beside a hold": Case(
         a_host_frees_beside_a_hold([pool(3)], SOON), HOUR // 2, ("start", "small", 0),
         {"crowds_holder": 0.5, "backfills": 0},
@@ -196,6 +209,7 @@ CASES = {
 
 def observed(case):
     run = Run.start(gpuyard.load_scenario(case.scenario), 0)
+    run.state.world["predicts"] = "prediction_trust" in case.features
     play_baseline(run, "fair-share", until=case.at)
     episode = Episode(run, 128)
     assert episode.view.now == case.at

@@ -5,8 +5,6 @@ that a linear score can weigh, say, size one way for a funded start and another 
 "Half at x" in a meaning marks an unbounded amount a, which is shown as a / (|a| + x).
 """
 
-import itertools
-
 import numpy as np
 
 from gpuyard.sim.jit.decorators import kernel
@@ -19,6 +17,7 @@ from gpuyard.sim.observation.features import (
     rare,
     unallocated_start,
 )
+from gpuyard.sim.observation.features.columns import RELEASED_CANDIDATE, RELEASED_CLUSTER, in_order
 from gpuyard.sim.observation.features.terms import Candidate
 from gpuyard.sim.rules.plans import plan_summary
 from gpuyard.sim.tables.hosts import need_of
@@ -28,15 +27,15 @@ from gpuyard.sim.tables.state import State
 SECTIONS = [
     file.SECTION for file in (move, funded_job, funded_start, unallocated_start, hold, rare)
 ]
-CANDIDATE_FEATURES = {name: text for each in SECTIONS for name, text in each.meanings.items()}
-CLUSTER_FEATURES = cluster.SECTION.meanings
+_DECLARED = {name: text for each in SECTIONS for name, text in each.meanings.items()}
+CANDIDATE_FEATURES = in_order(_DECLARED, RELEASED_CANDIDATE)
+CLUSTER_FEATURES = in_order(cluster.SECTION.meanings, RELEASED_CLUSTER)
 CANDIDATE_COLUMNS, CLUSTER_COLUMNS = len(CANDIDATE_FEATURES), len(CLUSTER_FEATURES)
 
-_starts = itertools.accumulate((len(section.meanings) for section in SECTIONS), initial=0)
 _write_move, _write_job, _write_start, _write_unallocated, _write_hold, _write_rare = (
-    section.writer(start) for section, start in zip(SECTIONS, _starts, strict=False)
+    section.writer(CANDIDATE_FEATURES) for section in SECTIONS
 )
-_write_cluster = cluster.SECTION.writer(0)
+_write_cluster = cluster.SECTION.writer(CLUSTER_FEATURES)
 
 
 @kernel

@@ -3,13 +3,14 @@
 from gpuyard.scenarios.durations import DAY, HOUR, MINUTE
 from gpuyard.sim.accounting.usage import entitlement, usage
 from gpuyard.sim.jit.decorators import inline
-from gpuyard.sim.observation.features import cluster
+from gpuyard.sim.observation.features.columns import RELEASED_CLUSTER
 from gpuyard.sim.observation.features.section import Section
 from gpuyard.sim.observation.features.terms import (
     Candidate,
     at_risk,
     estimate_or_guess,
     queued_for,
+    rank_in_team,
     saturate,
     shortfall_of,
 )
@@ -20,7 +21,7 @@ SECTION = Section("a funded job")
 feature = SECTION.feature
 
 
-PRESSURE, CLAIMED = map(cluster.SECTION.column, ("pressure", "claimed"))
+PRESSURE, CLAIMED = map(RELEASED_CLUSTER.split().index, ("pressure", "claimed"))
 
 
 @inline
@@ -78,7 +79,7 @@ def protection(s: State, c: Candidate) -> float:
     return saturate(float(c.job.protection), 2 * HOUR)
 
 
-@feature("its priority, half at 1")
+@feature("its priority, half at 1; `train` leaves it out, since its scale is a site's own")
 def priority(s: State, c: Candidate) -> float:
     return saturate(float(c.job.priority), 1.0)
 
@@ -187,3 +188,18 @@ def claimed_shortfall(s: State, c: Candidate) -> float:
 @feature("claimed, for a start of under 8 GPUs")
 def claimed_small(s: State, c: Candidate) -> float:
     return _is_small_start(s, c) * c.cluster[CLAIMED]
+
+
+@feature("its team's waiting priorities below its own, less those above, half at 1")
+def priority_rank(s: State, c: Candidate) -> float:
+    return rank_in_team(s, c.move.job)
+
+
+@feature("where its estimate is a prediction: how many jobs that rests on, x how alike they were")
+def prediction_trust(s: State, c: Candidate) -> float:
+    return s.predictions[c.move.job].trust if s.world.predicts else 0
+
+
+@feature("the work that its earlier stays have kept, half at 2 h")
+def work_so_far(s: State, c: Candidate) -> float:
+    return saturate(s.predictions[c.move.job].done, 2 * HOUR) if requeued(s, c) else 0

@@ -6,6 +6,8 @@ import numpy as np
 
 from gpuyard.scenarios.durations import HOUR
 from gpuyard.sim.jit.decorators import inline
+from gpuyard.sim.tables.bundles import funded_families, waiting_family
+from gpuyard.sim.tables.records import UNALLOCATED
 from gpuyard.sim.tables.state import State
 
 
@@ -73,3 +75,15 @@ def at_risk(s: State, job: Any) -> float:
     team = s.branches[job.team]
     owed = min(float(job.gpus), max(0.0, team.share * s.world.gpus - team.running))
     return saturate(owed, 8.0 * s.world.unit) * min(1.0, 1 + shortfall_of(s, team))
+
+
+@inline
+def rank_in_team(s: State, j: int) -> float:
+    job, levels = s.jobs[j], 0
+    first, end = (0, 0) if job.job_class == UNALLOCATED else funded_families(s, job.team)
+    last = job.priority
+    for index in range(first, end):
+        priority = s.jobs[s.bundles[waiting_family(s, index)].oldest].priority
+        if priority != last:
+            levels, last = levels + (priority < job.priority) - (priority > job.priority), priority
+    return saturate(float(levels), 1.0)

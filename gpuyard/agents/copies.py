@@ -1,0 +1,23 @@
+"""A copy of any module, even one that has kept its activations."""
+
+import copy
+from typing import Any, TypeVar
+
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+Module = TypeVar("Module", bound=nn.Module)
+
+
+class _Detaching(TorchFunctionMode):
+    """`deepcopy` refuses a tensor that was computed from weights."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return func(*args, **kwargs or {})
+
+
+def copy_of(module: Module) -> Module:
+    with _Detaching():
+        return copy.deepcopy(module)

@@ -1,0 +1,40 @@
+"""What a learner starts from: zero weights, the hand-set ones, or a trained policy."""
+
+from typing import Any
+
+import torch
+
+from gpuyard.agents.actor import Actor
+from gpuyard.errors import InputError
+from gpuyard.policies.policy import Scorer
+from gpuyard.policies.scorer import Weights
+from gpuyard.training.learner import LearnerContext
+from gpuyard.training.learners.first_guess import first_guess
+from gpuyard.training.options import NetworkOptions
+
+SOFTENING = 0.6  # changes no best move, and lets a policy that now samples try others
+
+
+def new_actor(context: LearnerContext[NetworkOptions], samples: bool) -> Actor:
+    """The actor that a run starts from, on its device."""
+    options = context.options
+    start = first_scorer(context) if "first_guess" in options.starts else context.init
+    torch.manual_seed(options.seed)
+    width = context.stored_width or (start and start.architecture["width"]) or options.width
+    actor = Actor(context.network, width, context.features)
+    if samples and isinstance(start, Scorer) and start.sampling_seed is None:
+        linear, output = SOFTENING * start.weights.linear, SOFTENING * start.weights.output
+        start = Scorer(start.name, start.weights._replace(linear=linear, output=output))
+    if start is not None:
+        actor.load(start)
+    return actor.to(context.device)
+
+
+def first_scorer(context: LearnerContext[Any]) -> Scorer:
+    """The start of a learner that takes only an `mlp`."""
+    options, init = context.options, context.init
+    if init is None:
+        return Scorer("first_guess", Weights.of_linear(first_guess() * options.first_guess))
+    if not isinstance(init, Scorer):
+        raise InputError(f"{options.init}: {options.algo} can start only from an mlp")
+    return init
