@@ -29,6 +29,7 @@ nav:
       - environment.md
       - features.md
       - training.md
+      - guards.md
       - real-logs.md
       - leaderboard.md
       - results.md
