@@ -13,8 +13,8 @@ from gpuyard.training.checkpoints import RunFolder
 
 @pytest.fixture
 def stored(tmp_path, monkeypatch):
-    """Format 2 is of policies and checkpoints only, so its samples lie beside format 1's."""
-    for version in ("1", "2"):
+    """Later formats are of a few kinds of file only, so their samples lie beside format 1's."""
+    for version in ("1", "2", "3"):
         shutil.copytree(Path(__file__).with_name(version), tmp_path / "stored", dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path / "stored")
 
@@ -43,7 +43,14 @@ def test_a_sampling_policy_makes_the_draws_that_it_made(stored, policy):
     assert {key: now[key] for key in then} == pytest.approx(then)
 
 
-@pytest.mark.parametrize("run", ["es", "ppo", "sampling", "attention", "ars"])
+@pytest.mark.parametrize("policy", ["predicting.safetensors", "predicting.onnx"])
+def test_a_policy_with_guards_and_predictions_makes_the_moves_that_it_made(stored, policy):
+    then = json.loads(Path("predicting.json").read_text())
+    now = gpuyard.simulate("busy.yaml", policy, seed=0)
+    assert {key: now[key] for key in then} == pytest.approx(then)
+
+
+@pytest.mark.parametrize("run", ["es", "ppo", "sampling", "attention", "ars", "guarded"])
 def test_a_training_run_resumes_and_its_options_repeat_it(stored, run):
     before = RunFolder(Path(run)).load_checkpoint()[1]
     gpuyard.train(out=run, resume=True, steps=before.steps + 1)

@@ -1,0 +1,34 @@
+format: 2
+scenarios:
+- busy.yaml
+changes: {}
+algo: ppo
+network: mlp
+steps: 400
+minutes: null
+seed: 0
+init: null
+guards:
+- priority
+- no-starvation
+- steady-holds
+predicts: true
+drop_features: []
+variants: 0
+weights: {}
+validation_seeds: 1
+width: 4
+teacher: null
+learning_rate: 0.003
+first_guess: false
+envs: 2
+rollout: 32
+minibatch: 32
+update_epochs: 1
+clip_coef: 0.2
+forks: 2
+curriculum: true
+discount_hours: 24.0
+credit_hours: 4.0
+ent_coef: 0.002
+inference: auto
