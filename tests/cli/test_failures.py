@@ -73,7 +73,7 @@ def test_a_flipped_bit_in_a_checkpoint(tmp_path):
     content = bytearray((path := tmp_path / "checkpoint.safetensors").read_bytes())
     content[-9] ^= 1
     path.write_bytes(content)
-    with pytest.raises(gpuyard.InputError, match="do not match their checksum"):
+    with pytest.raises(gpuyard.InputError, match="does not match its checksum"):
         gpuyard.train(out=tmp_path, resume=True)
 
 

@@ -64,7 +64,8 @@ def test_verify_catches_an_edit(suite, change, message):
 def test_verify_catches_a_loss_edited_together_with_its_cost(suite):
     path, entry = runner.run_suite("fifo", "results")
     first, *rest = entry.results["one"].per_seed
-    forged = result_of(suite, "one", [first.model_copy(update={"losses": (0.0,) * 5}), *rest])
+    first = first.model_copy(update={"losses": dict.fromkeys(first.losses, 0.0)})
+    forged = result_of(suite, "one", [first, *rest])
     path.write_text(entry.model_copy(update={"results": entry.results | {"one": forged}}).text())
     with pytest.raises(gpuyard.InputError, match="one, seed 1000000: the loss owed is 0"):
         runner.verify(path)

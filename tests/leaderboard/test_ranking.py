@@ -18,9 +18,9 @@ def made_up(suite):
     _, fair_share = runner.run_suite("fair-share", "results", tracks=["generated"])
 
     def scaled(score, cost, fails):
-        losses = cost * np.add(score.losses, score.floors) - score.floors
+        losses = {k: cost * (score.losses[k] + floor) - floor for k, floor in score.floors.items()}
         measures = score.measures | {"occupancy": score.measures["occupancy"] - 0.05 * fails}
-        return score.model_copy(update={"losses": tuple(losses), "measures": measures})
+        return score.model_copy(update={"losses": losses, "measures": measures})
 
     def make(name, one, two, fails=(), kind="onnx", **training):
         results = {}

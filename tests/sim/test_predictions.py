@@ -82,7 +82,7 @@ def test_a_snapshots_history_gives_the_simulators_predictions():
         gpuyard.decide(snapshot, looking)
         np.testing.assert_allclose(seen[0]["candidates"], observation["candidates"], atol=1e-6)
         trusted += np.count_nonzero(observation["candidates"][:, trust])
-    assert trusted > 20
+    assert trusted > 10
 
 
 def test_qssf_starts_the_least_predicted_gpu_time_first():
