@@ -14,7 +14,8 @@ import polars as pl
 
 
 def choochoo_env(scenario: Any) -> Any:
-    """The same hosts and the first week's jobs. It has no preemption, and drops the gangs."""
+    """The same hosts and the first week's funded jobs. It drops the gangs. It has no preemption, so
+    unallocated jobs would pile up in its queue, and slow it threefold."""
     from gpu_choochoo.envs.scheduler_env import GPUSchedulerEnv
 
     sizes = [pool.gpus_per_host for pool in scenario.spec.cluster for _ in range(pool.hosts)]
@@ -23,7 +24,7 @@ def choochoo_env(scenario: Any) -> Any:
         for name, gpus in zip(scenario.spec.host_names, sizes, strict=True)
     ]
     keys = ("job_id", "arrival_time", "gpus_required", "duration_sec")
-    week = scenario.jobs(0).filter(pl.col("submit") < 7 * 86_400)
+    week = scenario.jobs(0).filter(pl.col("submit") < 7 * 86_400, pl.col("min_runtime") > 0)
     rows = week.select("id", "submit", pl.col("gpus").cast(int), "duration").rows()
     jobs = [dict(zip(keys, row, strict=True), vram_required_gb=1) for row in rows]
     return GPUSchedulerEnv(hosts, jobs, max_nodes=len(hosts), max_steps=10**9)
