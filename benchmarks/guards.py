@@ -47,9 +47,10 @@ def row(label: str, policy: Any, names: Sequence[str], changes: Any = None) -> N
             runs.append(outcome_of(run))
         standings.append(Objective().standing(runs, theirs, scenario.spec.rules.tick))
     passed = sum(not each.failed_gates for each in standings)
+    speed = f"{decisions / 1e6:.1f} | {round(decisions / seconds, -3):,.0f}"
     print(
         f"| {label} | {Standing.over(standings).cost:.3f} | {passed} of {len(names)} "
-        f"| {decisions / 1e6:.1f} | {round(decisions / seconds, -3):,.0f} | {seconds:.0f} |",
+        f"| {speed if decisions else '- | -'} | {seconds:.0f} |",  # a baseline's are not counted
         flush=True,
     )
 
