@@ -5,6 +5,7 @@ import pytest
 import gpuyard
 from gpuyard.eval.workers import Workers
 from gpuyard.leaderboard.entries import read_entry, record_of
+from gpuyard.leaderboard.runner import verify
 from gpuyard.leaderboard.suite import current_suite, make_case, suites
 from tests.building import ROOT
 from tests.command import gpuyard_in
@@ -30,6 +31,11 @@ def test_the_shipped_policies_entries_are_of_the_files_that_are_shipped():
     entries = {entry.name: entry for entry in map(read_entry, PUBLISHED.glob("results/*.json"))}
     for name in ("pretrained", "tuned-linear"):
         assert entries[name].policy == record_of(gpuyard.load_policy(name))
+
+
+def test_the_random_policy_makes_the_draws_that_it_made():
+    """They begin afresh whenever the log grows, so they change if it grows at another point."""
+    assert verify(PUBLISHED / "results/random.json", seeds=[1000017]) > 0
 
 
 def test_the_command_builds_the_published_leaderboard(tmp_path):

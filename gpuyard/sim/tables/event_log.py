@@ -21,10 +21,11 @@ def write_stay(s: State, kind: int, j: int, ending: int) -> None:
 @kernel
 def log_is_full(s: State) -> bool:
     """When it is, the caller returns to Python for `State.grow_log` before the next move."""
-    return s.world.log_count + 2 * s.world.log_margin > len(s.log)
+    margins = 2 if s.world.guards else 1
+    return s.world.log_count + margins * s.world.log_margin > len(s.log)
 
 
 @kernel
 def log_takes_a_move(s: State) -> bool:
-    """A full log still takes some, for the moves that are made without asking."""
+    """Under guards a full log still takes some, for the moves that are made without asking."""
     return s.world.log_count + s.world.log_margin <= len(s.log)

@@ -80,7 +80,8 @@ class State:
 
     def grow_log(self) -> None:
         """Kernels cannot allocate, so they stop when the log is nearly full, for this."""
-        if self.world["log_count"] + 2 * self.world["log_margin"] > len(self.log):
+        margins = 2 if self.world["guards"] else 1
+        if self.world["log_count"] + margins * self.world["log_margin"] > len(self.log):
             self.attach("log", np.concatenate([self.log, np.zeros_like(self.log)]))
 
     def attach(self, name: str, table: np.ndarray) -> None:
