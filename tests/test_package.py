@@ -109,7 +109,7 @@ def test_the_architecture_pages_baseline_feature_and_loss_each_take_one_file(tmp
     case = '"work_so_far": half(10, 7200)'
     features.write_text(features.read_text().replace(case, case + ', "times_evicted": half(1, 2)'))
     checker, waste = tmp_path / "tests/checker/measures.py", '"loss_waste":'
-    queued = '"loss_funded_queue": (total["debug"] + total["small"] + total["large"]) / HOUR, '
+    queued = '"loss_funded_queue": sum(b - a for own in spells.values() for a, b in own) / HOUR, '
     checker.write_text(checker.read_text().replace(waste, queued + waste))
     tests = ["tests/baselines/test_by_size.py", features, "-k", "largest or return or every"]
     interpreted = {"NUMBA_DISABLE_JIT": "1", "PYTHONPATH": str(tmp_path)}  # spares a compile
