@@ -24,3 +24,9 @@ TEST_SEEDS = "1000000:1000020"
 def flag(text: str, *names: str, metavar: str | None = None) -> Any:
     """One whose default is not worth showing."""
     return typer.Option(*names, help=text, metavar=metavar, show_default=False)
+
+
+ObjectiveFlag = Annotated[
+    str | None,
+    flag("cost (the default), jct, slowdown, or weights such as owed=2,waste=1.", "--objective"),
+]

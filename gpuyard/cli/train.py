@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gpuyard.cli.arguments import SCENARIO, Changes, Out, Ray, Threads, flag
+from gpuyard.cli.arguments import SCENARIO, Changes, ObjectiveFlag, Out, Ray, Threads, flag
 from gpuyard.cli.display import progress_bar, say
 from gpuyard.errors import InputError
 from gpuyard.interrupts import if_stopped
@@ -31,6 +31,7 @@ def command(
     teacher: Annotated[str | None, flag("The policy to imitate.", metavar="P")] = None,
     drop_feature: Annotated[list[str] | None, flag("Train without this feature.")] = None,
     variants: Annotated[int | None, flag("Add this many randomised scenarios.")] = None,
+    objective: ObjectiveFlag = None,
     changes: Changes = None,
     config: Annotated[Path | None, flag("A YAML file of options; flags override it.")] = None,
     option: Annotated[
@@ -54,6 +55,7 @@ def command(
         "teacher": teacher,
         "drop_features": drop_feature,
         "variants": variants,
+        "objective": objective,
         "changes": parse_changes(changes) or None,
     }
     options = dict(map(_key_and_value, option or ()))

@@ -12,8 +12,8 @@ import numpy as np
 
 from gpuyard.metrics import Outcome
 from gpuyard.metrics.cost import loss_tables, mean_part, parts_of_sums
+from gpuyard.scenarios.sampling import MIN_SAMPLES
 
-MIN_SAMPLES = 5
 # A few bad weeks make up most of a loss, so a sample usually looks calmer than the workload is.
 # Student's usual 0.975 then covers about 90% of the time, and it takes this quantile to reach 95%.
 WORKLOAD_QUANTILE = 0.995

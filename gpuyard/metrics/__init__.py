@@ -11,12 +11,13 @@ from gpuyard.metrics.cost import (
     mean_measures,
 )
 from gpuyard.metrics.measures import measure, outcome_of
-from gpuyard.metrics.objective import Objective, Standing
+from gpuyard.metrics.objective import Objective, ObjectiveLike, Standing
 
 __all__ = [
     "Gate",
     "Measures",
     "Objective",
+    "ObjectiveLike",
     "Outcome",
     "Standing",
     "cost",

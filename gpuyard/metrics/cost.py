@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from gpuyard.scenarios.durations import HOUR
 from gpuyard.sim.accounting.losses import DECLARED
 
 Measures = dict[str, float | None]
@@ -28,8 +29,10 @@ def cost_parts(runs: Sequence[Outcome], reference: Sequence[Outcome]) -> np.ndar
     return parts_of_sums(*(table.sum(axis=0) for table in loss_tables(runs, reference)))
 
 
-def cost(runs: Sequence[Outcome], reference: Sequence[Outcome]) -> float:
-    return float(mean_part(cost_parts(runs, reference)))
+def cost(
+    runs: Sequence[Outcome], reference: Sequence[Outcome], weights: np.ndarray = WEIGHTS
+) -> float:
+    return float(mean_part(cost_parts(runs, reference), weights))
 
 
 def mean_part(parts: np.ndarray, weights: np.ndarray = WEIGHTS) -> np.ndarray:
@@ -68,9 +71,10 @@ SHORTFALLS = {
     "occupancy": (0, 0.02),
     "work_done": (0.02, 0),
     "worst_team": (0, 0.05),
+    "gang_work_done": (0.5, 0),
 }
-# How much longer a wait may be, as a fraction of fair share's. One tick comes on top.
-DELAYS = {"wait_p90": 0.25, "wait_max": 1.0}
+# The same for how much longer a wait may be. None is one tick.
+DELAYS = {"wait_p90": (0.25, None), "wait_max": (1, None), "large_wait_p90": (0.25, HOUR)}
 
 
 @dataclass(frozen=True)
@@ -94,10 +98,10 @@ class Gate:
 
 def gates(means: Measures, reference: Measures, tick: int) -> dict[str, Gate]:
     """The gates by measure. One that has nothing to measure passes, and is left out."""
-    allowances = SHORTFALLS | {key: (fraction, tick) for key, fraction in DELAYS.items()}
+    allowances = SHORTFALLS | {key: (part, more or tick) for key, (part, more) in DELAYS.items()}
     found = {}
     for key, (fraction, margin) in allowances.items():
-        ours, theirs = means[key], reference[key]
+        ours, theirs = means.get(key), reference.get(key)
         if ours is not None and theirs is not None:
             allowed = max(theirs * fraction + margin, 1e-12) * (-1 if key in SHORTFALLS else 1)
             excess = round((ours - theirs) / allowed - 1, 9)

@@ -9,12 +9,12 @@ from gpuyard.metrics.cost import Measures, Outcome
 from gpuyard.metrics.operations import operations
 from gpuyard.scenarios.durations import HOUR
 from gpuyard.sim.accounting.losses import DECLARED, LOSSES, Size
+from gpuyard.sim.accounting.totals import SLOWDOWN_BOUND_S
 from gpuyard.sim.run import Run
 from gpuyard.sim.tables import records
 
 SIZES = {"1": (1, 1), "2_7": (2, 7), "8": (8, 8), "9_up": (9, np.inf)}
 PERCENTS, MAX_PRIORITIES = (50, 90), 20
-SLOWDOWN_BOUND_S = 10
 
 
 def outcome_of(run: Run) -> Outcome:
@@ -115,7 +115,8 @@ def _jobs(run: Run) -> Measures:
     funded = counted & (job_class != records.UNALLOCATED)
     stopped = np.isin(jobs["status"], (records.PREEMPTED, records.FAILED))
     largest = max(pool.gpus for pool in run.scenario.spec.cluster)
-    gangs = run.state.groups["gang"][jobs["group"]] & (8 * gpus >= largest)
+    gangs = run.state.groups["gang"][jobs["group"]] & (job_class != records.UNALLOCATED)
+    large = gangs & (8 * gpus >= largest)
     finished = counted & (jobs["status"] == records.FINISHED)
     completion = (ended - submit)[finished]
     slowdown = completion / np.maximum(jobs["worked"][finished], SLOWDOWN_BOUND_S)
@@ -128,6 +129,7 @@ def _jobs(run: Run) -> Measures:
     priority = jobs["priority"].copy()
     if len(levels := np.unique(priority[funded])) <= MAX_PRIORITIES:
         kinds |= {f"_priority_{level}": funded & (priority == level) for level in levels}
+    is_over = finished.any() and (ended[counted] != records.NONE).all()
     waited = funded.any() or world["longest_wait"] > 0
     return {
         "debug_wait_p90": _percentiles(waits[counted & (job_class == records.DEBUG)])[-1],
@@ -138,11 +140,13 @@ def _jobs(run: Run) -> Measures:
         },
         "wait_mean": _mean(waits[funded]),
         "wait_max": int(world["longest_wait"]) if waited else None,
-        "large_wait_p90": _percentiles(waits[funded & gangs])[-1],
+        "large_wait_p90": _percentiles(waits[counted & large])[-1],
+        "gang_work_done": float(world["gang_work_done"] / HOUR) if gangs.any() else None,
         "rejected": int((jobs["status"] == records.REJECTED).sum()),
         "stopped_for_good": int((counted & stopped).sum()),
         "gave_up": int((funded & gave_up).sum()),
         **cut_short,
         "mean_jct": _mean(completion),
         "bounded_slowdown": _mean(np.maximum(1, slowdown)),
+        "makespan": int(ended[finished].max() - submit[counted].min()) if is_over else None,
     }

@@ -1,21 +1,25 @@
 """What a good policy is: weights on the named losses, and the gates.
 
-The reward, every learner and validation take their idea of it from here. With no weights given, it
-is the leaderboard's.
+The reward, every learner, validation and evaluation take their idea of it from here. With no
+weights given, it is the leaderboard's.
 """
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Self
 
 import numpy as np
 
 from gpuyard.errors import InputError, suggest
-from gpuyard.metrics.cost import Measures, Outcome, cost_parts, gates, mean_measures, mean_part
+from gpuyard.metrics.cost import WEIGHTS, Measures, Outcome, cost, gates, mean_measures
 from gpuyard.sim.accounting.losses import DECLARED, LOSSES
 
 GATE_PRICE = 0.1
+OBJECTIVES = ("cost", "jct", "slowdown")
+# One of those names, or the weights of the losses that count, which as text are `owed=2,waste=1`.
+ObjectiveLike = str | Mapping[str, float]
 
 
 @dataclass(frozen=True, order=True)
@@ -47,11 +51,34 @@ class Objective:
     measure: str = "cost"
 
     def __post_init__(self) -> None:
-        for name, weight in self.weights.items():
-            if name not in LOSSES:
-                raise InputError(f"weights: no loss is called {name!r}; {suggest(name, LOSSES)}")
-            if not 0 <= weight < np.inf:
-                raise InputError(f"weights: {name} must be a number of 0 or more, not {weight}")
+        _check("weights", self.weights)
+        if not self.vector.any():
+            raise InputError("weights: give at least one loss a weight above 0")
+
+    @classmethod
+    def of(cls, objective: ObjectiveLike, weights: Mapping[str, float] | None = None) -> Self:
+        """`weights` change those that the `objective` gives."""
+        if objective == "cost":
+            return cls(weights or {})
+        own = _parsed(objective) if isinstance(objective, str) else dict(objective)
+        _check("objective", own)
+        return cls(dict.fromkeys(LOSSES, 0) | own | dict(weights or {}))
+
+    @property
+    def counted(self) -> dict[str, float]:
+        """The losses that have a weight."""
+        return {name: x for name, x in zip(LOSSES, self.vector.tolist(), strict=True) if x}
+
+    @property
+    def described(self) -> str | dict[str, float]:
+        """As `objective=` would give it."""
+        named = (name for name in OBJECTIVES if Objective.of(name).counted == self.counted)
+        return next(named, self.counted)
+
+    @property
+    def has_gates(self) -> bool:
+        """The gates keep a policy from gaming the cost's losses, and bind no other question."""
+        return self.measure == "cost" and bool(self.vector @ WEIGHTS)
 
     @property
     def vector(self) -> np.ndarray:
@@ -70,8 +97,8 @@ class Objective:
         self, runs: Sequence[Outcome], reference: Sequence[Outcome], tick: int
     ) -> Standing:
         """Against fair share's runs on the same seeds."""
-        cost = float(mean_part(cost_parts(runs, reference), self.vector))
-        return self._gated(cost, mean_measures(runs), mean_measures(reference), tick)
+        value = cost(runs, reference, self.vector)
+        return self._gated(value, mean_measures(runs), mean_measures(reference), tick)
 
     def standing_of_episode(
         self, run: Outcome, reference: Outcome, prices: np.ndarray, tick: int
@@ -83,7 +110,27 @@ class Objective:
     def _gated(self, cost: float, ours: Measures, theirs: Measures, tick: int) -> Standing:
         if self.measure != "cost":
             return Standing(0, ((ours[self.measure] or 0) + 1) / ((theirs[self.measure] or 0) + 1))
-        failed = {key: gate for key, gate in gates(ours, theirs, tick).items() if not gate.passed}
+        found = gates(ours, theirs, tick) if self.has_gates else {}
+        failed = {key: gate for key, gate in found.items() if not gate.passed}
         return Standing(
             sum(math.log1p(gate.excess) for gate in failed.values()), cost, tuple(failed)
         )
+
+
+def _parsed(text: str) -> dict[str, float]:
+    if text in OBJECTIVES:
+        return {text: 1}
+    try:
+        pairs = (pair.split("=") for pair in text.split(","))
+        return {name.strip(): float(weight) for name, weight in pairs}
+    except ValueError:
+        hint = f"{suggest(text, OBJECTIVES)}, or write weights, as in owed=2,waste=1"
+        raise InputError(f"objective: none is called {text!r}; {hint}") from None
+
+
+def _check(option: str, weights: Mapping[str, float]) -> None:
+    for name, weight in weights.items():
+        if name not in LOSSES:
+            raise InputError(f"{option}: no loss is called {name!r}; {suggest(str(name), LOSSES)}")
+        if not (isinstance(weight, Real) and 0 <= float(weight) < np.inf):
+            raise InputError(f"{option}: {name} must be a number of 0 or more, not {weight!r}")

@@ -76,7 +76,7 @@ def load_document(
             names = sorted({*workload["team"].unique(), *teams, *(s.team for s in spec.services)})
             branches = flatten(dict.fromkeys(names, Budget(share=1)))
         first = workload["submit"][0] / spec.workload.load_scale
-        if spec.horizon is not None and spec.workload.windows is None and first >= spec.horizon:
+        if spec.horizon is not None and spec.workload.parts is None and first >= spec.horizon:
             raise document.error(("horizon",), "no job is submitted before it")
         spec = with_lead_in(spec, workload["submit"].to_numpy())
     known = _shares(branches)
@@ -132,7 +132,7 @@ def _job_table(
     services = [service.name for service in spec.services]
     jobs = parse_jobs(table, teams, types, services)
     submit = headings_of(table, ["submit"], ["submit"])["submit"]
-    if spec.workload.windows and table.has_dates(submit):
+    if spec.workload.parts and table.has_dates(submit):
         first = table.moments(submit)[0].to_numpy().min()
         spec = _dated(spec, UNIX_EPOCH + timedelta(seconds=int(first)))
     jobs = jobs.with_columns(pl.col("team").fill_null(DEFAULT_TEAM))

@@ -9,6 +9,7 @@ import polars as pl
 
 from gpuyard.scenarios.durations import LONGEST
 from gpuyard.scenarios.jobs import MOMENTS, with_all_columns
+from gpuyard.scenarios.resampling import lap_of, laps_for, measured_time, rearranged
 from gpuyard.scenarios.seeds import PARTS
 from gpuyard.scenarios.spec import Spec
 from gpuyard.scenarios.windows import Window
@@ -63,14 +64,34 @@ def play_window(
     spec: Spec, log: pl.DataFrame, window: Window, seed: int
 ) -> tuple[Spec, pl.DataFrame]:
     """One window as a scenario of its own, with no windows. `spec` is from `with_lead_in`."""
-    windows, changes = spec.workload.windows, {}
+    windows, changes = spec.workload.parts, {}
     assert windows is not None
     scale = spec.workload.load_scale * windows.load_scale(seed)
+    if spec.workload.resample:
+        spec, log, window = _in_laps(spec, log, window, windows.lead_in * scale, seed)
     replay = Replay(window, 0 if windows.jobs else windows.lead_in, scale)
     if not windows.jobs:
         changes["horizon"] = min(spec.horizon or LONGEST, replay.time(window.end))
     played = _on_the_runs_clock(spec, replay.time).model_copy(update=changes)
     return played, replay.own_jobs(log) if windows.jobs else replay.with_history(log)
+
+
+def _in_laps(
+    spec: Spec, log: pl.DataFrame, lap: Window, lead_in: float, seed: int
+) -> tuple[Spec, pl.DataFrame, Window]:
+    """A log of the part's laps, and the window to measure in it. Each lap has the part's
+    `capacity`, on the same days."""
+    jobs = rearranged(log, lap, lead_in, seed)
+    rows = range(int(jobs["submit"].search_sorted(lap.start)), len(jobs))
+    capacity = tuple(
+        each.model_copy(update={"at": at + moved, "until": until + moved})
+        for moved in (number * lap.length for number in laps_for(lap, lead_in))
+        for each in spec.capacity
+        for at, until in [(max(each.at, lap.start), min(each.until, lap.end))]
+        if at < until
+    )
+    window = Window(lap.part, lap.start, lap.start + measured_time(lap), rows)
+    return spec.model_copy(update={"capacity": capacity}), jobs, window
 
 
 def play_sped_up(spec: Spec, log: pl.DataFrame) -> tuple[Spec, pl.DataFrame]:
@@ -86,7 +107,7 @@ def _on_the_runs_clock(spec: Spec, time: Callable[[int], int]) -> Spec:
         each.model_copy(update={"at": time(each.at), "until": time(each.until)})
         for each in spec.capacity
     )
-    workload = spec.workload.model_copy(update={"windows": None, "load_scale": 1})
+    workload = spec.workload.model_copy(update={"windows": None, "resample": None, "load_scale": 1})
     capacity = tuple(each for each in moved if each.at < each.until)
     return spec.model_copy(update={"workload": workload, "capacity": capacity})
 
@@ -94,11 +115,15 @@ def _on_the_runs_clock(spec: Spec, time: Callable[[int], int]) -> Spec:
 def with_lead_in(spec: Spec, submit: np.ndarray) -> Spec:
     """A file's times count from a window's start, and a run's from its lead-in's. The horizon
     becomes the end of the longest window, unless the file sets an earlier one."""
-    windows = spec.workload.windows
+    windows = spec.workload.parts
     if windows is None or windows.jobs:
         return spec
     longest = max(end - start for start, end in (windows.period(part, submit) for part in PARTS))
-    length = math.ceil(min(windows.length or longest, longest) / spec.workload.load_scale)
+    logged = min(windows.length or longest, longest)
+    if spec.workload.resample:
+        laps = filter(None, (lap_of(part, windows.period(part, submit), submit) for part in PARTS))
+        logged = max(map(measured_time, laps), default=logged)
+    length = math.ceil(logged / spec.workload.load_scale)
     lead_in = windows.lead_in
     later = {
         key: tuple(each.model_copy(update={"at": each.at + lead_in}) for each in getattr(spec, key))

@@ -16,11 +16,12 @@ from gpuyard.scenarios.datasets.sources import DATASETS
 from gpuyard.scenarios.documents import Document
 from gpuyard.scenarios.failures import MAX_FAULTS, Outage
 from gpuyard.scenarios.generator.arrivals import Generator
-from gpuyard.scenarios.jobs import complete, with_all_columns
+from gpuyard.scenarios.jobs import MAX_JOBS, complete, with_all_columns
 from gpuyard.scenarios.replay import play_sped_up, play_window, shaken, sped_up
+from gpuyard.scenarios.resampling import LEAST_DAYS, lap_of, laps_for
 from gpuyard.scenarios.seeds import PARTS, part_of
 from gpuyard.scenarios.spec import Spec
-from gpuyard.scenarios.windows import Window
+from gpuyard.scenarios.windows import Unsplit, Window
 
 GOLDEN_RATIO = (5**0.5 + 1) / 2
 
@@ -48,7 +49,19 @@ class Scenario:
         """Whether two seeds of one set give different jobs, or faults."""
         windows = self.spec.workload.windows
         cut = windows is not None and bool(windows.length or windows.jobs)
-        return self.is_generated or cut or self.spec.failures is not None
+        return self.is_generated or self.is_resampled or cut or self.spec.failures is not None
+
+    @property
+    def is_resampled(self) -> bool:
+        return bool(self.spec.workload.resample)
+
+    def lap(self, part: str) -> Window | None:
+        """The days of a part that resampling arranges anew. None if it cannot be resampled."""
+        submit, parts = self.submit_times(), self.spec.workload.windows or Unsplit()
+        lap = lap_of(part, parts.period(part, submit), submit)
+        if lap is None or len(lap.rows) * len(laps_for(lap, parts.lead_in)) > MAX_JOBS:
+            return None
+        return self._dated(lap)
 
     @property
     def credit(self) -> str | None:
@@ -64,19 +77,26 @@ class Scenario:
         return [self._dated(window) for window in self._windows.get(part, ())]
 
     def window(self, seed: int) -> Window | None:
-        """The window that a seed plays. After a part's last window comes its first again."""
+        """The window that a seed plays. After a part's last window comes its first again. Where
+        the log is resampled, it is the days whose jobs the seed arranges."""
+        if self.is_resampled:
+            if (lap := self.lap(part_of(seed))) is None:
+                limits = f"{LEAST_DAYS} days or more, with 1 to {MAX_JOBS:,} jobs in all its laps"
+                cause = f"the part that seed {seed} plays ({part_of(seed)}) must have {limits}"
+                raise self.document.error(("workload", "resample"), cause)
+            return lap
         if (windows := self.spec.workload.windows) is None:
             return None
         if not (of_part := self._windows[part_of(seed)]):
             cause = f"its part of the split ({part_of(seed)}) has no window with a job"
             raise InputError(f"{self.name}: with seed {seed} there are no jobs: {cause}")
-        return self._dated(windows.choose(seed, of_part, self._submit_times()))
+        return self._dated(windows.choose(seed, of_part, self.submit_times()))
 
     def independent_seeds(self, seeds: Sequence[int]) -> list[int]:
         """The seeds that are separate samples: none plays a logged job that an earlier one does."""
-        if self.spec.workload.windows is None:
+        if self.spec.workload.windows is None or self.is_resampled:
             return list(seeds if self.is_seeded else seeds[:1])
-        kept, played = [], np.zeros(len(self._submit_times()), bool)
+        kept, played = [], np.zeros(len(self.submit_times()), bool)
         for seed in seeds:
             window = self.window(seed)
             assert window is not None
@@ -108,7 +128,7 @@ class Scenario:
     def jobs(self, seed: int = 0) -> pl.DataFrame:
         """The jobs that arrive before the horizon, in order of arrival."""
         spec, workload = self.spec, self.spec.workload
-        if workload.windows is not None:
+        if workload.parts is not None:
             return self.for_seed(seed).jobs(seed)
         jobs = self.workload.draw(seed) if isinstance(self.workload, Generator) else self.workload
         jobs = sped_up(jobs, workload.load_scale)
@@ -157,9 +177,10 @@ class Scenario:
     def _windows(self) -> dict[str, list[Window]]:
         if (windows := self.spec.workload.windows) is None:
             return {}
-        return {part: windows.of_part(part, self._submit_times()) for part in PARTS}
+        return {part: windows.of_part(part, self.submit_times()) for part in PARTS}
 
-    def _submit_times(self) -> np.ndarray:
+    def submit_times(self) -> np.ndarray:
+        """Of a log's jobs, on its own clock."""
         assert isinstance(self.workload, pl.DataFrame)
         return self.workload["submit"].to_numpy()
 
@@ -168,11 +189,11 @@ class Scenario:
 
     def _later_teams(self, window: Window) -> set[str]:
         """Where teams share equally, those whose first job comes after the window's part."""
-        windows, log = self.spec.workload.windows, self.workload
+        windows, log = self.spec.workload.parts, self.workload
         assert windows is not None and isinstance(log, pl.DataFrame)
         if self.spec.budgets is not None:
             return set()
-        end = max(window.end, windows.period(window.part, self._submit_times())[1])
+        end = max(window.end, windows.period(window.part, self.submit_times())[1])
         firsts = log.group_by("team").agg(pl.col("submit").min())
         later = firsts.filter(pl.col("submit") >= end)["team"]
         return set(later) - {service.team for service in self.spec.services}

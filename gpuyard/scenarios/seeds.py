@@ -10,15 +10,20 @@ TEST_SEEDS = range(1_000_000, 1_000_020)
 VALIDATION_SEEDS = range(2_000_000, 2_000_020)
 DIVISOR_SEEDS = range(3_000_000, 3_000_004)
 MAX_SEEDS = 10_000
-SEEDS_IN_A_SET = 1_000_000
+SEEDS_IN_A_SET, RESERVED_SEEDS = 1_000_000, 1_000
 PARTS = ("train", "validation", "test")
 
 
 def part_of(seed: int) -> str:
-    """The part of a log that a seed plays: the million seeds from the first test seed play the
-    test part, likewise for validation, and all the others play the training part."""
-    first = seed - seed % SEEDS_IN_A_SET
+    """The part of a log that a seed plays. Beyond its first 20 seeds, each of the two sets has more
+    for a log with many windows, or for a second opinion. All others play the training part."""
+    first = seed - seed % RESERVED_SEEDS
     return {VALIDATION_SEEDS[0]: "validation", TEST_SEEDS[0]: "test"}.get(first, "train")
+
+
+def validation_twins(seeds: Sequence[int]) -> list[int]:
+    """As many validation seeds."""
+    return [VALIDATION_SEEDS[0] + at for at in range(min(len(seeds), RESERVED_SEEDS))]
 
 
 def parse_seeds(seeds: str | Sequence[int]) -> Sequence[int]:

@@ -22,7 +22,7 @@ from gpuyard.scenarios.generator.settings import Generate
 from gpuyard.scenarios.limits import MAX_LIMITS, Limit
 from gpuyard.scenarios.rules import Rules
 from gpuyard.scenarios.services import MAX_REPLICA_HOURS, Service
-from gpuyard.scenarios.windows import Windows
+from gpuyard.scenarios.windows import Unsplit, Windows
 
 FORMAT = 1
 MAX_POOLS = 60
@@ -38,6 +38,7 @@ class Workload(Model):
     generate: Generate | None = None
     classify: tuple[Classification, ...] = ()
     windows: Windows | None = None
+    resample: bool | None = None  # None leaves it to the command
     load_scale: float = Field(default=1, ge=0.001, le=1000)
     resumable_share: float | None = Field(default=None, ge=0, le=1)
 
@@ -75,7 +76,14 @@ class Workload(Model):
             raise ValueError(
                 "`windows` and `load_scale` are for a job table; set the loads instead"
             )
+        if self.resample and (self.generate or (self.windows and self.windows.jobs)):
+            raise PlacedError(("resample",), "it is for a job table, with no windows of `jobs`")
         return self
+
+    @property
+    def parts(self) -> Windows | None:
+        """What tells which of a log's jobs a seed plays."""
+        return self.windows or (Unsplit() if self.resample else None)
 
 
 class Spec(Model):

@@ -30,6 +30,10 @@ class Window:
     start_date: datetime | None = None
 
     @property
+    def length(self) -> int:
+        return self.end - self.start
+
+    @property
     def dates(self) -> tuple[str, str]:
         return self._date(self.start), self._date(self.end)
 
@@ -153,6 +157,13 @@ class Windows(Model):
     def _of_jobs(self, part: str, submit: np.ndarray, within: range, first: int) -> Window:
         rows = range(first, within.stop)[: self.jobs]
         return Window(part, int(submit[rows[0]]), int(submit[rows[-1]]) + 1, rows)
+
+
+class Unsplit(Windows):
+    """For a log that is resampled and not split: every part is all of it."""
+
+    def period(self, part: str, submit: np.ndarray) -> tuple[int, int]:
+        return int(submit[0]), int(submit[-1]) + 1
 
 
 def known_in(jobs: pl.DataFrame, start: int, end: int) -> pl.DataFrame:

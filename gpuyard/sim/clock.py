@@ -2,7 +2,7 @@
 
 from gpuyard.sim.accounting.budgets import change_budgets
 from gpuyard.sim.accounting.capacity import count_withheld_time
-from gpuyard.sim.accounting.totals import count_queued, pass_time, settle_week
+from gpuyard.sim.accounting.totals import count_completion, count_queued, pass_time, settle_week
 from gpuyard.sim.accounting.usage import decay, refresh_ranks
 from gpuyard.sim.jit.decorators import kernel
 from gpuyard.sim.rules.holds import hold_deadline
@@ -113,3 +113,6 @@ def _close(s: State) -> None:
             settle_stay(s, j, BY_HORIZON)
         elif s.jobs[j].status in (WAITING, DISPATCHED):
             count_queued(s, j, -1)
+        else:
+            continue
+        count_completion(s, j, False)

@@ -10,6 +10,7 @@ from gpuyard.sim.rules.lifecycle import dispatch, stop
 from gpuyard.sim.rules.moves import Move, victims_of
 from gpuyard.sim.tables.event_log import write
 from gpuyard.sim.tables.records import (
+    AS_NAMED,
     BY_EVICTION,
     HOLD,
     LOG_EVICT,
@@ -31,7 +32,7 @@ def make_move(s: State, move: Move) -> None:
     write(s, LOG_MOVE, j, p, world.changes * 16 + verb * 4 + rule)
     world.changes += 1
     if verb == HOLD:
-        place_hold(s, j, p)
+        place_hold(s, j, p, rule != AS_NAMED)
         return
     victims = victims_of(s, move)
     if verb == TAKE_OVER:

@@ -82,7 +82,7 @@ def build_curriculum(
         tasks += [(small, 0.0, 1.0)] if small else []
     # The given scenarios together get as much practice as their variants together.
     tasks += [(each, 1 / len(varied), 0.0) for each in varied]
-    priced = workers.map(_priced, [(options.objective, *task) for task in tasks])
+    priced = workers.map(_priced, [(options.goal, *task) for task in tasks])
     return Curriculum(list(priced), options.guards, options.predicts)
 
 
@@ -92,7 +92,7 @@ def _priced(
     played = scenario.for_seed(0)
     jobs = played.jobs()
     end = played.spec.horizon or int(jobs["submit"].to_numpy().max()) + DAY
-    if scenario.is_generated:
+    if scenario.is_generated or scenario.is_resampled:
         seeds = range(int(np.clip(PRICING_JOBS / len(jobs), *PRICING_SEEDS)))
         scale = divisors_from([fair_share_outcome(scenario, seed) for seed in seeds])
     else:

@@ -117,7 +117,8 @@ class Loop:
         standing = Standing.over([result.standing for result in results])
         row = {"steps": counters.steps, "seconds": round(counters.seconds, 1)}
         row |= {"fraction": self._fraction(), "cost": standing.cost, "gate_miss": standing.miss}
-        counters.curve.append(row | dict(zip(LOSSES, mean_parts(results), strict=True)))
+        parts = dict(zip(LOSSES, mean_parts(results), strict=True))
+        counters.curve.append(row | {loss: parts[loss] for loss in self.options.goal.counted})
         counters.validated_at = counters.steps
         self.folder.save_curve(counters)
         if self.best is None or standing < self.best:

@@ -3,15 +3,16 @@
 Each learner has a class of its own. The descriptions are the table in docs/training.md.
 """
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, ValidationInfo, field_validator, model_validator
 
-from gpuyard.envs.guards import GUARDS
-from gpuyard.errors import suggest
+from gpuyard.envs.guards import GUARDS, check_guards
+from gpuyard.errors import InputError, suggest
 from gpuyard.metrics import Objective
 from gpuyard.scenarios.documents import Model
-from gpuyard.sim.accounting.losses import LOSSES
 from gpuyard.sim.observation.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
 
 DEFAULT_MINUTES = 5
@@ -38,8 +39,11 @@ class Options(Model):
     predicts: bool = Field(True, description="whether it goes by predicted durations")
     drop_features: tuple[str, ...] = Field((), description="features that the policy may not use")
     variants: int = Field(0, ge=0, le=1000, description="randomised copies of the scenarios to add")
+    objective: str | dict[str, NonNegativeFloat] = Field(
+        "cost", description="`cost`, `jct`, `slowdown`, or the weights of the losses that count"
+    )
     weights: dict[str, NonNegativeFloat] = Field(
-        {}, description="the objective's weight on each loss; 1 where not given"
+        {}, description="other weights for some of the objective's losses"
     )
     validation_seeds: int = Field(10, ge=1, le=20, description="seeds in each validation")
 
@@ -51,22 +55,17 @@ class Options(Model):
 
     @field_validator("guards", mode="before")
     @classmethod
-    def _one_or_more(cls, names: Any) -> Any:
-        return [names] if isinstance(names, str) else names
+    def _known_guards(cls, names: Any) -> Any:
+        with _as_value_error():
+            return check_guards(names) if isinstance(names, str | list | tuple) else names
 
-    @field_validator("guards")
+    @field_validator("objective", "weights")
     @classmethod
-    def _known_guards(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        _require("guard", names, GUARDS)
-        return tuple(name for name in GUARDS if name in names)
-
-    @field_validator("weights")
-    @classmethod
-    def _known_losses(cls, weights: dict[str, float]) -> dict[str, float]:
-        _require("loss", weights, LOSSES)
-        if not Objective(weights).vector.any():
-            raise ValueError("give at least one loss a weight above 0")
-        return weights
+    def _known_losses(cls, given: Any, info: ValidationInfo) -> Any:
+        stated = {"objective": "cost"} | info.data | {info.field_name: given}
+        with _as_value_error():
+            Objective.of(stated["objective"], stated.get("weights"))
+        return given
 
     @model_validator(mode="after")
     def _one_start(self) -> Self:
@@ -80,8 +79,9 @@ class Options(Model):
         return [name for name in ("init", "teacher", "first_guess") if getattr(self, name, None)]
 
     @property
-    def objective(self) -> Objective:
-        return Objective(self.weights, getattr(self, "measure", "cost"))
+    def goal(self) -> Objective:
+        weights = Objective.of(self.objective, self.weights).weights
+        return Objective(weights, getattr(self, "measure", "cost"))
 
     @property
     def starts_by_imitating(self) -> bool:
@@ -105,6 +105,15 @@ class Options(Model):
     def _with_defaults(self, **defaults: Any) -> Self:
         given = self.model_dump(include=set(defaults), exclude_unset=True)
         return self.model_copy(update=defaults | given)
+
+
+@contextlib.contextmanager
+def _as_value_error() -> Iterator[None]:
+    """Without the option's name, which pydantic adds along with its place."""
+    try:
+        yield
+    except InputError as error:
+        raise ValueError(str(error).partition(": ")[2]) from None
 
 
 def _require(kind: str, names: Any, known: Any) -> None:
@@ -208,8 +217,8 @@ class EvolutionOptions(SearchOptions):
 
     @model_validator(mode="after")
     def _weighs_the_cost(self) -> Self:
-        if self.measure != "cost" and self.weights:
-            raise ValueError(f"weights: they weigh the cost's losses, and not {self.measure}")
+        if self.measure != "cost" and (self.weights or self.objective != "cost"):
+            raise ValueError(f"measure: {self.measure} takes no `weights` and no `objective`")
         return self
 
 

@@ -1,5 +1,6 @@
 """How a policy was trained, as its file's header tells it."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,6 +9,7 @@ from gpuyard.eval.provenance import combined_hash, data_hash, versions
 from gpuyard.metrics import Standing
 from gpuyard.policies.policy import Learned
 from gpuyard.scenarios import Scenario
+from gpuyard.scenarios.seen import marks_of
 from gpuyard.training.checkpoints import Counters
 from gpuyard.training.options import Options
 
@@ -39,6 +41,8 @@ class Provenance:
     ) -> None:
         self._options, self._before = options, init.training if init else {}
         self._data = combined_hash(data_hash(each.spec, each.jobs(0)) for each in scenarios)
+        marks = [*self._before.get("seen", ()), *itertools.chain(*map(marks_of, scenarios))]
+        self._seen = list(dict.fromkeys(marks))
 
     def of(self, counters: Counters, standing: Standing) -> dict[str, Any]:
         """For the policy that was validated last."""
@@ -60,6 +64,7 @@ class Provenance:
             "options": options.model_dump(mode="json"),
             "versions": versions(),
             "data_hash": self._data,
+            "seen": self._seen,
         }
 
     def _method(self, improved: bool) -> str:

@@ -17,6 +17,7 @@ from gpuyard.policies import load_policy
 from gpuyard.policies.network import Features, Network
 from gpuyard.policies.policy import Learned, is_learned
 from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
+from gpuyard.scenarios.sampling import for_training
 from gpuyard.scenarios.seeds import parse_seeds
 from gpuyard.training.checkpoints import FILES, PICTURE, Counters, RunFolder
 from gpuyard.training.config import gather_options
@@ -128,7 +129,7 @@ class _Run:
         self.counters, self.options = counters, (options := gather_options(given, config, saved))
         sources: list[ScenarioLike] = [*scenarios] or [*map(counters.find, options.scenarios)]
         self.scenarios = [
-            dataclasses.replace(load_scenario(each, options.changes), name=name)
+            dataclasses.replace(for_training(load_scenario(each, options.changes)), name=name)
             for name, each in zip(options.scenarios, sources, strict=True)
         ]
         _check(options, self.scenarios)

@@ -33,7 +33,7 @@ def mean_parts(results: Sequence[ValidationResult]) -> list[float]:
 
 class Validator:
     def __init__(self, scenarios: Sequence[Scenario], options: Options, workers: Workers) -> None:
-        self.scenarios, self._workers, self._objective = scenarios, workers, options.objective
+        self.scenarios, self._workers, self._objective = scenarios, workers, options.goal
         self._tasks = [
             (scenario, seed)
             for scenario in scenarios
@@ -50,7 +50,7 @@ class Validator:
         return [
             ValidationResult(
                 self._objective.standing(runs, reference, scenario.spec.rules.tick),
-                cost_parts(runs, reference),
+                np.where(self._objective.vector, cost_parts(runs, reference), np.nan),
                 mean_measures(runs),
             )
             for scenario, runs, reference in zip(

@@ -15,7 +15,7 @@ from gpuyard.sim.jit.rows import inline_as, row_writer
 from gpuyard.sim.tables.records import DEBUG, LARGE, SMALL
 from gpuyard.sim.tables.state import State
 
-FLOOR_OF_CAPACITY, FLOOR_PER_JOB_S = 0.001, 10
+FLOOR_OF_CAPACITY, FLOOR_PER_JOB_S, FLOOR_OF_SLOWDOWN = 0.001, 10, 0.001
 
 
 class Size(NamedTuple):
@@ -77,6 +77,20 @@ DECLARED = {
         rate=lambda s: s.world.queued_gpus[LARGE] / s.world.unit,
         weight=1,
         shows_after_hours=8,
+    ),
+    "jct": Loss(
+        "Completion time",
+        floor=lambda size: FLOOR_PER_JOB_S / HOUR * size.jobs.sum(),
+        rate=lambda s: s.world.present,
+        booked=lambda s: s.world.undone_time,
+        shows_after_hours=4,
+    ),
+    "slowdown": Loss(  # a plain number, so it is counted here in hours' worth of seconds
+        "Slowdown",
+        floor=lambda size: FLOOR_OF_SLOWDOWN * size.jobs.sum(),
+        rate=lambda s: HOUR * s.world.present_per_second,
+        booked=lambda s: HOUR * s.world.slowdown_correction,
+        shows_after_hours=2,
     ),
 }
 LOSSES = tuple(DECLARED)

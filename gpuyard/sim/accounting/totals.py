@@ -1,11 +1,13 @@
 """The sums over time behind the measures and the losses. The warm-up is left out of them."""
 
-from gpuyard.scenarios.durations import WEEK
+from gpuyard.scenarios.durations import HOUR, WEEK
 from gpuyard.sim.accounting.losses import accrue_losses
 from gpuyard.sim.accounting.usage import count_charged
 from gpuyard.sim.jit.decorators import inline, kernel
 from gpuyard.sim.tables.records import LARGE, UNALLOCATED
 from gpuyard.sim.tables.state import State
+
+SLOWDOWN_BOUND_S = 10
 
 
 @inline
@@ -21,6 +23,28 @@ def count_demand(s: State, j: int, sign: int) -> None:
     s.world.demand += sign * job.gpus
     if job.job_class != UNALLOCATED:
         s.branches[job.team].demand += sign * job.gpus
+    if not job.stateless:  # a replica has no completion time
+        s.world.present += sign
+        s.world.present_per_second += sign / _expected_run_time(s, j)
+
+
+@inline
+def _expected_run_time(s: State, j: int) -> float:
+    return max(s.predictions[j].stated or HOUR, SLOWDOWN_BOUND_S)
+
+
+@kernel
+def count_completion(s: State, j: int, is_cut_short: bool) -> None:
+    """A job's time in the cluster is over. Until now its slowdown went by its estimate, so that no
+    loss tells of a true duration. One that is cut short is charged the work that it had left, so
+    that losing a job never beats running it."""
+    world, job = s.world, s.jobs[j]
+    if job.stateless or world.now < world.warmup:
+        return
+    stay, left = measured(s, job.submit, world.now), job.work * is_cut_short
+    run_time = max(s.predictions[j].done + job.work, SLOWDOWN_BOUND_S)
+    world.undone_time += left
+    world.slowdown_correction += (stay + left) / run_time - stay / _expected_run_time(s, j)
 
 
 @kernel

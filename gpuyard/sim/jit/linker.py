@@ -10,14 +10,8 @@ from llvmlite import binding, ir
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
-from gpuyard.sim.jit.aliasing import tell_fields_apart
-
 
 class _Library(JITCodeLibrary):
-    def add_ir_module(self, module: ir.Module) -> None:
-        tell_fields_apart(module)
-        super().add_ir_module(module)
-
     def _optimize_functions(self, module: Any) -> None:
         """Numba would set up the passes for every function that is merely declared, too."""
         module.data_layout = self._codegen._data_layout

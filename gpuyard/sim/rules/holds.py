@@ -125,9 +125,11 @@ def ready_time(s: State, j: int, p: int) -> int:
 
 
 @kernel
-def place_hold(s: State, j: int, p: int) -> None:
-    """Hold the hosts that will be ready soonest, in place of the pool's hold and the job's."""
-    _choose_hosts(s, j, p)
+def place_hold(s: State, j: int, p: int, soonest: bool) -> None:
+    """Hold the hosts that will be ready `soonest`, or else `s.chosen_hosts`, in place of the pool's
+    hold and the job's."""
+    if soonest:
+        _choose_hosts(s, j, p)
     hold_chosen_hosts(s, j, p)
     s.jobs[j].held_at = s.pools[p].held_at = s.world.now
 

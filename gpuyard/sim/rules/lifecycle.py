@@ -6,7 +6,13 @@ from gpuyard.sim.accounting.budgets import count_placed, is_capped
 from gpuyard.sim.accounting.capacity import withhold
 from gpuyard.sim.accounting.end_times import estimated_end, seconds_for, set_end
 from gpuyard.sim.accounting.predictions import predict
-from gpuyard.sim.accounting.totals import count_demand, count_queued, count_running, measured
+from gpuyard.sim.accounting.totals import (
+    count_completion,
+    count_demand,
+    count_queued,
+    count_running,
+    measured,
+)
 from gpuyard.sim.accounting.usage import charge
 from gpuyard.sim.extensions.dependencies import block, tell_dependants
 from gpuyard.sim.extensions.racks import spans_racks
@@ -264,6 +270,7 @@ def _end_protection(s: State, j: int) -> None:
 @kernel
 def _leave(s: State, j: int, status: int) -> None:
     count_demand(s, j, -1)
+    count_completion(s, j, status != FINISHED)
     _end(s, j, status)
 
 

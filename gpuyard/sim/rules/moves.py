@@ -16,6 +16,7 @@ from gpuyard.sim.rules.holds import (
 from gpuyard.sim.rules.placement import plan
 from gpuyard.sim.tables.hosts import need_of
 from gpuyard.sim.tables.records import (
+    AS_NAMED,
     BY_RANK,
     HOLD,
     NONE,
@@ -65,5 +66,6 @@ def victims_of(s: State, move: Move) -> int:
     verb, j, p, rule = move
     if verb in (WAIT, HOLD):
         return 0
-    plan(s, j, p, rule, verb == TAKE_OVER or passes_hold(s, j, p))
+    if rule != AS_NAMED:  # whose plan `rules.named` has made
+        plan(s, j, p, rule, verb == TAKE_OVER or passes_hold(s, j, p))
     return s.world.victim_count

@@ -77,7 +77,7 @@ def _plan(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
         h = _cheapest(s, p, need.hosts - index)
         dearest = max(dearest, s.hosts[h].price)
         s.chosen_hosts[index], s.hosts[h].price = h, NONE
-        stale = _mark_victims(s, j, s.hosts[h], need, rule)
+        stale = mark_victims(s, j, s.hosts[h], need, rule)
         shared |= stale
     if shared:
         _spare_needless(s, p, need, anywhere)
@@ -96,7 +96,7 @@ def _plan_one_host(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
         host = s.hosts[h]
         if covers(free_room(host), need):
             price = _fit(s, host, host.free, need)
-            if price < lowest and _usable(s, h, need, anywhere):
+            if price < lowest and is_usable(s, h, need, anywhere):
                 best, lowest = h, price
     for kind in range(SOFT, CLEARABLE + 1):
         if best != NONE:
@@ -111,12 +111,12 @@ def _plan_one_host(s: State, j: int, p: int, rule: int, anywhere: bool) -> int:
                 continue
             if _least_price(s, host, need, rule, gentle) >= lowest:
                 continue
-            if _usable(s, h, need, anywhere) and _can_take(s, j, host, need, gentle):
+            if is_usable(s, h, need, anywhere) and _can_take(s, j, host, need, gentle):
                 price = _price(s, j, host, need, rule)
                 if price < lowest:
                     best, lowest = h, price
     s.chosen_hosts[0] = best
-    if _mark_victims(s, j, s.hosts[best], need, rule):
+    if mark_victims(s, j, s.hosts[best], need, rule):
         _spare_needless(s, p, need, anywhere)
     return lowest
 
@@ -137,7 +137,7 @@ def _can_take(s: State, j: int, host: Any, need: Any, gentle: bool) -> bool:
 
 
 @inline
-def _usable(s: State, h: int, need: Any, anywhere: bool) -> bool:
+def is_usable(s: State, h: int, need: Any, anywhere: bool) -> bool:
     host = s.hosts[h]
     return is_open(s, h, need) and not is_reserved(s, host) and (anywhere or is_spared(host, need))
 
@@ -162,7 +162,7 @@ def _price_free_hosts(s: State, p: int, need: Any, anywhere: bool) -> tuple[int,
         if h == NONE:
             break
         host = s.hosts[h]
-        if host.soft + host.exposed < need.gpus or not _usable(s, h, need, anywhere):
+        if host.soft + host.exposed < need.gpus or not is_usable(s, h, need, anywhere):
             continue
         s.priced_hosts[count], host.price = h, NEVER
         count += 1
@@ -248,21 +248,35 @@ def _take_cheapest(s: State, p: int, need: Any) -> int:
 
 
 @kernel
-def _mark_victims(s: State, j: int, host: Any, need: Any, rule: int) -> bool:
+def mark_victims(s: State, j: int, host: Any, need: Any, rule: int) -> bool:
     """Add a host's victims to the plan. Returns whether one of them frees other hosts too."""
     count, _ = choose_victims(s, j, host, need, rule)
     shared = False
     for index in range(count):
-        victim = s.sortables[index].item
-        s.jobs[victim].mark = s.world.mark
-        s.victims[s.world.victim_count] = victim
-        s.world.victim_count += 1
-        shared |= s.jobs[victim].width > 1
-        h = s.jobs[victim].host
-        while h != NONE:
-            s.hosts[h].mark = s.world.mark
-            h = next_host(s, victim, h)
+        mark_victim(s, s.sortables[index].item)
+        shared |= s.jobs[s.sortables[index].item].width > 1
     return shared
+
+
+@inline
+def mark_victim(s: State, victim: int) -> None:
+    s.jobs[victim].mark = s.world.mark
+    s.victims[s.world.victim_count] = victim
+    s.world.victim_count += 1
+    h = s.jobs[victim].host
+    while h != NONE:
+        s.hosts[h].mark = s.world.mark
+        h = next_host(s, victim, h)
+
+
+@kernel
+def choose_cleared_hosts(s: State, p: int, need: Any, anywhere: bool) -> bool:
+    """The best of the hosts that have room once the marked victims leave, if there are enough."""
+    _forget_prices(s, p)
+    is_enough = _price_free_hosts(s, p, need, anywhere)[0] >= need.hosts
+    if is_enough:
+        _take_cheapest(s, p, need)
+    return is_enough
 
 
 @kernel

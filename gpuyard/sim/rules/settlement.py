@@ -36,7 +36,9 @@ def settle_stay(s: State, j: int, ending: int) -> None:
     _count_time(s, j, working_from, kept, worked)
     if job.job_class != UNALLOCATED and kept > 0:
         counted = measured(s, working_from, working_from + kept)
-        world.work_done += job.exact_gpus * work * counted / kept
+        done = job.exact_gpus * work * counted / kept
+        world.work_done += done
+        world.gang_work_done += done * s.groups[job.group].gang
     job.worked += worked
     job.work -= work
     own = s.predictions[j]

@@ -57,8 +57,9 @@ LARGE_GPUS = 8
 VERBS = ("wait", "start", "take_over", "hold")
 WAIT, START, TAKE_OVER, HOLD = range(len(VERBS))
 
-VICTIM_RULES = ("rank", "lost_work", "listed")  # the last is for baselines with rules of their own
-BY_RANK, BY_LOST_WORK, AS_LISTED = range(len(VICTIM_RULES))
+# `listed` is for baselines with rules of their own, and `named` for a policy's own choice.
+VICTIM_RULES = ("rank", "lost_work", "listed", "named")
+BY_RANK, BY_LOST_WORK, AS_LISTED, AS_NAMED = range(len(VICTIM_RULES))
 
 ENTRIES = (
     "dispatch",
@@ -181,6 +182,8 @@ WORLD = _record(
     occupied=INT,
     occupied_unallocated=INT,
     demand=INT,
+    present=INT,  # jobs that wait or run, and the sum over them of 1 / their expected run time
+    present_per_second=REAL,
     funded_queued=INT,
     large_queued=(INT, 2),  # large jobs on one host, and large gangs
     queued_jobs=(INT, len(CLASSES)),
@@ -197,6 +200,9 @@ WORLD = _record(
     busy_time=REAL,
     unallocated_kept_time=REAL,
     work_done=REAL,
+    gang_work_done=REAL,
+    undone_time=REAL,  # the work left to the jobs that ended without finishing
+    slowdown_correction=REAL,  # from expected to true run times, for the jobs that have ended
     large_jobs_queued_time=REAL,
     closed_shortfall=REAL,
     open_shortfall=REAL,

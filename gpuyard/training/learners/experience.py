@@ -96,7 +96,8 @@ class Gatherer:
         scenario, played = curriculum.scenarios[group.scenario], group.trajectories
         discount = options.discount_hours * scenario.time_scale * DISCOUNT
         credit = options.credit_hours * scenario.time_scale * CREDIT
-        scale = discount / len(LOSSES)  # a head's value is about this under fair share
+        # A head's value is about this under fair share.
+        scale = discount / np.count_nonzero(options.goal.vector)
         by_critic, prices = SHOWS_LATE | (len(played) == 1), head_prices(scenario.prices)
         forks, values = [], []
         for each in played:

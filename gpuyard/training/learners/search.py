@@ -46,6 +46,6 @@ def play_scorers(
     reference, tick, rows = outcome_of(run), scenario.spec.rules.tick, []
     for scorer in scorers:
         scorer.play(run := with_state(fresh, fresh.state.fork()))
-        standing = options.objective.standing_of_episode(outcome_of(run), reference, prices, tick)
+        standing = options.goal.standing_of_episode(outcome_of(run), reference, prices, tick)
         rows.append((standing.fitness(options.wait_penalty), run.state.world["decisions"]))
     return np.array(rows)

@@ -1,0 +1,96 @@
+"""New arrangements of one part of a log, after Zakay and Feitelson (2014).
+
+The part is played in laps. In each, every job comes once, at its own time of day. A user's jobs, or
+else a team's, are cut into stretches of a week, which are shuffled. So the load, the jobs, the
+bursts and the daily cycle are the log's, and what changes is whose busy days meet whose.
+"""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from gpuyard.scenarios.durations import DAY, HOUR
+from gpuyard.scenarios.jobs import MOMENTS, with_all_columns
+from gpuyard.scenarios.windows import Window
+
+LEAST_DAYS = 2
+STRETCH_DAYS = 7
+BY_WEEKS_FROM_DAYS = 28  # a shorter part has too few weeks, so its stretches move by days
+MEASURED_DAYS = 21  # at least, in whole laps
+HISTORY_DAYS = 28  # before the lead-in, from which jobs may still be running
+SESSION_GAP = HOUR  # jobs that follow each other more closely stay together, for up to a day
+
+
+def lap_of(part: str, period: tuple[int, int], submit: np.ndarray) -> Window | None:
+    """The whole days, or weeks, of a part. None if it has too few, or no job."""
+    start, end = period
+    days = math.ceil((end - start) / DAY - 0.25)  # a log seldom has jobs up to its last hour
+    days -= days % STRETCH_DAYS * (days >= BY_WEEKS_FROM_DAYS)
+    rows = range(*np.searchsorted(submit, [start, min(end, start + days * DAY)]).tolist())
+    return Window(part, start, start + days * DAY, rows) if days >= LEAST_DAYS and rows else None
+
+
+def measured_time(lap: Window) -> int:
+    return math.ceil(MEASURED_DAYS * DAY / lap.length) * lap.length
+
+
+def laps_for(lap: Window, lead_in: float) -> range:
+    """Those that a run needs. Lap 0 is the first that is measured."""
+    first = -math.ceil((lead_in + HISTORY_DAYS * DAY) / lap.length)
+    return range(first, measured_time(lap) // lap.length)
+
+
+def rearranged(log: pl.DataFrame, lap: Window, lead_in: float, seed: int) -> pl.DataFrame:
+    """The jobs of the laps, on the log's clock. An id ends in how far its job moved, as in `7+14d`.
+
+    A job depends only on those that moved as far, so that it still comes after them.
+    """
+    jobs = with_all_columns(log[lap.rows.start : lap.rows.stop])
+    days, submit = lap.length // DAY, jobs["submit"].to_numpy()
+    owners, day = _owners_and_days(jobs, lap.start)
+    rng = np.random.default_rng([seed, 12, lap.start, len(jobs)])
+    # The jobs before the part's first quiet hour belong to the lap before, so one more is drawn.
+    laps = laps_for(lap, lead_in)
+    moves = np.array(
+        [
+            number * days + _shuffled_days(owners.max() + 1, days, rng)[owners, day % days] - day
+            for number in range(laps.start, laps.stop + 1)
+        ]
+    )
+    arrives = submit + moves * DAY
+    may_run = (submit + jobs["duration"].to_numpy() + moves * DAY > lap.start - lead_in - DAY) & (
+        arrives < lap.start + measured_time(lap)
+    )
+    numbers, rows = may_run.nonzero()
+    order = np.argsort(arrives[numbers, rows], kind="stable")
+    moved = pl.Series(moves[numbers, rows][order])
+    suffix = pl.format("{}{}d", pl.when(moved >= 0).then(pl.lit("+")).otherwise(pl.lit("")), moved)
+    return jobs[rows[order]].with_columns(
+        pl.col(MOMENTS) + moved * DAY,
+        id=pl.col("id") + suffix,
+        after=pl.col("after").str.split("|").list.join(suffix + "|") + suffix,
+        recorded_wait=pl.lit(None, pl.Int64),
+    )
+
+
+def _owners_and_days(jobs: pl.DataFrame, start: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each job, a number for its user or team, and the day on which its session began. A day
+    begins at the hour in which the fewest jobs come."""
+    hours = (jobs["submit"].to_numpy() - start) % DAY // HOUR
+    dawn = start + HOUR * int(np.bincount(hours, minlength=24).argmin())
+    submit, owner = pl.col("submit"), pl.coalesce("user", "team", pl.lit(""))
+    found = jobs.select("submit", owner=owner.rank("dense") - 1)
+    begins = submit.diff().fill_null(DAY) >= SESSION_GAP
+    began = pl.when(begins).then(submit).forward_fill().over("owner")
+    day = (pl.when(submit - began < DAY).then(began).otherwise(submit) - dawn) // DAY
+    return found["owner"].to_numpy(), found.select(day).to_series().to_numpy()
+
+
+def _shuffled_days(owners: int, days: int, rng: np.random.Generator) -> np.ndarray:
+    """For each owner, the day of a lap to which each day of the part moves."""
+    step = STRETCH_DAYS if days >= BY_WEEKS_FROM_DAYS else 1
+    turned = (np.arange(days) + step * rng.integers(days // step, size=(owners, 1))) % days
+    places = rng.random((owners, math.ceil(days / STRETCH_DAYS))).argsort(axis=1)
+    keys = np.take_along_axis(places, turned // STRETCH_DAYS, axis=1) * days + turned
+    return keys.argsort(axis=1).argsort(axis=1)
