@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from gpuyard.calibration import calibrate
     from gpuyard.envs import Candidate, View
     from gpuyard.eval.simulation import simulate
+    from gpuyard.evaluation import evaluate
     from gpuyard.explain import explain_job, explain_policy
     from gpuyard.export.config import export_config
     from gpuyard.export.onnx_model import export_onnx
     from gpuyard.policies import batched, load_policy
-    from gpuyard.reports.evaluation import evaluate
     from gpuyard.scenarios import load_scenario
     from gpuyard.serve.snapshots import decide, take_snapshot
     from gpuyard.sim.observation.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
@@ -62,7 +62,7 @@ _HOMES = {
     "calibrate": "calibration",
     "compare": "what_if",
     "decide": "serve.snapshots",
-    "evaluate": "reports.evaluation",
+    "evaluate": "evaluation",
     "explain_job": "explain",
     "explain_policy": "explain",
     "export_config": "export.config",

@@ -19,5 +19,18 @@ class _Detaching(TorchFunctionMode):
 
 
 def copy_of(module: Module) -> Module:
+    """What cannot be copied, such as a logger with its open file, is shared."""
+    shared: dict[int, Any] = {}
     with _Detaching():
-        return copy.deepcopy(module)
+        for value in (value for part in module.modules() for value in vars(part).values()):
+            if not isinstance(value, dict | set | Tensor | nn.Module) and not _can_be_copied(value):
+                shared[id(value)] = value
+        return copy.deepcopy(module, shared)
+
+
+def _can_be_copied(value: Any) -> bool:
+    try:
+        copy.deepcopy(value)
+    except Exception:  # a user's object may raise anything
+        return False
+    return True

@@ -82,7 +82,7 @@ def export_module(module: nn.Module, name: str, inputs: tuple[Any, ...], **optio
             program: Any = torch.onnx.export(
                 module, inputs, output_names=["scores"], dynamo=True, verbose=False, **options
             )
-    except torch.onnx.OnnxExporterError as error:
+    except Exception as error:  # the exporter's passes and the user's code may raise anything
         raise InputError(f"{name}: PyTorch cannot export it: {first_line(error)}") from error
     model = program.model_proto
     for node in [*model.graph.node, *(node for each in model.functions for node in each.node)]:

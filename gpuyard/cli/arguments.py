@@ -30,3 +30,7 @@ ObjectiveFlag = Annotated[
     str | None,
     flag("cost (the default), jct, slowdown, or weights such as owed=2,waste=1.", "--objective"),
 ]
+Measures = Annotated[
+    list[str] | None,
+    flag("A key of metrics.json, to give with its interval. Repeat it for more.", "--measure"),
+]

@@ -5,7 +5,16 @@ from typing import Annotated, Any
 
 import typer
 
-from gpuyard.cli.arguments import TEST_SEEDS, Changes, Out, Seeds, Threads, flag
+from gpuyard.cli.arguments import (
+    TEST_SEEDS,
+    Changes,
+    Measures,
+    ObjectiveFlag,
+    Out,
+    Seeds,
+    Threads,
+    flag,
+)
 from gpuyard.cli.display import runs_bar, say, show_table, show_verdict
 
 MOST_TEAMS = 10
@@ -22,6 +31,8 @@ def command(
         list[str] | None,
         flag("Change B alone, as in workload.load_scale=1.2.", metavar="KEY=VALUE"),
     ] = None,
+    objective: ObjectiveFlag = None,
+    measure: Measures = None,
     seeds: Seeds = TEST_SEEDS,
     threads: Threads = None,
 ) -> None:
@@ -34,18 +45,29 @@ def command(
         for (scenario, policy), own in ((_split(a), set_a), (_split(b), set_b))
     ]
     with runs_bar("Comparing") as count:
-        result = compare(*sides, seeds=seeds, out=out, threads=threads, progress=count)
+        result = compare(
+            *sides,
+            seeds=seeds,
+            objective=objective or "cost",
+            measures=measure or (),
+            out=out,
+            threads=threads,
+            progress=count,
+        )
     _show(result)
     say(f"\nThe report is {out / 'report.html'}")
 
 
-def _show(result: dict[str, Any]) -> None:
+def _show(stored: dict[str, Any]) -> None:
+    from gpuyard.eval.teams import worst_hit_first
+    from gpuyard.reports import teams
     from gpuyard.what_if import compare_tables as tables
-    from gpuyard.what_if import teams
     from gpuyard.what_if.compare_verdict import verdict_on
+    from gpuyard.what_if.results import Comparison
 
+    result = Comparison(**stored)
     say("\n".join([*tables.sides(result), f"Played: {tables.played(result)}"]))
-    ordered = teams.worst_hit_first(result)
+    ordered = worst_hit_first(result.a.teams, result.b.teams)
     brief = [c for c in teams.columns_of(ordered) if c[0] == "wait_mean" or c[1] == "change"]
     made = [tables.measures(result), tables.recorded(result), tables.money(result)]
     made += [teams.team_table(ordered, brief, MOST_TEAMS, "")]

@@ -19,8 +19,8 @@ def command(
     minutes: Annotated[float | None, typer.Option(help="Train for this long instead.")] = None,
 ) -> None:
     """Train an agent from zero weights, and compare it with FIFO and fair share."""
+    from gpuyard.evaluation import FILES
     from gpuyard.outputs import check_replaceable
-    from gpuyard.reports.evaluation import FILES
     from gpuyard.training.checkpoints import RunFolder
 
     check_replaceable(out, "eval", FILES)  # or the refusal would come after the training

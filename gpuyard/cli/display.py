@@ -63,13 +63,14 @@ def show_verdict(verdict: "Verdict") -> None:
 
 def show_results(results: dict[str, Any]) -> None:
     """What `eval` found. Each verdict comes after its tables, where a terminal shows it."""
+    from gpuyard.eval.results import Results
     from gpuyard.reports.eval_verdict import verdict_on
     from gpuyard.reports.results import by_scenario, overview
 
-    for part in (parts := by_scenario(results)):
-        show_tables(part.costs(), part.measures(), part.recorded(), part.windows())
+    for part in (parts := by_scenario(Results(**results))):
+        show_tables(part.costs(), part.measures(), part.changes(), part.recorded(), part.windows())
         show_verdict(verdict_on(part))
-        if credit := part.reference["credit"]:
+        if credit := part.reference.credit:
             say(f"The log: {credit}")
     if len(parts) > 1:
         show_tables(overview(parts))

@@ -45,6 +45,7 @@ def command(
 
 
 def _show_gaps(done: dict[str, Any]) -> None:
+    from gpuyard.eval.results import Judgement
     from gpuyard.reports import verdict, wording
 
     asked, exported = done["asked"], done["exported"]
@@ -70,6 +71,8 @@ def _show_gaps(done: dict[str, Any]) -> None:
     ]
     show_table("On the same jobs", ["", "As asked", "As exported"], rows)
     if exported["failed_gates"]:
-        say(f"As exported, it {verdict.missed_gates(exported)}.")
+        say(f"As exported, it {verdict.missed_gates(Judgement(**exported))}.")
+    if "seen" in exported["no_winner"]:
+        say(f"These costs flatter the policy: {verdict.SEEN}.")
     if few:
         say("These are too few runs for an interval, so a small difference may be luck.")

@@ -4,7 +4,17 @@ from typing import Annotated, Any
 
 import typer
 
-from gpuyard.cli.arguments import POLICY, SCENARIO, TEST_SEEDS, Changes, Out, Seeds, Threads, flag
+from gpuyard.cli.arguments import (
+    POLICY,
+    SCENARIO,
+    TEST_SEEDS,
+    Changes,
+    ObjectiveFlag,
+    Out,
+    Seeds,
+    Threads,
+    flag,
+)
 from gpuyard.cli.display import runs_bar, say, show_tables, show_verdict
 from gpuyard.errors import InputError
 
@@ -22,7 +32,13 @@ def command(
     ],
     out: Out,
     policy: Annotated[list[str] | None, flag(f"{POLICY} Repeat it for more.", metavar="P")] = None,
-    measure: Annotated[list[str] | None, flag("cost, or a key of metrics.json, to plot.")] = None,
+    measure: Annotated[
+        list[str] | None, flag("cost, or a key of metrics.json, to plot. The first one decides.")
+    ] = None,
+    objective: ObjectiveFlag = None,
+    today: Annotated[
+        str | None, flag("The scenario to measure against; an import's today.yaml by default.")
+    ] = None,
     changes: Changes = None,
     seeds: Seeds = TEST_SEEDS,
     threads: Threads = None,
@@ -30,6 +46,7 @@ def command(
     """Try several values of one setting, or two, against today's, and recommend one."""
     from gpuyard.scenarios import load_scenario, parse_changes
     from gpuyard.what_if import sweep
+    from gpuyard.what_if.results import Sweep
     from gpuyard.what_if.sweep_tables import points_table
     from gpuyard.what_if.sweep_verdict import verdict_on
 
@@ -37,17 +54,20 @@ def command(
     if len(others) > 1:
         raise InputError(f"{over[2]!r}: a sweep takes one key, or two for a grid")
     with runs_bar("Sweeping") as count:
-        result = sweep(
+        found = sweep(
             load_scenario(scenario, parse_changes(changes)),
             *first,
             list(dict.fromkeys(policy or ())),
             second=others[0] if others else None,
+            today=today,
+            objective=objective or "cost",
             measures=measure or (),
             seeds=seeds,
             out=out,
             threads=threads,
             progress=count,
         )
+    result = Sweep(**found)
     show_tables(points_table(result))
     show_verdict(verdict_on(result))
     say(f"\nThe report is {out / 'report.html'}, and the plot {out / 'sweep.svg'}")

@@ -12,7 +12,7 @@ from gpuyard.envs.transitions import FULL_LOG, LOOK
 from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CLUSTER_COLUMNS
 
 
-class Batch:
+class EpisodeBatch:
     """After a call, `progress` and `mask` have a row for each of the episodes that it was given.
 
     `observation` is one of the compiled kinds, or None where nobody will read the features.

@@ -1,6 +1,7 @@
 """`gpuyard/Cluster-v0`."""
 
 import copy
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
@@ -12,17 +13,22 @@ import gpuyard
 from gpuyard.envs import observations, rendering, rewards
 from gpuyard.envs.episode import Episode, Proposer
 from gpuyard.envs.guards import check_guards, impose
+from gpuyard.envs.processes import refuse_to_hang, would_hang
 from gpuyard.envs.spaces import default_space, space_of
 from gpuyard.envs.transitions import DONE, HAS_HORIZON, MASKED, MAX_CANDIDATES
-from gpuyard.envs.view import View
-from gpuyard.errors import InputError
-from gpuyard.metrics import Objective, measure
-from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
+from gpuyard.envs.view import Candidate, View
+from gpuyard.errors import InputError, InputWarning
+from gpuyard.metrics import Objective, ObjectiveLike, measure
+from gpuyard.scenarios import ScenarioLike, load_scenario
 from gpuyard.scenarios.seeds import TRAINING_SEEDS
 from gpuyard.sim.accounting.losses import LOSSES
 from gpuyard.sim.run import Run
 
 Step = tuple[Any, float, bool, bool, dict[str, Any]]
+ILLEGAL = (
+    "An illegal action waits, or takes the first candidate, and sets info['invalid_action']. "
+    "Choose by action_masks(), as MaskablePPO does, or pass strict=True. This is said only once."
+)
 
 
 class ClusterEnv(gymnasium.Env[Any, Any]):
@@ -30,15 +36,16 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
 
     **Action.** `Discrete(1 + max_candidates)`. 0 waits for the next event, and is masked when only
     ticks remain. Action k takes candidate k - 1: start a job in a pool with certain victims, or
-    hold hosts for it. A masked action waits, or takes the first candidate where it cannot, and
-    sets `info["invalid_action"]`; with `strict=True` it raises `ValueError` and changes nothing.
+    hold hosts for it. A `Candidate` in its place may name any legal move, with its hosts and
+    victims. An illegal action waits, or takes the first candidate where it cannot, and sets
+    `info["invalid_action"]`; with `strict=True` it raises `ValueError` and changes nothing.
 
     **Observation.** `candidates` has a row of `CANDIDATE_FEATURES` for each, then rows of zeros;
     `cluster` is `CLUSTER_FEATURES`; `action_mask` is also in `info` and `action_masks()`.
     `observation="packed"` leaves out the rows of zeros, and `"graph"` gives the cluster as a graph.
 
-    **Reward.** Minus the growth of the cost. `weights` reweighs the losses. It is 0 during the
-    warm-up, unless `warm_up_with` names a policy that plays the warm-up inside `reset`.
+    **Reward.** Minus the growth of the `objective`, whose losses `weights` reweighs. The policy
+    `warm_up_with` plays the warm-up inside `reset`. With None the agent does, for no reward.
 
     **Info.** `dt`, the seconds that the step took, and `losses`, how much each grew in it. The
     last step's has `metrics`. The horizon truncates; without one, the last job's end terminates.
@@ -53,8 +60,8 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
     **Guards.** `guards` names rules that take moves off the list, and a decision with one legal
     move is then made without asking. With `predicts`, durations are predicted from finished jobs.
 
-    `scenario`, `weights`, `warm_up_with`, `guards` and `predicts` may be set at any time, and count
-    from the next reset.
+    `scenario`, `objective`, `weights`, `warm_up_with`, `guards` and `predicts` may be set at any
+    time, and count from the next reset.
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 10}
@@ -64,9 +71,10 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
         scenario: ScenarioLike = "ai2-256",
         *,
         max_candidates: int = MAX_CANDIDATES,
+        objective: ObjectiveLike = "cost",
         weights: Mapping[str, float] | None = None,
         strict: bool = False,
-        warm_up_with: Any = None,
+        warm_up_with: Any = "fair-share",
         guards: Iterable[str] = (),
         predicts: bool = False,
         observation: Callable[[View], Any] | str | None = None,
@@ -77,16 +85,18 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
     ) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise InputError(f"render_mode is 'ansi' or 'rgb_array', not {render_mode!r}")
-        Objective(weights or {})
+        Objective.of(objective, weights)
         default_space(max_candidates)
-        self.scenario: Scenario = load_scenario(scenario)
-        self.weights, self.strict, self.render_mode = weights, strict, render_mode
+        # Gymnasium passes on a worker's error from `reset`, and not from here.
+        self.scenario: Any = scenario if would_hang() else load_scenario(scenario)
+        self.objective, self.weights = objective, weights
+        self.strict, self.render_mode = strict, render_mode
         self.warm_up_with = None if warm_up_with is None else _policy(warm_up_with)
         self.guards, self.predicts = check_guards(guards), predicts
         self._max_candidates, self._reward, self._propose = max_candidates, reward, candidates
         self._observation = "padded" if observation is None else observation
         self._episode: Episode | None = None
-        self._is_redrawn = False
+        self._is_redrawn = self._has_warned = False
         self.action_space = spaces.Discrete(1 + max_candidates)
         if not callable(self._observation):
             observations.check_kind(self._observation)
@@ -94,6 +104,7 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
         elif observation_space is not None:
             self.observation_space = observation_space
         else:
+            refuse_to_hang()
             first = self._new_episode(0)
             self.observation_space = space_of(self._observation(first.view))
 
@@ -102,6 +113,10 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
         """What a unit of each of `info["losses"]` takes from this episode's default reward."""
         return dict(zip(LOSSES, self._playing().progress["prices"][0].tolist(), strict=True))
 
+    @property
+    def _goal(self) -> Objective:
+        return Objective.of(self.objective, self.weights)
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
@@ -109,11 +124,15 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
         return self._observe(), self._info()
 
     def step(self, action: Any) -> Step:
-        episode, action = self._playing(), int(action)
-        if self.strict and episode.legal(action) != action:
-            raise ValueError(f"action {action} is masked")
-        episode.act(action)
-        return self._outcome(episode)
+        episode, action = self._playing(), action if isinstance(action, Candidate) else int(action)
+        if self.strict and (fault := episode.fault(action)):
+            raise ValueError(fault)
+        fault = episode.act(action)
+        outcome = self._outcome(episode)
+        if outcome[4]["invalid_action"]:
+            outcome[4]["invalid_reason"] = fault = fault or f"action {action} is masked"
+            self._warn_once(fault)
+        return outcome
 
     def play(self, policy: Any, seconds: float | None = None) -> Step:
         """Let a policy play on for `seconds` of simulated time, or to the end, as one long step.
@@ -150,6 +169,7 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
             raise InputError(f"reset: there is no option {next(iter(options))!r}")
         if self._is_redrawn:
             raise InputError("a fork of a view cannot be reset; fork the view again")
+        refuse_to_hang()
         super().reset(seed=seed)
         self.scenario = load_scenario(self.scenario)
         drawn = int(self.np_random.integers(TRAINING_SEEDS)) if seed is None else seed
@@ -157,7 +177,7 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
             self._episode.move_on()
         self._episode = self._new_episode(drawn)
         if self._reward is None:
-            self._episode.progress["prices"] = rewards.prices(self.scenario, self.weights)
+            self._episode.progress["prices"] = rewards.prices(self.scenario, self._goal)
         return self._episode
 
     def _new_episode(self, seed: int) -> Episode:
@@ -173,6 +193,11 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
             features=not callable(self._observation),
             blank_env=blank,
         )
+
+    def _warn_once(self, fault: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            warnings.warn(f"{fault}. {ILLEGAL}", InputWarning, stacklevel=3)
 
     def _playing(self) -> Episode:
         if self._episode is None:

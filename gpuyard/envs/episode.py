@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from gpuyard.envs import transitions
+from gpuyard.envs.named_moves import NamedMove, proposed_moves
 from gpuyard.envs.runs import with_state
 from gpuyard.envs.spaces import Observation
 from gpuyard.envs.transitions import FULL_LOG, LOOK, TIME
@@ -15,11 +16,9 @@ from gpuyard.envs.view import Candidate, View
 from gpuyard.errors import InputError
 from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CLUSTER_COLUMNS
 from gpuyard.sim.run import Run
-from gpuyard.sim.tables.records import AS_LISTED, NEVER, VERBS, VICTIM_RULES
+from gpuyard.sim.tables.records import NEVER
 
 Proposer = Callable[[View], Iterable[Any]]
-VERB_CODES = {verb: code for code, verb in enumerate(VERBS) if verb != "wait"}
-VICTIM_CODES = {rule: code for code, rule in enumerate(VICTIM_RULES[:AS_LISTED])}
 # An account's steps, status, reward and growth. NumPy is several times slower to read a record.
 ACCOUNT = struct.Struct(f"qqd{transitions.PROGRESS.itemsize - 8 * (TIME + 4)}x{TIME + 1}d")
 NO_ROWS = np.zeros((0, CANDIDATE_COLUMNS), np.float32)
@@ -104,9 +103,24 @@ class Episode:
         mask = self.mask()
         return action if 0 <= action < len(mask) and mask[action] else int(mask.argmax())
 
-    def act(self, action: int) -> None:
-        """`step` for a user's action, which may be any number."""
-        self.step(action if 0 <= action <= self.max_candidates else -1)
+    def fault(self, action: int | Candidate) -> str | None:
+        """Why an action is illegal, if it is."""
+        if isinstance(action, Candidate):
+            return NamedMove.of(action).plan(self.run.state)
+        return None if self.legal(action) == action else f"action {action} is masked"
+
+    def act(self, action: int | Candidate) -> str | None:
+        """`step` for a user's action, which may be any number. Returns a `Candidate`'s fault."""
+        if not isinstance(action, Candidate):
+            self.step(action if 0 <= action <= self.max_candidates else -1)
+            return None
+        self.move_on()  # first, since reading a view makes other plans
+        named, state = NamedMove.of(action), self.run.state
+        fault = "the run is over" if state.world["done"] else named.plan(state)
+        if not fault:
+            state.candidates[["verb", "job", "pool", "victims"]][0] = named.as_made
+        self.step(-1 if fault else 1)
+        return fault
 
     def step(self, action: int) -> None:
         self.move_on()
@@ -141,7 +155,7 @@ class Episode:
     def ask_for_candidates(self) -> None:
         """Replace the offers, and let time pass while none of the proposed moves is legal."""
         while self.propose is not None and not self.run.state.world["done"]:
-            moves = _codes(self.propose(self.view))
+            moves = proposed_moves(self.propose(self.view))
             self.move_on()
             if transitions.replace_candidates(self.run.state, moves, self.max_candidates):
                 return
@@ -179,21 +193,3 @@ def observe(run: Run, action: int, max_candidates: int) -> tuple[Observation, li
 def _blank(max_candidates: int, features: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rows = np.zeros((max_candidates, CANDIDATE_COLUMNS), np.float32) if features else NO_ROWS
     return rows, np.empty(CLUSTER_COLUMNS, np.float32), np.zeros(1 + max_candidates, np.int8)
-
-
-def _codes(proposed: Iterable[Any]) -> np.ndarray:
-    """A row of the engine's numbers for each move."""
-    moves: list[Any]
-    if isinstance(proposed, np.ndarray) and proposed.dtype.names:  # its rows are slow to read
-        table = np.asarray(proposed)
-        moves = list(zip(*(table[key].tolist() for key in Candidate._fields), strict=True))
-    else:
-        moves = [(move.job, move.pool, move.verb, move.victims) for move in proposed]
-    try:
-        codes = [(VERB_CODES[verb], j, p, VICTIM_CODES[rule]) for j, p, verb, rule in moves]
-    except KeyError as error:
-        raise InputError(
-            f"candidates: {error} is unknown; a verb is one of {tuple(VERB_CODES)}, "
-            f"and victims are by one of {tuple(VICTIM_CODES)}"
-        ) from None
-    return np.array(codes, np.int64).reshape(-1, 4)

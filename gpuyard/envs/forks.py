@@ -12,7 +12,7 @@ from gpuyard.envs.episode import Episode
 from gpuyard.envs.runs import with_lazy_jobs
 from gpuyard.envs.transitions import update_can_wait
 from gpuyard.errors import InputError
-from gpuyard.metrics import Objective, outcome_of
+from gpuyard.metrics import outcome_of
 from gpuyard.sim.accounting.losses import LOSSES
 from gpuyard.sim.build.redraw import Redrawer
 from gpuyard.sim.run import Run
@@ -57,7 +57,7 @@ def _prices(episode: Episode, env: ClusterEnv) -> np.ndarray:
     """
     run = episode.run
     if run.scenario.is_generated and not episode.progress["prices"].any():
-        episode.progress["prices"] = rewards.prices(run.scenario, env.weights)
+        episode.progress["prices"] = rewards.prices(run.scenario, env._goal)
     if run.scenario.is_generated or episode.blank_env._is_redrawn:
         return episode.progress["prices"]
     cache, key = run.state.cache, f"divisors {int(run.state.world['arrived']).bit_length()}"
@@ -66,4 +66,4 @@ def _prices(episode: Episode, env: ClusterEnv) -> np.ndarray:
         world, cache[key] = reference.state.world, np.full(len(LOSSES), np.nan)
         if world["now"] > world["warmup"]:
             cache[key] = rewards.divisors_from([outcome_of(reference)])
-    return Objective(env.weights or {}).prices(cache[key])
+    return env._goal.prices(cache[key])

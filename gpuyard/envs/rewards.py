@@ -1,7 +1,7 @@
 """The default reward: minus the growth of the cost."""
 
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -33,6 +33,6 @@ def divisors_from(runs: Sequence[Outcome]) -> np.ndarray:
     return np.where(floors > 0, np.mean([run.losses for run in runs], axis=0) + floors, np.nan)
 
 
-def prices(scenario: Scenario, weights: Mapping[str, float] | None = None) -> np.ndarray:
-    """What one hour or GPU-hour of each loss adds to the cost. Weights default to 1 each."""
-    return Objective(weights or {}).prices(divisors(scenario))
+def prices(scenario: Scenario, objective: Objective) -> np.ndarray:
+    """What one hour or GPU-hour of each loss adds to the cost."""
+    return objective.prices(divisors(scenario))

@@ -1,7 +1,6 @@
 """The environment as Stable-Baselines3 wants it: flat boxes, and its own kind of batch.
 
 Plain PPO and DQN ignore the mask; use sb3-contrib's MaskablePPO, which finds `action_masks`.
-Pass `warm_up_with="fair-share"`, or the first thousands of steps of an episode earn no reward.
 """
 
 import functools

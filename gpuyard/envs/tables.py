@@ -1,5 +1,6 @@
 """The view's record arrays. Columns that never change are laid out once for a run, as words."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -7,17 +8,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gpuyard.scenarios.jobs import own_columns
 from gpuyard.sim.jit.decorators import entry
 from gpuyard.sim.observation import visible
 from gpuyard.sim.run import Run
 from gpuyard.sim.tables.records import BLOCKED, NEVER, NONE
 from gpuyard.sim.tables.state import State
 
-LABELS, LIMITS = ("id", "kind", "workload"), ("gpu_memory_gb", "time_limit", "until")
+LABELS, LIMITS = ("id", "kind", "workload", "user"), ("gpu_memory_gb", "time_limit", "until")
 WORD = 8  # bytes
 
 
-class Table(np.recarray):
+class ViewTable(np.recarray):
     """A record array without the Python that NumPy's runs on every attribute and index."""
 
     __getattribute__ = np.ndarray.__getattribute__
@@ -69,11 +71,25 @@ class Layout:
 
     def table(
         self, words: np.ndarray, write: Callable[..., None], state: State, *more: Any
-    ) -> Table:
+    ) -> ViewTable:
         if count := len(words):
             write(state, np.ndarray(count, self._written, words, 0, (WORD * self._width,)), *more)
+        return self.read_only(words)
+
+    def read_only(self, words: np.ndarray) -> ViewTable:
         words.setflags(write=False)
-        return np.ndarray.__new__(Table, count, self._row, words)
+        return np.ndarray.__new__(ViewTable, len(words), self._row, words)
+
+
+@dataclasses.dataclass
+class _History:
+    """The rows of a state's ended jobs. Of those that had `arrived`, the `live` ones have none."""
+
+    state_number: int
+    words: np.ndarray
+    count: int = 0
+    arrived: int = 0
+    live: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, np.int64))
 
 
 def _as_read(kind: np.dtype) -> np.dtype:
@@ -99,37 +115,55 @@ def _layout(
     return cache[name]
 
 
-def candidates(run: Run) -> Table:
+def candidates(run: Run) -> ViewTable:
     layout, count = _layout(run, "candidates"), run.state.world["candidate_count"]
     return layout.table(layout.blank(count), visible.write_candidates, run.state)
 
 
-def jobs(run: Run) -> Table:
+def jobs(run: Run) -> ViewTable:
     layout, numbers = _layout(run, "jobs", _job_constants), visible.live_jobs(run.state)
     return layout.table(layout.chosen(numbers), visible.write_jobs, run.state, numbers)
 
 
-def placements(run: Run) -> Table:
+def finished(run: Run) -> ViewTable:
+    """Each call adds the jobs that have ended since the last, so a kept view costs only those."""
+    state, layout = run.state, _layout(run, "finished", _finished_constants)
+    history = vars(state).get("history")
+    if history is None or history.state_number != state.number:
+        history = vars(state)["history"] = _History(state.number, layout.blank(len(state.jobs)))
+    if state.world["ended"] > history.count:
+        live = np.concatenate([history.live, np.arange(history.arrived, state.world["arrived"])])
+        ends = state.jobs["ended_at"][live]
+        ended = live[ends != NONE][np.argsort(ends[ends != NONE], kind="stable")]
+        words = layout.chosen(ended)
+        layout.table(words, visible.write_finished, state, ended)
+        history.words[history.count : history.count + len(ended)] = words
+        history.live, history.arrived = live[ends == NONE], int(state.world["arrived"])
+        history.count += len(ended)
+    return layout.read_only(history.words[: history.count])
+
+
+def placements(run: Run) -> ViewTable:
     layout, count = _layout(run, "placements"), visible.count_placements(run.state)
     return layout.table(layout.blank(count), visible.write_placements, run.state)
 
 
-def hosts(run: Run) -> Table:
+def hosts(run: Run) -> ViewTable:
     layout = _layout(run, "hosts", _host_constants)
     return layout.table(layout.whole.copy(), visible.write_hosts, run.state)
 
 
-def pools(run: Run) -> Table:
+def pools(run: Run) -> ViewTable:
     layout = _layout(run, "pools", _pool_constants)
     return layout.table(layout.whole.copy(), visible.write_pools, run.state)
 
 
-def teams(run: Run) -> Table:
+def teams(run: Run) -> ViewTable:
     layout = _layout(run, "teams", _team_constants)
     return layout.table(layout.whole.copy(), visible.write_teams, run.state)
 
 
-def blocked(run: Run) -> Table:
+def blocked(run: Run) -> ViewTable:
     world = run.state.world
     if not world["blocked"]:
         return NOTHING_BLOCKED
@@ -138,13 +172,13 @@ def blocked(run: Run) -> Table:
     return _blocked(numbers, rows["gpus"], rows["begin"].fill_null(NONE), _text(rows["after"]))
 
 
-def _blocked(*columns: Any) -> Table:
+def _blocked(*columns: Any) -> ViewTable:
     arrays: Any = list(map(np.asarray, columns))
     table = np.rec.fromarrays(
         arrays, formats=[a.dtype for a in arrays], names="job,gpus,begin,after"
     )
     table.setflags(write=False)
-    return table.view(Table)
+    return table.view(ViewTable)
 
 
 NOTHING_BLOCKED = _blocked(*(np.zeros(0, kind) for kind in (int, float, int, str)))
@@ -160,7 +194,12 @@ def _job_constants(run: Run) -> dict[str, Any]:
         "team": team_rows[run.state.jobs["team"]],
         **{name: _text(run.jobs[name]) for name in LABELS},
         **{name: run.jobs[name].cast(float).to_numpy() for name in LIMITS},
+        **{name: run.jobs[name].to_numpy() for name in own_columns(run.jobs)},
     }
+
+
+def _finished_constants(run: Run) -> dict[str, Any]:
+    return _job_constants(run) | {"estimate": run.jobs["estimate"].cast(float).to_numpy()}
 
 
 def _host_constants(run: Run) -> dict[str, Any]:

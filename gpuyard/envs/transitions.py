@@ -12,7 +12,7 @@ from gpuyard.sim.jit.decorators import entry, kernel
 from gpuyard.sim.observation.candidates import add_candidate, flag_picks, is_legal, move_at
 from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, describe
 from gpuyard.sim.rules.feasibility import refresh
-from gpuyard.sim.rules.moves import NO_MOVE
+from gpuyard.sim.rules.moves import NO_MOVE, Move
 from gpuyard.sim.step import make_move
 from gpuyard.sim.tables.event_log import log_is_full, log_takes_a_move
 from gpuyard.sim.tables.records import INT, NEVER, REAL, WAIT
@@ -98,6 +98,7 @@ def step(
     elif action != LOOK:
         if not (0 < action <= world.candidate_count or (action == 0 and world.can_wait)):
             action, status = 0 if world.can_wait else 1, status | MASKED
+            world.illegal_actions += not world.done
         act(s, action, len(mask) - 1)
     if len(rows):
         describe(s, rows, cluster)
@@ -157,6 +158,13 @@ def step_batch(
             for column in range(CANDIDATE_COLUMNS):
                 rows[at, row, column] = 0
         used[at] = min(places, s.world.candidate_count)
+
+
+@entry
+def guards_allow(s: State, move: Move) -> bool:
+    """For a legal move that need not be on the list."""
+    pick = fair_share(s)
+    return move == pick or allows(s, move)
 
 
 @entry

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array
 
-from gpuyard.envs.batch import Batch
+from gpuyard.envs.batch import EpisodeBatch
 from gpuyard.envs.cluster import ClusterEnv
 from gpuyard.envs.episode import Episode
 from gpuyard.envs.observations import space_for
@@ -50,13 +50,14 @@ class ClusterVectorEnv(SyncVectorEnv):
             raise InputError(f"max_episode_steps: give 1 or more, not {max_episode_steps}")
         loaded = [load_scenario(each) for each in given]
         scenarios = [loaded[index % len(loaded)] for index in range(num_envs)]
-        options = {name: value for name, value in options.items() if value is not None}
+        # None is the default of any option but this one, for which it means the agent.
+        options = {k: x for k, x in options.items() if x is not None or k == "warm_up_with"}
         makers = [functools.partial(ClusterEnv, each, **options) for each in scenarios]
         super().__init__(makers, autoreset_mode=autoreset_mode)
         del self._observations  # each step makes its own
         first = self.envs[0]
         kind = None if callable(first._observation) else first._observation
-        self._batch = Batch(first._max_candidates, kind, 1 if threads is None else threads)
+        self._batch = EpisodeBatch(first._max_candidates, kind, 1 if threads is None else threads)
         if kind is not None:
             self.observation_space = space_for(kind, first._max_candidates, num_envs)
         self._reads_views = bool(kind is None or first._reward or first._propose)
@@ -111,6 +112,8 @@ class ClusterVectorEnv(SyncVectorEnv):
         if ended and self.autoreset_mode == AutoresetMode.SAME_STEP:
             observation = self._batch.look(self._episodes())
         info = self._info(np.ones(self.num_envs, bool))
+        if not self.envs[0]._has_warned and info["invalid_action"].any():
+            self.envs[0]._warn_once(f"action {actions[info['invalid_action']][0]} is masked")
         for index, more in last.items():
             info = self._add_info(info, more, index)
         return self._observe(observation), rewards, terminated, truncated, info

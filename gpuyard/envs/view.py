@@ -19,12 +19,14 @@ NO_GROWTH = (0.0,) * (len(LOSSES) + 1)
 
 
 class Candidate(NamedTuple):
-    """A move that a `candidates=` function proposes. `job` and `pool` are the view's numbers."""
+    """A move, in the view's numbers. A policy may return one in place of an action, and then name
+    its `hosts` and its `victims`. A `candidates=` function proposes them, and names neither."""
 
     job: int
     pool: int
     verb: str = "start"  # or "hold", or "take_over": replace the pool's hold, and start
-    victims: str = "rank"  # or "lost_work"
+    victims: str | Sequence[int] = "rank"  # or "lost_work", or a list of jobs
+    hosts: Sequence[int] | None = None  # rows of `view.hosts`, or their numbers
 
 
 class _ReadOnce:
@@ -46,11 +48,13 @@ class View:
     Each table is a read-only NumPy record array. Times are seconds, and -1 or NaN is "none".
     `team`, `pool` and `host` are row numbers in `teams`, `pools` and `hosts`; `job` is a job's
     number in order of arrival. `now` is the time, and `can_wait` says whether action 0 is legal.
+    `episode` differs from one episode, or fork, to the next. It is 0 on a real cluster.
     """
 
     candidates = _ReadOnce(tables.candidates, "The moves on offer. Row k is action k + 1.")
     jobs = _ReadOnce(tables.jobs, "The jobs that wait or run, oldest first.")
     blocked = _ReadOnce(tables.blocked, "The jobs that a dependency or a begin time holds back.")
+    finished = _ReadOnce(tables.finished, "The jobs that have ended, in the order that they did.")
     hosts = _ReadOnce(tables.hosts, "Each host's state and free GPUs.")
     placements = _ReadOnce(tables.placements, "A row for each job on each of its hosts.")
     pools = _ReadOnce(tables.pools, "Each pool's free GPUs and hold.")
@@ -63,6 +67,7 @@ class View:
         self._run, self._state, self._growth = run, run.state, growth
         self._episode = None if episode is None else weakref.ref(episode)
         self._is_current = True
+        self.episode = 0 if episode is None else run.state.number
         self.now = int(run.state.world["now"])
         self.can_wait = bool(run.state.world["can_wait"])
 
@@ -95,7 +100,9 @@ class View:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has the tables, and not the run, which knows the future."""
-        state = {name: getattr(self, name) for name in (*TABLES, "now", "can_wait", "_growth")}
+        state = {
+            name: getattr(self, name) for name in (*TABLES, "episode", "now", "can_wait", "_growth")
+        }
         return state | {"_is_current": False}
 
     def _require_current(self, to: str) -> None:

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from gpuyard.metrics import Outcome, outcome_of
-from gpuyard.policies import Policy
 from gpuyard.scenarios import Scenario
 from gpuyard.sim.run import Run
 from gpuyard.sim.tables import records
@@ -25,12 +23,6 @@ class Detail:
     stays: pl.DataFrame  # a row for each stay on each host
     holds: pl.DataFrame  # a row for each hold on each host
     outages: pl.DataFrame
-
-
-def play_in_detail(scenario: Scenario, policy: Policy, seed: int) -> tuple[Outcome, Detail]:
-    run = Run.start(scenario, seed)
-    policy.play(run)
-    return outcome_of(run), detail_of(run)
 
 
 def detail_of(run: Run) -> Detail:

@@ -20,6 +20,12 @@ class Task(NamedTuple, Generic[T]):
     scenario: Scenario
     seed: int
     read: Callable[[Run], T]
+    counts_causes: bool = False
+
+    def start(self) -> Run:
+        run = Run.start(self.scenario, self.seed)
+        run.state.world["counts_causes"] = self.counts_causes
+        return run
 
 
 def play_tasks(policy: Policy, tasks: Sequence[Task[T]], workers: Workers) -> Iterator[T]:
@@ -29,12 +35,12 @@ def play_tasks(policy: Policy, tasks: Sequence[Task[T]], workers: Workers) -> It
         return
     for _, alike in itertools.groupby(tasks, lambda task: task.scenario.name):
         while batch := list(itertools.islice(alike, LARGEST_BATCH)):
-            runs = [Run.start(task.scenario, task.seed) for task in batch]
+            runs = [task.start() for task in batch]
             policy.play_together(runs)
             yield from (task.read(run) for task, run in zip(batch, runs, strict=True))
 
 
 def _play(policy: Policy, task: Task[T]) -> T:
-    run = Run.start(task.scenario, task.seed)
+    run = task.start()
     policy.play(run)
     return task.read(run)

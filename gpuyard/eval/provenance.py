@@ -13,6 +13,7 @@ from gpuyard.scenarios.spec import Spec
 
 LIBRARIES = ("numpy", "numba", "polars")  # those that can change a job table or a schedule
 HASH_DIGITS = 16
+WORDS = ("description", "assumptions", "counted_in")  # keys that change no run
 
 
 def versions() -> dict[str, str]:
@@ -25,7 +26,7 @@ def data_hash(spec: Spec, jobs: pl.DataFrame) -> str:
 
     Defaults and empty columns are left out, so a new option that is not used changes no hash.
     """
-    rules = spec.model_dump(exclude={"description", "workload"}, exclude_defaults=True)
+    rules = spec.model_dump(exclude={*WORDS, "workload"}, exclude_defaults=True)
     digest = hashlib.sha256(json.dumps(rules, sort_keys=True).encode())
     used = [column for column in jobs if column.null_count() < len(column)]
     digest.update(jobs.select(used).write_csv().encode())

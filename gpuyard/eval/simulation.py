@@ -8,6 +8,7 @@ import numpy as np
 from gpuyard.errors import InputError, suggest
 from gpuyard.eval.progress import Status, watching
 from gpuyard.eval.provenance import data_hash, versions
+from gpuyard.eval.samples import is_seen
 from gpuyard.files import as_json
 from gpuyard.metrics import Measures, Outcome, measure, outcome_of
 from gpuyard.outputs import claimed
@@ -64,11 +65,13 @@ def simulate(
             player.play(run)
         measures = measure(run)
         if out is not None:
-            write(run_files(run, player, measures))
+            write(run_files(run, player, measures, is_seen(player, loaded, [seed])))
     return measures
 
 
-def run_files(run: Run, policy: Policy, measures: Measures) -> dict[str, str | bytes]:
+def run_files(
+    run: Run, policy: Policy, measures: Measures, seen: bool = False
+) -> dict[str, str | bytes]:
     spec = run.scenario.spec.model_dump(mode="json", exclude={"workload": {"jobs"}})
     hosts = run.scenario.spec.host_names
     outages = run.scenario.outages(run.seed, run.jobs["submit"][-1])
@@ -83,6 +86,7 @@ def run_files(run: Run, policy: Policy, measures: Measures) -> dict[str, str | b
         "guards": list(policy.guards),
         "predicts": policy.predicts,
         "seed": run.seed,
+        "seen": seen,
         "estimates": run.scenario.spec.rules.estimates,
         "teams": [branch.name for branch in run.scenario.branches if branch.is_team],
         "end": int(run.state.world["now"]),

@@ -3,6 +3,7 @@
 docs/metrics.md explains the method, and benchmarks/coverage.py measures how often it covers.
 """
 
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuyard.metrics import Outcome
-from gpuyard.metrics.cost import loss_tables, mean_part, parts_of_sums
+from gpuyard.metrics.cost import WEIGHTS, loss_tables, mean_part, parts_of_sums
 from gpuyard.scenarios.sampling import MIN_SAMPLES
 
 # A few bad weeks make up most of a loss, so a sample usually looks calmer than the workload is.
@@ -37,19 +38,21 @@ class Estimate:
         return math.hypot(*self.errors.values())
 
     @property
-    def interval(self) -> list[float]:
+    def interval(self) -> tuple[float, float]:
         factor = math.exp(min(self.margin, WIDEST))
-        return [float(f"{end:.12g}") for end in (self.value / factor, self.value * factor)]
+        return float(f"{self.value / factor:.12g}"), float(f"{self.value * factor:.12g}")
 
 
-def estimate_cost(runs: Sequence[Outcome], reference: Sequence[Outcome]) -> Estimate:
+def estimate_cost(
+    runs: Sequence[Outcome], reference: Sequence[Outcome], weights: np.ndarray = WEIGHTS
+) -> Estimate:
     """The cost of `runs` against `reference` on the same seeds. One seed shows no error."""
     tables = loss_tables(runs, reference)
-    value = float(mean_part(parts_of_sums(*(table.sum(axis=0) for table in tables))))
+    value = float(mean_part(parts_of_sums(*(table.sum(axis=0) for table in tables)), weights))
     if (count := len(runs)) == 1:
         return Estimate(value, {})
     without_each = parts_of_sums(*(table.sum(axis=0) - table for table in tables))
-    logs = np.log(mean_part(without_each))
+    logs = np.log(mean_part(without_each, weights))
     scale = _student(count, WORKLOAD_QUANTILE) * math.sqrt((count - 1) / count)
     errors = (scale * (logs.mean() - logs)).tolist()
     return Estimate(value, {run.seed: error for run, error in zip(runs, errors, strict=True)})
@@ -76,22 +79,23 @@ def ratio(first: Estimate, second: Estimate) -> Estimate:
     return Estimate(first.value / second.value, _weighted_errors([(1, first), (-1, second)]))
 
 
-def difference(first: Estimate, second: Estimate) -> list[float]:
+def difference(first: Estimate, second: Estimate) -> tuple[float, float]:
     """The interval of `first` less `second`: that of their ratio less 1, times the better known
     one's own. It therefore includes 0 exactly when the ratio's includes 1.
     """
     if first.margin < second.margin:
-        return [0 - end for end in reversed(difference(second, first))]
+        low, high = difference(second, first)
+        return 0 - high, 0 - low
     corners = np.outer(second.interval, np.subtract(ratio(first, second).interval, 1)).round(9)
-    return [float(corners.min()), float(corners.max())]
+    return float(corners.min()), float(corners.max())
 
 
-def mean_interval(values: Sequence[float]) -> list[float] | None:
+def mean_interval(values: Sequence[float]) -> tuple[float, float] | None:
     """For a raw measure, or its paired differences, over seeds. None if they are too few."""
     if (count := len(values)) < MIN_SAMPLES:
         return None
     margin = _student(count, WORKLOAD_QUANTILE) * np.std(values, ddof=1) / math.sqrt(count)
-    return [float(np.mean(values) - margin), float(np.mean(values) + margin)]
+    return float(np.mean(values) - margin), float(np.mean(values) + margin)
 
 
 def _weighted_errors(terms: Iterable[tuple[float, Estimate]]) -> dict[Hashable, float]:
@@ -102,6 +106,7 @@ def _weighted_errors(terms: Iterable[tuple[float, Estimate]]) -> dict[Hashable, 
     return dict(errors)
 
 
+@functools.cache
 def _student(samples: int, quantile: float) -> float:
     from scipy.special import stdtrit  # slow to import, and a single run needs no interval
 

@@ -61,13 +61,15 @@ class Story:
         self.open: tuple[int, tuple[int, int, int]] | None = None  # since when, and what obstacle
 
     def replay(self) -> bool:
-        lists = records.AS_LISTED in self.recording.moves[:, -1]
+        lists = records.AS_LISTED in self.recording.moves[:, 5]
         cursor, resume = np.array([0, records.NONE if lists else records.NEVER]), False
         while True:
-            pause = replay.replay_until(self.state, self.recording.moves, cursor, self.j, resume)
+            pause = replay.replay_until(
+                self.state, self.recording.moves, self.recording.named, cursor, self.j, resume
+            )
             if pause == replay.NEEDS_LIST:
                 move = baseline_move(self.state, self.recording.policy)
-                recorded = self.recording.moves[cursor[0] : cursor[0] + 1, 2:].tolist()
+                recorded = self.recording.moves[cursor[0] : cursor[0] + 1, 2:6].tolist()
                 if move[0] != records.WAIT and [list(move)] != recorded:
                     return False
                 cursor[1], resume = self.state.world["changes"], False
@@ -82,9 +84,9 @@ class Story:
             elif pause == replay.LEFT_WAITING:
                 self._left_waiting()
             elif pause == replay.OWN_MOVE:
-                self._own_move(self.recording.moves[cursor[0], 2:].tolist())
+                self._own_move(self.recording.moves[cursor[0], 2:6].tolist())
             elif pause == replay.EVICTION:
-                self._eviction(self.recording.moves[cursor[0], 2:].tolist())
+                self._eviction(self.recording.moves[cursor[0], 2:6].tolist())
             else:
                 self._end_wait()
                 return pause == replay.ENDED and cursor[0] == len(self.recording.moves)

@@ -27,7 +27,7 @@ def explain_policy(policy: PolicyLike, scenario: ScenarioLike = "ai2-256", *, se
     reasons = defaultdict(list)
     while not episode.status & transitions.DONE:
         seen = episode.observation
-        ours = episode.legal(player.action(seen, episode.view))
+        ours = episode.legal(player.nearest_action(seen, episode.view))
         theirs = int(not run.state.world["fair_share_waits"])  # its move is the first offer
         decisions += 1
         if ours != theirs:

@@ -20,9 +20,10 @@ from gpuyard.scenarios.documents import Document
 from gpuyard.scenarios.loading import load_document
 from gpuyard.scenarios.reading.table_files import read_table
 from gpuyard.sim.run import Run
-from gpuyard.sim.tables.records import AS_LISTED, VERBS, VICTIM_RULES
+from gpuyard.sim.tables.records import AS_LISTED, AS_NAMED, HOLD, NONE, VERBS, VICTIM_RULES
 
 COLUMNS = ("step", "time", "verb", "job", "pool", "victims")
+EVENT_COLUMNS = ("event", "job", "hosts")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Recording:
 
     run: Run
     moves: np.ndarray
+    named: np.ndarray  # the hosts and victims of the moves that name their own
     policy: str
     network: Learned | None
 
@@ -62,4 +64,30 @@ def read_recording(folder: Path) -> Recording:
     moves = np.column_stack([column.to_numpy() for column in columns])
     if AS_LISTED in moves[:, -1] and not is_baseline(policy):
         raise InputError(f"{table.source}: victims: only a baseline lists its own")
-    return Recording(run, np.ascontiguousarray(moves, np.int64), policy, network)
+    firsts, named = (
+        _named(folder, run, moves) if AS_NAMED in moves[:, -1] else (0 * moves[:, 0], [])
+    )
+    moves = np.ascontiguousarray(np.column_stack([moves, firsts]), np.int64)
+    return Recording(run, moves, np.array(named, np.int64), policy, network)
+
+
+def _named(folder: Path, run: Run, moves: np.ndarray) -> tuple[list[int], list[int]]:
+    """Each move left a hold or a dispatch in `events.csv`, after its evictions. A take-over left
+    both."""
+    table = read_table(folder / "events.csv", EVENT_COLUMNS)
+    table.require(EVENT_COLUMNS)
+    jobs = {name: at for at, name in enumerate(run.jobs["id"])}
+    hosts = {name: at for at, name in enumerate(run.scenario.spec.host_names)}
+    events = zip(*map(table.text, EVENT_COLUMNS), strict=True)
+    firsts, named = [], list[int]()
+    for verb in moves[:, 2]:
+        victims, chosen = [], []
+        for event, job, names in events:
+            if event == "evict":
+                victims.append(jobs.get(job, NONE))
+            elif event == ("hold" if verb == HOLD else "dispatch"):
+                chosen = [hosts.get(name, NONE) for name in (names or "").split("|")]
+                break
+        firsts.append(len(named))
+        named += [len(chosen), len(victims), *chosen, *victims]
+    return firsts, named

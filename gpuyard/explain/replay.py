@@ -11,10 +11,12 @@ from gpuyard.sim.rules.eviction import may_evict
 from gpuyard.sim.rules.feasibility import can_start, fits, refresh
 from gpuyard.sim.rules.holds import ready_time
 from gpuyard.sim.rules.moves import NO_MOVE, Move, victims_of
+from gpuyard.sim.rules.named import LEGAL, plan_named
 from gpuyard.sim.step import make_move
 from gpuyard.sim.tables.event_log import log_is_full
 from gpuyard.sim.tables.hosts import job_on, need_of
 from gpuyard.sim.tables.records import (
+    AS_NAMED,
     DISPATCHED,
     NEVER,
     NONE,
@@ -32,10 +34,13 @@ PASSED_OVER, HELD, PROTECTED, NO_CLAIM, HOSTS_DOWN, CAPPED = range(6)
 
 
 @entry
-def replay_until(s: State, moves: np.ndarray, cursor: np.ndarray, j: int, resume: bool) -> int:
+def replay_until(
+    s: State, moves: np.ndarray, named: np.ndarray, cursor: np.ndarray, j: int, resume: bool
+) -> int:
     """Stop before a move that concerns job `j`; with `resume`, make that move first.
 
-    A row of `moves` is (step, time, verb, job, pool, victims), and `cursor[0]` is the next row.
+    A row of `moves` is (step, time, verb, job, pool, victims, first), and `cursor[0]` is the next.
+    From `first`, `named` has a named move's numbers of hosts and of victims, and then those.
     A baseline that lists victims or hosts must decide again at every step, since it may remember
     them all. `cursor[1]` is the step at which it last did, or NEVER for any other policy.
     """
@@ -47,7 +52,7 @@ def replay_until(s: State, moves: np.ndarray, cursor: np.ndarray, j: int, resume
         at, move = cursor[0], NO_MOVE
         if at < len(moves) and moves[at, 0] <= world.changes:
             move = (moves[at, 2], moves[at, 3], moves[at, 4], moves[at, 5])
-            if moves[at, 1] != world.now or not is_legal(s, move):
+            if moves[at, 1] != world.now or not _is_legal(s, move, named, moves[at, 6]):
                 return MISMATCH
         elif next_event(s) == NEVER and world.horizon == NEVER:
             return MISMATCH
@@ -95,6 +100,15 @@ def obstacle(s: State, j: int) -> tuple[int, int, int]:
 @entry
 def read_usage_span(s: State) -> float:
     return usage_span(s)
+
+
+@kernel
+def _is_legal(s: State, move: Move, named: np.ndarray, first: int) -> bool:
+    if move[3] != AS_NAMED:
+        return is_legal(s, move)
+    middle = first + 2 + named[first]
+    hosts, victims = named[first + 2 : middle], named[middle : middle + named[first + 1]]
+    return plan_named(s, move, hosts, victims)[0] == LEGAL
 
 
 @kernel

@@ -14,6 +14,7 @@ from gpuyard.outputs import check_replaceable, claimed
 from gpuyard.policies import PolicyLike, load_policy
 from gpuyard.policies.network import Network
 from gpuyard.policies.policy import Function, Learned, Scorer, is_learned
+from gpuyard.policies.sb3_model import SB3Policy
 from gpuyard.policies.scorer import Weights
 from gpuyard.policies.storage import KEY, header_text, policy_header, sealed
 from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CLUSTER_COLUMNS
@@ -47,8 +48,8 @@ def export_onnx(
     `policy` may be any `torch.nn.Module` whose `forward(candidates)` or `forward(candidates,
     cluster)` takes one decision's live rows, and gives a score for each. Waiting scores 0, unless
     it gives one more score, first, for that. With `sample`, the file's policy draws its actions
-    from the softmax of the scores. By default a module's takes the highest, and one of ours does
-    as it did before. Give a module the `guards` and `predicts` of the environment that trained it.
+    from the softmax of the scores. A module must be given it, and the `guards` and `predicts` of
+    the environment that trained it. A Stable-Baselines3 model, or one of ours, brings its own.
     """
     with needs_extra("onnx"):
         from onnx import helper, load_from_string
@@ -61,12 +62,17 @@ def export_onnx(
         model, described = load_from_string(loaded.model), loaded
     elif is_learned(loaded) and isinstance(loaded, Scorer):
         model, described = _network_graph(loaded.weights), loaded
+    elif isinstance(loaded, SB3Policy):
+        model = _module_graph(module := loaded.module, loaded.name)
+        kept = {key: getattr(loaded, key) for key in ("sampling_seed", "guards", "predicts")}
+        described = Scorer(loaded.name, Weights.zeros(), **kept)
     elif isinstance(loaded, Function) and _is_module(module := cast(Any, loaded.function)):
-        with needs_extra("onnx"):
-            from gpuyard.export.onnx_module import module_graph
-
-            model = module_graph(module, loaded.name)
-        described = Scorer(loaded.name, Weights.zeros())
+        if sample is None:
+            raise InputError(
+                f"{loaded.name}: say how it acts. Give sample=True (--sample) if it was trained "
+                "drawing its actions, as in PPO, or sample=False (--greedy) to take the best"
+            )
+        model, described = _module_graph(module, loaded.name), Scorer(loaded.name, Weights.zeros())
     else:
         raise InputError(
             f"{loaded.name} is not a learned policy or a torch.nn.Module; "
@@ -86,6 +92,13 @@ def export_onnx(
     with claimed(out.parent, "export", [out.name], loaded.inputs) as write:
         write({out.name: sealed(model.SerializeToString())})
     return out
+
+
+def _module_graph(module: Any, name: str) -> Any:
+    with needs_extra("onnx"):
+        from gpuyard.export.onnx_module import module_graph
+
+        return module_graph(module, name)
 
 
 def _is_module(value: Any) -> bool:

@@ -22,19 +22,24 @@ class _Scores(torch.nn.Module):
     def __init__(self, module: torch.nn.Module) -> None:
         super().__init__()
         self.module = module
-        self.takes_cluster = len(inspect.signature(module.forward).parameters) > 1
-        self.scores_waiting = False
+        self.takes_cluster, self.scores_waiting = _takes_cluster(module), False
 
     def forward(self, candidates: torch.Tensor, cluster: torch.Tensor) -> torch.Tensor:
         inputs = (candidates, cluster) if self.takes_cluster else (candidates,)
-        scores = self.module(*inputs).reshape(-1)
+        found = self.module(*inputs)
+        # An actor-critic gives its value too, and some give a distribution.
+        found = found[0] if isinstance(found, tuple | list) else found
+        scores = (found if isinstance(found, torch.Tensor) else found.logits).reshape(-1).float()
         # In the file waiting scores 0, and a constant added to all scores changes no choice.
         return scores[1:] - scores[0] if self.scores_waiting else scores
 
 
 def module_graph(module: torch.nn.Module, name: str) -> Any:
     """The model, checked against the module for several numbers of candidates."""
-    scores = _Scores(copy_of(module)).to("cpu", torch.float32).eval()
+    try:
+        scores = _Scores(copy_of(_unwrapped(module))).to("cpu", torch.float32).eval()
+    except Exception as error:  # it may hold anything
+        raise InputError(f"{name}: it cannot be copied: {first_line(error)}") from error
     count = len(_run(scores, name, TRACED_COUNT))
     if count not in (TRACED_COUNT, 1 + TRACED_COUNT):
         raise InputError(
@@ -51,6 +56,25 @@ def module_graph(module: torch.nn.Module, name: str) -> Any:
     )
     _check(model, scores, name)
     return model
+
+
+def _unwrapped(module: torch.nn.Module) -> torch.nn.Module:
+    """Without what `torch.compile` and the parallel wrappers put around it."""
+    if isinstance(module, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
+        return _unwrapped(module.module)
+    return _unwrapped(module._orig_mod) if hasattr(module, "_orig_mod") else module  # type: ignore[arg-type]
+
+
+def _takes_cluster(module: torch.nn.Module) -> bool:
+    """A second parameter with a default, such as a mask or a temperature, is not the cluster."""
+    if isinstance(module, torch.jit.ScriptModule):
+        return len(module._c._get_method("forward").schema.arguments) > 2
+    others = list(inspect.signature(module.forward).parameters.values())[1:2]
+    return any(
+        each.name == "cluster"
+        or (each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD)
+        for each in others
+    )
 
 
 def _inputs(count: int) -> dict[str, np.ndarray]:

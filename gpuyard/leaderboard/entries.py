@@ -19,7 +19,6 @@ from gpuyard.leaderboard.suite import Suite, suites
 from gpuyard.metrics import Gate, cost, gates, mean_measures
 from gpuyard.policies import Policy, load_policy
 from gpuyard.policies.loader import is_baseline
-from gpuyard.policies.onnx_policy import OnnxPolicy
 from gpuyard.policies.policy import Baseline, Random, is_learned
 from gpuyard.scenarios.documents import Document, Model
 
@@ -94,6 +93,7 @@ def missed_gates(suite: Suite, scenario: str, scores: Sequence[Score]) -> dict[s
     case = suite.scenarios[scenario]
     ours = mean_measures([score.outcome() for score in scores])
     theirs = mean_measures(case.reference([score.seed for score in scores]))
+    theirs |= dict.fromkeys(suite.ungated)
     return {key: gate for key, gate in gates(ours, theirs, case.tick).items() if not gate.passed}
 
 
@@ -103,7 +103,7 @@ def record_of(policy: Policy) -> PolicyRecord:
     content = read_bytes(policy.inputs[0], MAX_MB // 2) if policy.inputs else None
     digest = hashlib.sha256(content).hexdigest() if content is not None else None
     name = Path(policy.name).name  # without the submitter's folders
-    if content is None or not (is_learned(policy) or isinstance(policy, OnnxPolicy)):
+    if content is None or not is_learned(policy):
         return PolicyRecord(kind="code", name=name, sha256=digest)
     kind: Any = "onnx" if policy.inputs[0].suffix.lower() == ".onnx" else "safetensors"
     return PolicyRecord(
@@ -146,6 +146,9 @@ def read_entry(path: Path) -> Entry:
     for name, result in entry.results.items():
         if tuple(score.seed for score in result.per_seed) != suite.scenarios[name].seeds:
             raise document.error(("results", name, "per_seed"), "these are not the suite's seeds")
+        kept = suite.scenarios[name].fair_share[0].measures.keys()
+        if any(score.measures.keys() != kept for score in result.per_seed):
+            raise document.error(("results", name, "per_seed"), f"expected {', '.join(kept)}")
         worked_out = result_of(suite, name, result.per_seed)
         if (
             not agree(result.cost, worked_out.cost)

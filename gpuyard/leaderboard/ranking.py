@@ -14,8 +14,8 @@ from gpuyard.eval.statistics import (
     estimate_cost,
     geometric_mean,
     mean_over_training,
-    ratio,
 )
+from gpuyard.eval.verdicts import lead_in_cost
 from gpuyard.leaderboard.entries import NOT_STATED, Entry, missed_gates, rerunnable
 from gpuyard.leaderboard.scores import rounded
 from gpuyard.leaderboard.suite import Suite
@@ -33,6 +33,7 @@ class Standing:
     entries: list[Entry]
     score: Estimate
     unseen_score: float | None
+    recorded_score: Estimate | None  # on the same logs, as their jobs came
     costs: dict[str, float]  # by scenario, as they were before a failed gate raised them to 1
     misses: dict[str, dict[str, Gate]]  # by scenario and measure, the worst training seed's
 
@@ -78,9 +79,9 @@ def group_methods(entries: Mapping[Path, Entry]) -> dict[str, list[Entry]]:
 
 def standings(methods: Mapping[str, list[Entry]], suite: Suite, track: str) -> list[Standing]:
     """The methods that entered the track, best first."""
-    scenarios = suite.tracks[track]
+    scenarios, recorded = suite.cases(track), suite.cases(track, recorded=True)
     found = [
-        _standing(name, entries, suite, scenarios)
+        _standing(name, entries, suite, scenarios, recorded)
         for name, entries in methods.items()
         if scenarios[0] in entries[0].results
     ]
@@ -95,8 +96,7 @@ def ranks(methods: Sequence[Standing]) -> dict[str, int]:
 
 
 def compared(score: Estimate, other: Estimate) -> str:
-    low, high = ratio(score, other).interval
-    return "better" if high < 1 else "worse" if low > 1 else "tie"
+    return {"wins": "better", "loses": "worse", "ties": "tie"}[lead_in_cost(score, other)]
 
 
 def counted(cost: Estimate, passes_gates: bool) -> Estimate:
@@ -118,7 +118,9 @@ def _recipe(path: Path, entry: Entry) -> Hashable:
     return entry.policy.kind, frozenset(entry.results), *stated
 
 
-def _standing(name: str, entries: list[Entry], suite: Suite, scenarios: list[str]) -> Standing:
+def _standing(
+    name: str, entries: list[Entry], suite: Suite, scenarios: list[str], recorded: list[str]
+) -> Standing:
     costs = np.zeros(len(scenarios))
     scores, unseen_scores = [], []
     misses: dict[str, dict[str, Gate]] = defaultdict(dict)
@@ -141,6 +143,7 @@ def _standing(name: str, entries: list[Entry], suite: Suite, scenarios: list[str
         entries,
         mean_over_training(scores, name),
         float(np.mean(unseen_scores)) if unseen_scores else None,
+        _standing(name, entries, suite, recorded, []).score if recorded else None,
         dict(zip(scenarios, costs.tolist(), strict=True)),
         dict(misses),
     )

@@ -14,6 +14,7 @@ from gpuyard.errors import InputError, suggest
 from gpuyard.eval.methods import training_seed_of
 from gpuyard.eval.playing import Task, play_tasks
 from gpuyard.eval.provenance import versions
+from gpuyard.eval.samples import is_seen
 from gpuyard.eval.workers import Workers, open_workers
 from gpuyard.files import write_all
 from gpuyard.leaderboard.entries import (
@@ -34,7 +35,7 @@ from gpuyard.leaderboard.suite import GENERATED, Suite, current_suite, suites
 from gpuyard.outputs import claimed
 from gpuyard.policies import Policy, PolicyLike, load_policy
 from gpuyard.policies.loader import SHIPPED
-from gpuyard.scenarios import Scenario, load_scenario
+from gpuyard.scenarios import Scenario
 from gpuyard.scenarios.documents import Document
 
 Progress = Callable[[int, int], None]
@@ -121,7 +122,7 @@ def rehearse(
     """Play only some of the suite's scenarios or seeds, and write nothing."""
     suite, player, scores = current_suite(), load_policy(policy), {}
     _check_names("scenario", scenarios, suite.scenarios)
-    loaded = _load(scenarios)
+    loaded = _load(suite, scenarios)
     if tracks or not scenarios:
         loaded |= _load_tracks(suite, tracks, warn)
     wanted = _runs(suite, loaded, seeds)
@@ -157,7 +158,7 @@ def verify(
         if policy is None:
             return 0
         _check_training(path, entry, policy, suite)
-        reruns = _play(suite, _load(name for name, _ in wanted), policy, wanted, workers)
+        reruns = _play(suite, _load(suite, (name for name, _ in wanted)), policy, wanted, workers)
         for done, ((name, seed), truth) in enumerate(reruns, 1):
             claimed = entry.results[name].per_seed[suite.scenarios[name].seeds.index(seed)]
             if difference := claimed.difference(truth):
@@ -182,8 +183,8 @@ def _check_names(what: str, given: Iterable[str], known: Iterable[str]) -> None:
             raise InputError(f"{what}: the suite has none called {name!r}; {suggest(name, known)}")
 
 
-def _load(names: Iterable[str]) -> dict[str, Scenario]:
-    return {name: load_scenario(name) for name in dict.fromkeys(names)}
+def _load(suite: Suite, names: Iterable[str]) -> dict[str, Scenario]:
+    return {name: suite.load(name) for name in dict.fromkeys(names)}
 
 
 def _load_tracks(
@@ -193,7 +194,7 @@ def _load_tracks(
     loaded: dict[str, Scenario] = {}
     for track, names in suite.tracks.items():
         try:
-            loaded |= _load(names if track in tracks or not tracks else ())
+            loaded |= _load(suite, names if track in tracks or not tracks else ())
         except InputError as error:
             if tracks or track == GENERATED:
                 raise
@@ -232,6 +233,9 @@ def _play(
     runs: list[RunKey],
     workers: Workers,
 ) -> Iterator[tuple[RunKey, Score]]:
+    for name in dict.fromkeys(name for name, _ in runs):
+        if is_seen(policy, scenarios[name], suite.scenarios[name].seeds):
+            raise InputError(f"{policy.name}: it was trained on the test jobs of {name}")
     tasks = [Task(scenarios[name], seed, suite.score) for name, seed in runs]
     return zip(runs, play_tasks(policy, tasks, workers), strict=True)
 

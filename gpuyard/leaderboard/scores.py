@@ -13,11 +13,14 @@ from pydantic import (
 )
 
 from gpuyard.metrics import Outcome
-from gpuyard.metrics.cost import DELAYS, SHORTFALLS
 from gpuyard.scenarios.documents import Model
 from gpuyard.sim.accounting.losses import DECLARED, LOSSES
 
-MEASURES = (*SHORTFALLS, *DELAYS, "debug_wait_p90", "large_wait_p90")
+# Those with a gate, and the debug wait. Suites up to 3 lack the last.
+MEASURES = (
+    *("owed_delivered", "occupancy", "work_done", "worst_team", "wait_p90", "wait_max"),
+    *("debug_wait_p90", "large_wait_p90", "gang_work_done"),
+)
 DIGITS = 9  # sums of floats may differ beyond this between machines
 
 # Format 1 of a result file, and suites up to 3, list these without their names.
@@ -46,7 +49,7 @@ class Score(Model):
     @field_validator("measures")
     @classmethod
     def _all_measures(cls, measures: dict[str, float | None]) -> dict[str, float | None]:
-        if tuple(measures) != MEASURES:
+        if tuple(measures) not in (MEASURES, MEASURES[:-1]):
             raise ValueError(f"expected exactly {', '.join(MEASURES)}")
         return measures
 
@@ -97,7 +100,9 @@ class Score(Model):
 
 
 def _by_name(values: np.ndarray) -> dict[str, float]:
-    return dict(zip(LOSSES, map(rounded, values), strict=True))
+    """The losses that the cost counts."""
+    pairs = zip(DECLARED.items(), values, strict=True)
+    return {name: rounded(value) for (name, loss), value in pairs if loss.weight}
 
 
 def agree(first: float | None, second: float | None) -> bool:

@@ -6,6 +6,7 @@ a scenario is added, or a change moves one of fair share's results, make the nex
     python -m gpuyard.leaderboard.suite VERSION
 """
 
+import dataclasses
 import functools
 import hashlib
 import sys
@@ -27,7 +28,10 @@ from gpuyard.scenarios.seeds import TEST_SEEDS
 from gpuyard.sim.run import Run
 
 FOLDER = Path(__file__).with_name("suites")
-GENERATED = "generated"
+GENERATED, LOGS = "generated", "real-logs"
+# From suite 4, a log is ranked on arrangements of its test part, and is also played as recorded.
+RESAMPLED_FROM, RECORDED = 4, ":recorded"
+LARGE_JOB_GATES_FROM, LARGE_JOB_GATES = 4, ("large_wait_p90", "gang_work_done")
 # A run of these takes as long as one of all the others together, so they have fewer seeds.
 FEWER_SEEDS = {"ai2-1024": 5, "ai2-busy-1024": 5}
 
@@ -65,11 +69,22 @@ class Suite(Model):
 
     @property
     def tracks(self) -> dict[str, list[str]]:
-        """The scenarios of each track. A track is entered whole, and has a table of its own."""
+        """The cases of each track. A track is entered whole, and has a table of its own."""
         found: dict[str, list[str]] = {}
         for name, case in self.scenarios.items():
             found.setdefault(case.track, []).append(name)
         return {track: sorted(names, key=natural_order) for track, names in found.items()}
+
+    def cases(self, track: str, recorded: bool = False) -> list[str]:
+        """Those that rank a track, or those that only show its logs in their `recorded` order."""
+        return [name for name in self.tracks[track] if name.endswith(RECORDED) == recorded]
+
+    @property
+    def ungated(self) -> tuple[str, ...]:
+        return LARGE_JOB_GATES * (self.version < LARGE_JOB_GATES_FROM)
+
+    def load(self, name: str) -> Scenario:
+        return _load(name, self.scenarios[name].track, self.version)
 
     def text(self) -> str:
         """Without defaults, so that a field which is added later changes no earlier hash."""
@@ -101,9 +116,12 @@ def make_suite(
 ) -> Suite:
     """Play fair share on the scenarios that `names` lists for each track."""
     cases = {
-        name: make_case(load_scenario(name), track, seeds[: FEWER_SEEDS.get(name)], workers)
+        name + ending: make_case(
+            _load(name + ending, track, version), track, seeds[: FEWER_SEEDS.get(name)], workers
+        )
         for track in names
         for name in names[track]
+        for ending in ("", RECORDED)[: 1 + _is_resampled(track, version)]
     }
     return Suite(version=version, seeds=tuple(seeds), scenarios=cases)
 
@@ -119,13 +137,25 @@ def make_case(scenario: Scenario, track: str, seeds: Sequence[int], workers: Wor
         fair_share=tuple(map(Score.of, outcomes)),
         track=track,
         gave_up_share=rounded(mean_measures(outcomes)["gave_up_share"] or 0),
-        windows=tuple(window.dates for window in map(scenario.window, seeds) if window),
+        windows=tuple(
+            window.dates for window in dict.fromkeys(map(scenario.window, seeds)) if window
+        ),
         credit=scenario.credit,
     )
 
 
 def save_suite(suite: Suite) -> None:
     write_all(FOLDER, {f"{suite.version}.json": suite.text() + "\n"})
+
+
+def _is_resampled(track: str, version: int) -> bool:
+    return track == LOGS and version >= RESAMPLED_FROM
+
+
+def _load(name: str, track: str, version: int) -> Scenario:
+    resamples = _is_resampled(track, version) and not name.endswith(RECORDED)
+    changes = {"workload.resample": True} if resamples else None
+    return dataclasses.replace(load_scenario(name.removesuffix(RECORDED), changes), name=name)
 
 
 @functools.cache

@@ -13,7 +13,6 @@ from gpuyard.reports.tables import Table
 from gpuyard.reports.verdict import gap
 
 VERBS = {"better": "beats", "worse": "loses to", "tie": "ties with"}
-SCORE_HEADINGS = ("Score", "95% interval", "On unseen")
 GATE_HEADINGS = ("Gates passed", "Worst miss")
 
 
@@ -34,6 +33,12 @@ def headline(methods: Sequence[Standing]) -> str:
     for second in ranked[1:2]:
         if second is not rival and second.name != REFERENCE:
             text += f" It {VERBS[compared(first.score, second.score)]} the second, {second.name}."
+    if recorded := first.recorded_score:
+        text += (
+            " That is on other arrangements of these logs' jobs, and not on next year's jobs. In "
+            f"the recorded order it scores {_number(recorded.value)}, and "
+            f"{VERBS[compared(recorded, FAIR_SHARE)]} fair share."
+        )
     return text
 
 
@@ -56,7 +61,12 @@ def ranking(methods: Sequence[Standing]) -> Table:
         for method, below in itertools.zip_longest(ranked, ranked[1:])
     ]
     others = ["fair share", *(each.name for each in rivals), "the next"]
-    headings = ["Method", "Rank", *SCORE_HEADINGS, *(f"Against {name}" for name in others)]
+    headings = [
+        "Method",
+        "Rank",
+        *_score_headings(methods),
+        *(f"Against {name}" for name in others),
+    ]
     headings += GATE_HEADINGS
     note = (
         "On unseen is the score on the scenarios that no entry may train on. A tie means that the "
@@ -72,13 +82,13 @@ def unverified(methods: Sequence[Standing]) -> Table:
         for method in methods
         if not method.is_verifiable
     ]
-    headings = ["Method", *SCORE_HEADINGS, *GATE_HEADINGS]
+    headings = ["Method", *_score_headings(methods), *GATE_HEADINGS]
     note = "These entries are code, which is never rerun. Their figures are their submitters' word."
     return Table("Unverified, and not ranked", headings, rows, note, (0, len(headings) - 1))
 
 
 def costs(methods: Sequence[Standing], suite: Suite, track: str) -> Table:
-    names = [name + " (unseen)" * suite.scenarios[name].unseen for name in suite.tracks[track]]
+    names = [name + " (unseen)" * suite.scenarios[name].unseen for name in suite.cases(track)]
     rows = [
         [method.name + " (unverified)" * (not method.is_verifiable)]
         + [
@@ -105,9 +115,9 @@ def scenarios(suite: Suite, track: str) -> Table:
     rows = []
     for name in suite.tracks[track]:
         case = suite.scenarios[name]
-        samples = f"{len(case.seeds)} {'windows' if case.windows else 'seeds'}"
+        samples = f"{len(case.seeds)} {'windows' if case.windows[1:] else 'seeds'}"
         notes = [
-            f"The windows run from {case.windows[0][0]} to {case.windows[-1][1]}."
+            f"Its jobs are from {case.windows[0][0]} to {case.windows[-1][1]}."
             if case.windows
             else "",
             "No entry may train on it." if case.unseen else "",
@@ -145,7 +155,13 @@ def _best_rival(methods: Sequence[Standing]) -> Standing | None:
 
 def _score_cells(method: Standing) -> list[str]:
     unseen = "-" if method.unseen_score is None else _number(method.unseen_score)
-    return [_number(method.score.value), _span(method.score.interval), unseen]
+    recorded = [_number(method.recorded_score.value)] if method.recorded_score else []
+    return [_number(method.score.value), _span(method.score.interval), unseen, *recorded]
+
+
+def _score_headings(methods: Sequence[Standing]) -> list[str]:
+    is_resampled = any(method.recorded_score for method in methods)
+    return ["Score", "95% interval", "On unseen", *["In the recorded order"] * is_resampled]
 
 
 def _gate_cells(method: Standing) -> list[str]:

@@ -1,5 +1,6 @@
 """Every measure of one finished run. docs/metrics.md defines them."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,7 +14,17 @@ from gpuyard.sim.accounting.totals import SLOWDOWN_BOUND_S
 from gpuyard.sim.run import Run
 from gpuyard.sim.tables import records
 
-SIZES = {"1": (1, 1), "2_7": (2, 7), "8": (8, 8), "9_up": (9, np.inf)}
+# The classes of size, by the ending of their keys: `1`, `2_7`, and so on to `129_up`.
+SIZES = {
+    f"{low}" if low == high else f"{low}_{'up' if high == records.NEVER else high}": (low, high)
+    for below, high in itertools.pairwise((0, *records.SIZE_LIMITS))
+    for low in [below + 1]
+}
+HARMS = ("stopped_for_good", "rejected", "gave_up")  # the ways in which a job never finishes
+HIGHER_IS_BETTER = {
+    *("owed_delivered", "teams_at_95", "worst_team", "occupancy", "busy", "goodput"),
+    *("unallocated_goodput", "work_done", "gang_work_done", "available_gpu_hours"),
+}
 PERCENTS, MAX_PRIORITIES = (50, 90), 20
 
 
@@ -42,6 +53,7 @@ def measure(run: Run) -> Measures:
         )
     losses = zip(LOSSES, run.losses().tolist(), strict=True)
     measures = _budgets(run) | _gpu_time(run) | _jobs(run) | operations(run)
+    measures["illegal_share"] = float(world["illegal_actions"] / max(1, world["decisions"]))
     return measures | {f"loss_{k}": v for k, v in losses}
 
 
@@ -104,6 +116,11 @@ def waits_of(run: Run) -> tuple[np.ndarray, np.ndarray]:
     return (submit >= world["warmup"]) & _asked(run), waits
 
 
+def hours_by_cause(run: Run) -> np.ndarray:
+    """Sizes x causes, for a run that has counted them."""
+    return run.state.world["queued_by_cause"].reshape(len(SIZES), -1) / HOUR
+
+
 def _jobs(run: Run) -> Measures:
     world, jobs = run.state.world, run.state.jobs
     submit, ended, gpus = (
@@ -122,7 +139,7 @@ def _jobs(run: Run) -> Measures:
     slowdown = completion / np.maximum(jobs["worked"][finished], SLOWDOWN_BOUND_S)
 
     kinds = {"": funded, "_unallocated": counted & ~funded}
-    for name, (low, high) in SIZES.items():
+    for name, (low, high) in (SIZES | {"9_up": (9, records.NEVER)}).items():
         kinds[f"_gpus_{name}"] = funded & (gpus >= low) & (gpus <= high)
     gave_up = jobs["status"] == records.GAVE_UP
     cut_short = {f"gave_up_share{kind}": _mean(gave_up[rows]) for kind, rows in kinds.items()}

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuyard.envs.batch import Batch
+from gpuyard.envs.batch import EpisodeBatch
 from gpuyard.envs.episode import Episode, observe
 from gpuyard.envs.observations import as_batch_of_one, check_kind
 from gpuyard.envs.spaces import Observation
@@ -36,7 +36,9 @@ class BatchFunction(Function):
         self.play_together([run], until)
 
     def play_together(self, runs: Sequence[Run], until: int = NEVER) -> None:
-        batch = Batch(MAX_CANDIDATES, self.observation)
+        for run in runs:
+            self.take_charge(run)
+        batch = EpisodeBatch(MAX_CANDIDATES, self.observation)
         episodes, count = [Episode(run, MAX_CANDIDATES) for run in runs], 0
         while episodes := [episode for episode in episodes if episode.goes_on(until)]:
             if count != len(episodes):

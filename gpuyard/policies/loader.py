@@ -9,9 +9,9 @@ from typing import Any
 
 from gpuyard.baselines import BASELINES
 from gpuyard.errors import InputError, suggest
-from gpuyard.policies.onnx_policy import read_onnx
 from gpuyard.policies.policy import Baseline, Function, Policy, Random
-from gpuyard.policies.storage import read_policy
+from gpuyard.policies.sb3_model import is_sb3_model, sb3_policy
+from gpuyard.policies.storage import read_onnx, read_policy
 from gpuyard.policies.user_code import folder_in_use, import_function
 
 PolicyLike = Policy | str | os.PathLike[str] | Callable[..., Any]
@@ -42,6 +42,8 @@ def load_policy(source: PolicyLike) -> Policy:
     """A policy that can be called as `policy(obs, view)`. A training folder stands for its file."""
     if isinstance(source, Policy):
         return source
+    if is_sb3_model(source):
+        return sb3_policy(source)
     if callable(source):
         return Function(getattr(source, "__name__", type(source).__name__), source)
     policy = _policy_named(os.fspath(source))
@@ -64,6 +66,7 @@ def _policy_named(name: str) -> Policy:
     module, _, function = name.rpartition(":")
     if module and all(part.isidentifier() for part in function.split(".")):
         found, file = import_function(name, module, function)
+        found = sb3_policy(found) if is_sb3_model(found) else found
         policy = found if isinstance(found, Function) else Function(name, found)
         inputs = policy.inputs + ((file,) if file else ())
         return dataclasses.replace(policy, name=name, inputs=inputs, folder=folder_in_use())

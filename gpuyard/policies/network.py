@@ -1,4 +1,4 @@
-"""Any trained network but the compiled one: an ONNX model that scores a batch of decisions."""
+"""Any trained network but the compiled one: an ONNX model, run by onnxruntime."""
 
 import functools
 from collections.abc import Iterable, Sequence
@@ -10,14 +10,14 @@ import numpy as np
 
 from gpuyard.drafts import temporary_folder
 from gpuyard.envs import transitions
-from gpuyard.envs.batch import Batch
+from gpuyard.envs.batch import EpisodeBatch
 from gpuyard.envs.episode import Episode
 from gpuyard.envs.observations import graph_parts
 from gpuyard.envs.spaces import Observation
 from gpuyard.envs.view import View
 from gpuyard.errors import InputError, needs_extra
 from gpuyard.policies.policy import Learned, live_rows
-from gpuyard.policies.sampling import GREEDY, choose_actions
+from gpuyard.policies.sampling import choose_actions
 from gpuyard.sim.observation.features import CLUSTER_FEATURES
 from gpuyard.sim.observation.graph import EDGES, GRAPH_FEATURES, NODES
 from gpuyard.sim.run import Run
@@ -72,7 +72,11 @@ def open_session(model: bytes) -> Any:
 
 @dataclass(eq=False)
 class Network(Learned):
-    """`features` are the columns that `model` takes, and `description` is its architecture."""
+    """`features` are the columns that `model` takes, and `description` is its architecture.
+
+    One that `reads` tables scores a batch of decisions. Any other takes one decision's `candidates`
+    and its `cluster`, as a module that `export_onnx` wrote does.
+    """
 
     model: bytes
     features: Features
@@ -112,9 +116,9 @@ class Network(Learned):
     def play_together(self, runs: Sequence[Run], until: int = NEVER) -> None:
         for run in runs:
             self.take_charge(run)
-        batch = Batch(transitions.MAX_CANDIDATES, "packed")
+        batch = EpisodeBatch(transitions.MAX_CANDIDATES, "packed")
         episodes = [Episode(run, transitions.MAX_CANDIDATES) for run in runs]
-        seed = GREEDY if self.sampling_seed is None else self.sampling_seed
+        seed = self.seed_of_draws
         room = np.empty(1 + transitions.MAX_CANDIDATES, np.float32)
         while episodes := [episode for episode in episodes if episode.goes_on(until)]:
             addresses = np.array([episode.run.state.address for episode in episodes])
@@ -125,17 +129,20 @@ class Network(Learned):
                 obs = batch.step(episodes, actions)
 
     def _inputs_of_one(self, observation: Observation, view: View | None) -> dict[str, np.ndarray]:
-        if view is None:
-            raise InputError(f"{self.name} needs the view too: call it as policy(obs, view)")
-        view._require_current("be acted on")
+        addresses = []
+        if self.architecture.get("reads"):
+            if view is None:
+                raise InputError(f"{self.name} needs the view too: call it as policy(obs, view)")
+            view._require_current("be acted on")
+            addresses.append(view._state.address)
         rows = live_rows(observation).copy()
         packed = {"candidates": rows, "cluster": observation["cluster"][None]}
         packed["batch"] = np.zeros(len(rows), np.int64)
-        return self._inputs(np.array([view._state.address]), packed)
+        return self._inputs(np.array(addresses), packed)
 
     def _inputs(self, addresses: np.ndarray, packed: Observation) -> dict[str, np.ndarray]:
         inputs = {"candidate": packed["candidates"], "candidate_batch": packed["batch"]}
-        reads = self.architecture["reads"]
+        reads = self.architecture.get("reads", ())
         graph = graph_inputs(graph_parts(addresses, reads), reads)
         return inputs | graph | {"cluster": packed["cluster"]}
 
@@ -145,7 +152,8 @@ class Network(Learned):
             return np.zeros(0, np.float32)
         narrowed = {t: inputs[t].take(at, axis=1) for t, at in self._columns.items() if t in inputs}
         try:
-            scores = session.run(None, inputs | narrowed)[0].reshape(count).astype(np.float32)
+            parts = [session.run(None, own)[0].ravel() for own in self._calls(inputs | narrowed)]
+            scores = np.concatenate(parts, dtype=np.float32).reshape(count)
         except Exception as error:  # onnxruntime's errors share no other base
             cause = str(error).splitlines()[0]
             raise InputError(
@@ -154,3 +162,12 @@ class Network(Learned):
         if np.isnan(scores).any():
             raise InputError(f"{self.name}: it gives a score of NaN")
         return scores.clip(MASKED_SCORE)
+
+    def _calls(self, inputs: dict[str, np.ndarray]) -> list[dict[str, np.ndarray]]:
+        if "reads" in self.architecture:
+            return [inputs]
+        ends = inputs["candidate_batch"].searchsorted(np.arange(1, len(inputs["cluster"])))
+        decisions = zip(np.split(inputs["candidate"], ends), inputs["cluster"], strict=True)
+        return [
+            {"candidates": rows, "cluster": cluster} for rows, cluster in decisions if len(rows)
+        ]

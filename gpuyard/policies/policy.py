@@ -11,20 +11,23 @@ import numpy as np
 
 from gpuyard.baselines import baseline_action, parse_baseline, play_baseline
 from gpuyard.envs import transitions
-from gpuyard.envs.episode import Episode
+from gpuyard.envs.episode import Episode, observe
 from gpuyard.envs.guards import impose
 from gpuyard.envs.spaces import Observation
-from gpuyard.envs.view import View
-from gpuyard.errors import InputError
+from gpuyard.envs.view import Candidate, View
+from gpuyard.errors import InputError, InputWarning
 from gpuyard.policies import scorer
 from gpuyard.policies.guarding import guarded_action
 from gpuyard.policies.sampling import GREEDY, choose_action
 from gpuyard.policies.scorer import DECISIONS_PER_CALL, Scratch, Weights
 from gpuyard.policies.user_code import use_folder
+from gpuyard.sim.observation.features import CANDIDATE_COLUMNS
 from gpuyard.sim.run import Run
 from gpuyard.sim.tables.records import NEVER
 
+Action = int | Candidate
 ALWAYS_ON_OFFER = ("fifo", "fair-share")  # the baselines whose every move is a candidate
+OBSERVED = {"candidates", "cluster", "action_mask"}
 
 
 @dataclass(eq=False)
@@ -44,12 +47,15 @@ class Policy:
     guards: tuple[str, ...] = field(default=(), kw_only=True)
     predicts: bool = field(default=False, kw_only=True)
 
-    def __call__(self, observation: Observation, view: View) -> int:
+    def __call__(self, observation: Observation, view: View) -> Action:
         raise NotImplementedError
 
-    def action(self, observation: Observation, view: View) -> int:
+    def nearest_action(self, observation: Observation, view: View) -> int:
         """As a call, for a caller to whom the nearest move on offer is good enough."""
-        return self(observation, view)
+        if not isinstance(action := self(observation, view), Candidate):
+            return action
+        offered = view.candidates[["job", "pool", "verb"]].tolist()
+        return 1 + offered.index(action[:3]) if action[:3] in offered else 0
 
     def play(self, run: Run, until: int = NEVER) -> None:
         """Play to the end of the run, or until its clock has reached `until`."""
@@ -72,15 +78,15 @@ class Baseline(Policy):
 
     def __call__(self, observation: Observation, view: View) -> int:
         if self.name not in ALWAYS_ON_OFFER:
-            warnings.warn(
-                f"{self.name} is only approximated through `step`, since not all of its moves are "
-                "among the candidates. For its true schedule, use gpuyard.simulate, "
-                "gpuyard.evaluate or env.unwrapped.play.",
-                stacklevel=2,
+            raise InputError(
+                f"{self.name} cannot be called for one action, since not all of its moves are "
+                "on offer. Give it to gpuyard.simulate, gpuyard.evaluate or env.unwrapped.play, or "
+                "call its `nearest_action(obs, view)`, which is another policy."
             )
-        return self.action(observation, view)
+        return self.nearest_action(observation, view)
 
-    def action(self, observation: Observation, view: View) -> int:
+    def nearest_action(self, observation: Observation, view: View) -> int:
+        view._require_current("be acted on")
         return baseline_action(view._state, self.name)
 
     def play(self, run: Run, until: int = NEVER) -> None:
@@ -97,9 +103,12 @@ class Learned(Policy):
     sampling_seed: int | None = field(default=None, kw_only=True)
 
     def __call__(self, observation: Observation, view: View | None = None) -> int:
+        """Given the view, it takes any environment's observation."""
         if view is None:
             return self._choose(observation, view)
-        return guarded_action(self.guards, self._choose, observation, view)
+        return guarded_action(
+            self.guards, self._choose, default_observation(observation, view), view
+        )
 
     def _choose(self, observation: Observation, view: View | None) -> int:
         return choose(self.scores(observation, view), view, self.sampling_seed)
@@ -108,6 +117,10 @@ class Learned(Policy):
     def architecture(self) -> dict[str, Any]:
         """The network's `name` and `width`, as its file describes them."""
         raise NotImplementedError
+
+    @property
+    def seed_of_draws(self) -> int:
+        return GREEDY if self.sampling_seed is None else self.sampling_seed
 
     def storable(self) -> "Learned":
         """The same policy in a form that a file can hold."""
@@ -151,12 +164,11 @@ class Scorer(Learned):
     def play(self, run: Run, until: int = NEVER) -> None:
         self.take_charge(run)
         scratch = Scratch.make(self.weights, transitions.MAX_CANDIDATES)
-        seed = GREEDY if self.sampling_seed is None else self.sampling_seed
         rng = np.random.default_rng([run.seed, 1, int(run.state.world["changes"])])
         while not run.state.world["done"] and run.state.world["now"] < until:
             run.make_room()
             uniforms = rng.random(0 if self.repeatable else DECISIONS_PER_CALL)
-            scorer.play(run.state, self.weights, scratch, seed, uniforms, until)
+            scorer.play(run.state, self.weights, scratch, self.seed_of_draws, uniforms, until)
 
 
 @dataclass(eq=False)
@@ -168,12 +180,13 @@ class Random(Scorer):
     repeatable = False
 
     def __call__(self, observation: Observation, view: View | None = None) -> int:
-        return int(self.rng.choice(np.flatnonzero(observation["action_mask"])))
+        seen = observation if view is None else default_observation(observation, view)
+        return int(self.rng.choice(np.flatnonzero(seen["action_mask"])))
 
 
 @dataclass(eq=False)
 class Function(Policy):
-    """A user's `policy(obs, view) -> action`. A masked action falls back as in the environment."""
+    """A user's `policy(obs, view) -> action`. An illegal one falls back as in the environment."""
 
     function: Callable[..., Any]
     # Where its code was imported from.
@@ -181,13 +194,10 @@ class Function(Policy):
     repeatable = False
     stateless = False
 
-    def __call__(self, observation: Observation, view: View) -> int:
-        return guarded_action(self.guards, self._choose, observation, view)
-
-    def _choose(self, observation: Observation, view: View) -> int:
+    def __call__(self, observation: Observation, view: View) -> Action:
         action = self._call(observation, view)
         try:
-            return operator.index(action)
+            return action if isinstance(action, Candidate) else operator.index(action)
         except TypeError:
             raise InputError(f"{self.name} returned {action!r:.60}, not an action") from None
 
@@ -195,12 +205,23 @@ class Function(Policy):
         self.take_charge(run)
         episode = Episode(run, transitions.MAX_CANDIDATES)
         while episode.goes_on(until):
-            episode.act(self(episode.observation, episode.view))
+            action = self(episode.observation, episode.view)
+            if (fault := episode.act(action)) and run.state.world["illegal_actions"] == 1:
+                warnings.warn(f"{self.name}: {action}: {fault}", InputWarning, stacklevel=1)
 
     def _call(self, *arguments: Any) -> Any:
         if self.folder is not None:
             use_folder(self.folder)
         return self.function(*arguments)
+
+
+def default_observation(observation: Any, view: View) -> Observation:
+    """The one that was given, if it is padded or packed. For any other, the view's own."""
+    rows = observation.get("candidates") if isinstance(observation, dict) else None
+    if getattr(rows, "shape", ())[1:] == (CANDIDATE_COLUMNS,) and observation.keys() >= OBSERVED:
+        return observation
+    view._require_current("be acted on")
+    return observe(view._run, transitions.LOOK, max(1, len(view.candidates)))[0]
 
 
 def live_rows(observation: Observation) -> np.ndarray:

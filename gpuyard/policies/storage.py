@@ -15,8 +15,8 @@ import safetensors.numpy
 from gpuyard import __version__
 from gpuyard.envs.guards import GUARDS, check_guards
 from gpuyard.errors import InputError
-from gpuyard.files import write_all
-from gpuyard.policies.network import FEATURES, TABLES, Network
+from gpuyard.files import read_bytes, write_all
+from gpuyard.policies.network import FEATURES, TABLES, Network, open_session
 from gpuyard.policies.policy import Learned, Scorer
 from gpuyard.policies.scorer import Weights
 
@@ -25,7 +25,7 @@ from gpuyard.policies.scorer import Weights
 FORMAT = 3
 KEY = "gpuyard"
 MODEL = "onnx"  # the tensor that holds a network's ONNX model, as bytes
-MAX_WIDTH = 1024
+MAX_WIDTH, MAX_ONNX_MB = 1024, 64
 UNSEALED = "-" * 64  # stands where the checksum goes, while that is worked out
 
 
@@ -149,17 +149,32 @@ def read_policy(path: Path, name: str) -> Learned:
         return Scorer(name, weights, **_provenance(path, header))
 
 
+def read_onnx(path: Path, name: str) -> Network:
+    """Its metadata has what a policy file's header does, under the same key."""
+    content = read_bytes(path, MAX_ONNX_MB)
+    try:
+        header = json.loads(open_session(content).get_modelmeta().custom_metadata_map[KEY])
+        check_format(path, header["format"], FORMAT)
+    except InputError:
+        raise
+    except Exception:  # onnxruntime's errors share no other base
+        raise InputError(f"{path}: not an ONNX model with gpuyard's feature list") from None
+    check_seal(path, content, header)
+    return read_network(path, name, content, {"training": {}} | header)
+
+
 def read_network(path: Path, name: str, model: bytes, header: Mapping[str, Any]) -> Network:
     with _whole(path):
-        described = header["architecture"]
-        if unknown := [table for table in described["reads"] if table not in TABLES]:
+        described = header.get("architecture", {})
+        if unknown := [table for table in described.get("reads", ()) if table not in TABLES]:
             raise InputError(f"{path}: it needs the table {unknown[0]!r}, from a newer gpuyard")
         features = {
-            table: [known[at] for at in feature_positions(path, header, table)]
-            for table, known in FEATURES.items()
+            table: [FEATURES[table][at] for at in feature_positions(path, header, table)]
+            for table in (FEATURES if "reads" in described else ("candidate", "cluster"))
         }
-        architecture = {"name": str(described["name"]), "width": _width(path, header)}
-        architecture["reads"] = list(described["reads"])
+        architecture: dict[str, Any] = {"name": str(described.get("name", "")), "width": 0}
+        if "reads" in described:
+            architecture |= {"width": _width(path, header), "reads": list(described["reads"])}
         network = Network(name, model, features, architecture, **_provenance(path, header))
     try:
         network.session  # noqa: B018
@@ -194,5 +209,5 @@ def _provenance(path: Path, header: Mapping[str, Any]) -> dict[str, Any]:
 def _whole(path: Path) -> Iterator[None]:
     try:
         yield
-    except (KeyError, TypeError) as error:
+    except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path}: a damaged policy file, at {error}") from None

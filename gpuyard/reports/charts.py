@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 
 from gpuyard.eval.details import Detail
+from gpuyard.eval.results import Entry
 from gpuyard.reports import figures, wording
 from gpuyard.reports.figures import Chart
 from gpuyard.reports.results import ScenarioResults, is_cut_short
 from gpuyard.reports.tables import Table
-from gpuyard.reports.wording import Entry
 from gpuyard.scenarios import Scenario
 from gpuyard.scenarios.durations import DAY
 
@@ -16,15 +16,15 @@ USES = ("funded work", "unallocated work", "start-up, checkpoints", "lost", "idl
 
 
 def cost_chart(part: ScenarioResults) -> Chart:
-    rows = ["Cost", *wording.PARTS.values()]
-    series = _by_policy(part, lambda entry: [entry["cost"], *entry["cost_parts"].values()])
+    rows = ["Cost", *part.parts.values()]
+    series = _by_policy(part, lambda entry: [entry.cost, *entry.cost_parts.values()])
     svg = figures.dots(rows, series, "ratio", "against fair share; left is better")
     return _chart(part, "Cost by part", svg, _data("Against fair share", rows, series))
 
 
 def owed_chart(part: ScenarioResults) -> Chart:
     """The teams that did worst first, so that each policy's worst team is always drawn."""
-    delivered, hours = part.delivered, part.reference["teams"]
+    delivered, hours = part.delivered, part.reference.teams
     lowest = {team: min(own.get(team, 1) for own in delivered.values()) for team in hours}
     worst = {min(own, key=own.__getitem__) for own in delivered.values() if own}
     owed = [team for team in hours if any(team in own for own in delivered.values())]
@@ -35,15 +35,15 @@ def owed_chart(part: ScenarioResults) -> Chart:
     if part.worst_of_each:
         rows.append(part.worst_of_each)
         for entry in part.entries:
-            series[entry["policy"]].append(entry["metrics"]["worst_team"])
+            series[entry.policy].append(entry.metrics["worst_team"])
     headings = ["Team", "Policy", "Owed GPU-hours", "Of those, delivered"]
     headings += ["GPU-hours delivered in all", wording.heading("owed_delivered")]
     values = [
         [
             team,
-            entry["policy"],
-            *(round(each, 1) for each in entry["teams"][team].values()),
-            wording.in_heading_unit("owed_delivered", delivered[entry["policy"]].get(team)),
+            entry.policy,
+            *(round(each, 1) for each in entry.teams[team].values()),
+            wording.in_heading_unit("owed_delivered", delivered[entry.policy].get(team)),
         ]
         for team in teams
         for entry in part.entries
@@ -79,23 +79,22 @@ def waits_chart(part: ScenarioResults) -> Chart:
         (f"wait_p{percent}{kind}", f"{jobs}, {name}", f"gave_up_share{kind}")
         for kind, jobs in wording.KINDS.items()
         for percent, name in ((50, "median"), (90, "p90"))
-        if part.reference["metrics"][f"wait_p90{kind}"] is not None
+        if part.reference.metrics.get(f"wait_p90{kind}") is not None
     ]
-    series = _by_policy(part, lambda entry: [entry["metrics"][key] for key, _, _ in waits])
+    series = _by_policy(part, lambda entry: [entry.metrics[key] for key, _, _ in waits])
     bounds = {
-        entry["policy"]: [
-            any(is_cut_short(key, run["metrics"]) for run in entry["per_seed"])
-            for key, _, _ in waits
+        entry.policy: [
+            any(is_cut_short(key, run.metrics) for run in entry.per_seed) for key, _, _ in waits
         ]
         for entry in part.entries
     }
     values = [
         [
             label,
-            entry["policy"],
-            wording.in_heading_unit(key, entry["metrics"][key]),
-            "yes" if bounds[entry["policy"]][at] else "no",
-            wording.in_heading_unit(gave_up, entry["metrics"].get(gave_up)),
+            entry.policy,
+            wording.in_heading_unit(key, entry.metrics[key]),
+            "yes" if bounds[entry.policy][at] else "no",
+            wording.in_heading_unit(gave_up, entry.metrics.get(gave_up)),
         ]
         for at, (key, label, gave_up) in enumerate(waits)
         for entry in part.entries
@@ -108,7 +107,7 @@ def waits_chart(part: ScenarioResults) -> Chart:
 
 def gpu_time_chart(part: ScenarioResults) -> Chart:
     def split(entry: Entry) -> list[float]:
-        means = {key: value or 0 for key, value in entry["metrics"].items()}
+        means = {key: value or 0 for key, value in entry.metrics.items()}
         lost = means["lost_gpu_hours"] / (means["available_gpu_hours"] or 1)
         spare = means["unallocated_goodput"]
         starting = max(0, means["occupancy"] - means["goodput"] - lost)
@@ -125,7 +124,7 @@ def gpu_time_chart(part: ScenarioResults) -> Chart:
 def _by_policy(
     part: ScenarioResults, read: Callable[[Entry], Sequence[float | None]]
 ) -> figures.Series:
-    return {entry["policy"]: read(entry) for entry in part.entries}
+    return {entry.policy: read(entry) for entry in part.entries}
 
 
 def _chart(part: ScenarioResults, title: str, svg: str, data: Table) -> Chart:

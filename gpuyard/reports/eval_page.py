@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from gpuyard.eval.comparison import Contest
 from gpuyard.eval.details import Detail
+from gpuyard.eval.results import Results
 from gpuyard.reports import charts
 from gpuyard.reports.eval_verdict import verdict_on
 from gpuyard.reports.page import render
@@ -15,10 +17,9 @@ from gpuyard.scenarios.durations import moment
 PAGE_BYTES = 9_900_000  # small enough to send by mail
 
 
-def render_report(
-    results: dict[str, Any], scenarios: Sequence[Scenario], details: Sequence[dict[str, Detail]]
-) -> str:
-    parts = by_scenario(results)
+def render_report(results: Results, contests: Sequence[Contest]) -> str:
+    parts, scenarios = by_scenario(results), [each.samples.scenario for each in contests]
+    details = [contest.details for contest in contests]
     sections = [_section(*each) for each in zip(parts, scenarios, details, strict=True)]
     values = {"results": results, "sections": sections, "overview": overview(parts)}
     timelines: list[dict[str, Timeline]] = [{} for _ in parts]

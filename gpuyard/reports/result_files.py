@@ -1,8 +1,6 @@
 """`eval`'s results for a spreadsheet and for a paper."""
 
-from typing import Any
-
-from gpuyard.eval.statistics import MIN_SAMPLES
+from gpuyard.eval.results import Results
 from gpuyard.reports import wording
 from gpuyard.reports.results import ScenarioResults, by_scenario, overview
 from gpuyard.reports.tables import Table
@@ -10,7 +8,7 @@ from gpuyard.reports.tables import Table
 TABLE_FILES = ("results.csv", "results.tex")
 
 
-def result_files(results: dict[str, Any]) -> dict[str, str]:
+def result_files(results: Results) -> dict[str, str]:
     """Their contents: plain numbers in the CSV, and the page's tables in LaTeX."""
     parts = by_scenario(results)
     tables = [overview(parts), *(table for part in parts for table in part.tables())]
@@ -20,25 +18,25 @@ def result_files(results: dict[str, Any]) -> dict[str, str]:
 
 def _numbers(parts: list[ScenarioResults]) -> Table:
     entries = [entry for part in parts for entry in part.entries]
-    keys = list(dict.fromkeys(key for entry in entries for key in entry["metrics"]))
+    keys = list(dict.fromkeys(key for entry in entries for key in entry.metrics))
     headings = [
         *("Scenario", "Policy", "Samples", "Verdict", "Passes gates", "Cost"),
         *("Cost, 95% interval from", "Cost, 95% interval to"),
-        *(f"{label}, against fair share" for label in wording.PARTS.values()),
+        *(f"{label}, against fair share" for label in parts[0].parts.values()),
         *map(wording.heading, keys),
     ]
     rows = []
     for entry in entries:
-        interval = entry["cost_interval"] if entry["samples"] >= MIN_SAMPLES else (None, None)
-        costs = [entry["cost"], *interval, *(entry["cost_parts"][key] for key in wording.PARTS)]
-        is_reference = entry["policy"] == parts[0].reference["policy"]
+        interval = entry.cost_interval if entry.has_interval else (None, None)
+        costs = [entry.cost, *interval, *entry.cost_parts.values()]
+        is_reference = entry.policy == parts[0].reference.policy
         rows.append(
             [
-                *(entry["scenario"], entry["policy"], entry["samples"]),
-                "reference" if is_reference else entry["verdict"].replace("_", " "),
-                "yes" if entry["passes_gates"] else "no",
+                *(entry.scenario, entry.policy, entry.samples),
+                "reference" if is_reference else entry.verdict.replace("_", " "),
+                "yes" if entry.passes_gates else "no",
                 *(wording.in_heading_unit("cost", cost) for cost in costs),
-                *(wording.in_heading_unit(key, entry["metrics"].get(key)) for key in keys),
+                *(wording.in_heading_unit(key, entry.metrics.get(key)) for key in keys),
             ]
         )
     return Table("Results", headings, rows)

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from gpuyard.eval.results import Figures
+from gpuyard.metrics.measures import SIZES
 from gpuyard.scenarios import Scenario
 from gpuyard.scenarios.budgets import is_per_pool
 from gpuyard.scenarios.durations import HOUR, MINUTE, spoken
 from gpuyard.sim.accounting.losses import DECLARED
-
-Entry = dict[str, Any]
 
 
 class Term(NamedTuple):
@@ -88,6 +88,9 @@ USUAL = {
         "The p90 wait of jobs on several hosts that take an eighth of the largest pool or more.",
     ),
     "wait_max": Term("Longest wait", spoken, "A funded job's longest single stay in the queue."),
+    "mean_jct": Term(
+        "Completion time, mean", spoken, "Of the jobs that finished, from submission."
+    ),
     "goodput": Term(
         "Goodput", percent, "GPU time whose work was kept: not idle, starting or lost."
     ),
@@ -96,6 +99,9 @@ USUAL = {
     "lost_gpu_hours": Term("Lost GPU-hours", count, "Work done again after a job was stopped."),
 }
 TERMS = USUAL | {
+    "gang_work_done": Term("Gangs' work done", count, "The work done by jobs on several hosts."),
+    "makespan": Term("Makespan", spoken, "From the first submission until the last job finished."),
+    "illegal_share": Term("Illegal actions", percent, "The policy's, which were replaced."),
     "stopped_for_good": Term("Jobs lost", count, "Jobs that were stopped and could not resume."),
     "gave_up": Term("Gave up", count, "Funded jobs that left the queue without running."),
     "gave_up_share_unallocated": Term(
@@ -123,16 +129,22 @@ OTHERS = {
     "unallocated_goodput": Term("Goodput of unallocated jobs", percent, ""),
     "available_gpu_hours": Term("Available GPU-hours", count, ""),
     "gave_up_share": Term("Funded, gave up", percent, ""),
-    "mean_jct": Term("Completion time, mean", spoken, ""),
     "bounded_slowdown": Term("Bounded slowdown", ratio, ""),
 }
 # The endings of the keys of waits, and the jobs that each is about.
 KINDS = {
-    "_gpus_1": "1 GPU",
-    "_gpus_2_7": "2 to 7 GPUs",
-    "_gpus_8": "8 GPUs",
-    "_gpus_9_up": "9 or more GPUs",
-    "_unallocated": "unallocated",
+    f"_gpus_{size}": size.replace("_up", " or more").replace("_", " to ")
+    + " GPU"
+    + "s" * (size != "1")
+    for size in SIZES
+} | {"_unallocated": "unallocated"}
+CAUSES = {
+    "protected": "Behind protected jobs",
+    "within_share": "Behind teams within their share",
+    "held": "Behind another job's hold",
+    "scattered": "Enough GPUs, but scattered",
+    "passed_over": "Passed over by the policy",
+    "unavailable": "A limit, or hosts down",
 }
 RECORDED = {key: TERMS[key].label for key in ("wait_mean", "wait_p50", "wait_p90")}
 ABOUT_RECORDED = (
@@ -167,9 +179,10 @@ def is_fraction(key: str) -> bool:
     return term(key).show is percent
 
 
-def terms_for(*measures: Entry) -> dict[str, Term]:
+def terms_for(*measures: Figures, asked: Sequence[str] = ()) -> dict[str, Term]:
     """The usual measures, and the others where one of these runs has something to show."""
-    return {k: each for k, each in TERMS.items() if k in USUAL or any(m.get(k) for m in measures)}
+    keys = [key for key in TERMS if key in USUAL or any(each.get(key) for each in measures)]
+    return {key: term(key) for key in (*keys, *asked) if key != "cost"}
 
 
 def unit(key: str) -> str:
@@ -196,7 +209,8 @@ def plot_unit(key: str, largest: float) -> tuple[str, float]:
 def inputs(scenario: Scenario) -> str:
     spec, rules = scenario.spec, scenario.spec.rules
     pools = ", ".join(
-        f"{p.gpus:,} GPUs in {p.name} ({p.gpu}, speed {p.speed:g})" for p in spec.cluster
+        f"{plural(p.gpus, spec.counted_in)} in {p.name} ({p.gpu}, speed {p.speed:g})"
+        for p in spec.cluster
     )
     teams = sum(branch.is_team for branch in scenario.branches)
     checkpoints = f"a checkpoint every {spoken(rules.checkpoint_every)}"
@@ -207,7 +221,7 @@ def inputs(scenario: Scenario) -> str:
         f"{checkpoints if rules.checkpoint_every else 'evictions lose no work'}; "
         f"{'jobs can be evicted' if rules.preemption else 'every job runs to its end'}"
         + "".join(f"; {text}" for text in _rarer_inputs(scenario))
-        + "."
+        + " ".join([".", *spec.assumed, *[f"The log: {scenario.credit}"] * bool(scenario.credit)])
     )
 
 
@@ -220,11 +234,12 @@ def _rarer_inputs(scenario: Scenario) -> Iterator[str]:
         if pool.cross_rack_speed < 1:
             yield f"a gang across racks of {pool.name} at {pool.cross_rack_speed:.0%} of its speed"
         if pool.price is not None:
-            yield f"{pool.price:g} a GPU-hour in {pool.name}"
+            yield f"{pool.price:g} a {spec.counted_in}-hour in {pool.name}"
     changes, faults, writing = len(spec.budget_changes), spec.failures, rules.checkpoint_time
     used = {
         f"speeds of their own for {len(spec.speeds)} workloads": spec.speeds,
         f"{spoken(writing)} for a checkpoint ({rules.checkpoint_mode})": writing,
+        f"{spoken(rules.restore_time)} to resume a stopped job": rules.restore_time,
         f"{spoken(rules.grace_period)} of grace on eviction": rules.grace_period,
         f"usage with a half-life of {spoken(rules.half_life or 0)}": rules.half_life,
         "evictions by priority": rules.evictable == "priority",

@@ -1,6 +1,9 @@
 """The job table: its columns, their defaults, and what makes a row wrong."""
 
+import contextlib
 import difflib
+import math
+import re
 import warnings
 from collections.abc import Collection, Mapping
 
@@ -54,6 +57,16 @@ COLUMNS = {
     "until": pl.Int64,
     "service": pl.String,
 }
+_SCHEMA = list(COLUMNS.items())
+# A column of the user's with such a name would tell a policy of a job's future, or hide the view's.
+TELLS_THE_FUTURE = re.compile(
+    r"(^|[^a-z])(start|end|finish|elapsed|wait|exit|wall_?time|run_?time|completion|jct)|duration"
+)
+IN_THE_VIEW = {
+    *("job", "status", "job_class", "funded", "estimated_end", "slice", "protection", "pool"),
+    *("queued_since", "first_start", "preemptions", "hold_pool", "protected_until", "measured"),
+}
+MOST_OWN_COLUMNS = 100
 TRUTH = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
 TRUTH |= {"on": True, "off": False}
 
@@ -64,13 +77,21 @@ def whole_or_slice(gpus: float) -> float:
     return gpus
 
 
+def own_columns(jobs: pl.DataFrame) -> list[str]:
+    """The table's numeric columns that mean nothing to gpuyard, and that a policy may read."""
+    return [
+        name for name, kind in jobs.schema.items() if name not in COLUMNS and kind == pl.Float64
+    ]
+
+
 def with_all_columns(jobs: pl.DataFrame) -> pl.DataFrame:
-    if jobs.columns == list(COLUMNS) and jobs.dtypes == list(COLUMNS.values()):
+    if list(jobs.schema.items()) == _SCHEMA:
         return jobs
-    return jobs.select(
+    ours = (
         (pl.col(name) if name in jobs.columns else pl.lit(None)).cast(kind).alias(name)
         for name, kind in COLUMNS.items()
     )
+    return jobs.select(*ours, *map(pl.selectors.by_name, own_columns(jobs)))
 
 
 def complete(jobs: pl.DataFrame, rules: Rules) -> pl.DataFrame:
@@ -97,12 +118,12 @@ def parse_jobs(
     """Check every cell. `teams` are those in the budgets, and `gpu_types` those in the cluster."""
     headings = headings_of(table, COLUMNS, (*MOMENTS, *LENGTHS))
     table.require([headings.get(name, name) for name in REQUIRED])
-    _check_other_columns(table, headings)
+    own = _own_columns(table, headings)
     if not 0 < table.cells.height <= MAX_JOBS:
         raise InputError(f"{table.source}: {table.cells.height:,} jobs; give 1 to {MAX_JOBS:,}")
-    columns = {k: read_column(table, k, own) for k, own in headings.items() if k not in MOMENTS}
-    jobs = with_all_columns(pl.DataFrame(columns | _moments(table, headings)))
-    table = table.renamed({own: name for name, own in headings.items()})
+    columns = {k: read_column(table, k, name) for k, name in headings.items() if k not in MOMENTS}
+    jobs = with_all_columns(pl.DataFrame(columns | _moments(table, headings) | own))
+    table = table.renamed({heading: name for name, heading in headings.items()})
     gpus = jobs["gpus"]
     table.refuse(~jobs["id"].is_first_distinct(), "id", "is a duplicate: an earlier job has it")
     table.refuse(jobs["duration"] == 0, "duration", "must be more than 0")
@@ -188,16 +209,23 @@ def _listed(text: pl.Series) -> pl.Series:
     return text.str.replace_all(r"\s*\|[\s|]*", "|").str.strip_chars("|").replace("", None)
 
 
-def _check_other_columns(table: Table, headings: Mapping[str, str]) -> None:
-    """They are ignored, which for `min_runtim` would change the results."""
+def _own_columns(table: Table, headings: Mapping[str, str]) -> dict[str, pl.Series]:
+    """The other columns that are numbers. To take `min_runtim` for one would change the results."""
     absent = [name for name in COLUMNS if name not in headings]
     others = [name for name in table.columns if name not in headings.values()]
     for name in others:
         if close := difflib.get_close_matches(name, absent, 1, 0.85):
             raise InputError(f"{table.source}: unknown column {name!r}; did you mean {close[0]!r}?")
-    if others:
-        message = f"{table.source}: these columns are not used: {', '.join(others):.300}"
+    kept = {}
+    for name in others:
+        if name in IN_THE_VIEW or TELLS_THE_FUTURE.search(name) or len(kept) == MOST_OWN_COLUMNS:
+            continue
+        with contextlib.suppress(InputError):
+            kept[name] = table.number(name, low=-math.inf, high=math.inf)
+    if unused := [name for name in others if name not in kept]:
+        message = f"{table.source}: these columns are not used: {', '.join(unused):.300}"
         warnings.warn(message, InputWarning, stacklevel=1)
+    return kept
 
 
 def _refuse_unknown_types(table: Table, wanted: pl.Series, known: list[str]) -> None:

@@ -1,5 +1,6 @@
 """A scenario from a built-in name, a YAML file or a dictionary."""
 
+import dataclasses
 import os
 import warnings
 from collections.abc import Collection, Iterable, Mapping
@@ -9,13 +10,13 @@ from typing import Any
 
 import polars as pl
 
-from gpuyard.errors import InputError, InputWarning, suggest
+from gpuyard.errors import InputWarning, suggest
 from gpuyard.scenarios.budgets import MAX_TEAMS, Branch, Budget, flatten, trees
-from gpuyard.scenarios.catalog import builtin_files
 from gpuyard.scenarios.changes import changed
 from gpuyard.scenarios.datasets.download import locate
 from gpuyard.scenarios.datasets.sources import DATASETS, UNIX_EPOCH
 from gpuyard.scenarios.documents import Document, Place, read_document
+from gpuyard.scenarios.extending import extended, path_of
 from gpuyard.scenarios.generator.arrivals import Generator
 from gpuyard.scenarios.jobs import COLUMNS, DEFAULT_TEAM, MAX_JOBS, headings_of, parse_jobs
 from gpuyard.scenarios.reading.names import TWINS, twins
@@ -39,12 +40,16 @@ def load_scenario(source: ScenarioLike, changes: Mapping[str, Any] | None = None
     if isinstance(source, Scenario):
         if not changes:
             return source
-        return load_document(source.name, changed(source.document, changes), source.path)
-    if isinstance(source, Mapping):
-        return load_document("scenario", changed(Document("scenario", dict(source)), changes), None)
-    name = os.fspath(source)
-    path = _path_of(name)
-    return load_document(name, changed(read_document(path), changes), path)
+        name, path, document, parents = source.name, source.path, source.document, source.parents
+    else:
+        if isinstance(source, Mapping):
+            name, path, document = "scenario", None, Document("scenario", dict(source))
+        else:
+            name, path = os.fspath(source), path_of(os.fspath(source))
+            document = read_document(path)
+        document, parents = extended(document, path)
+    scenario = load_document(name, changed(document, changes), path)
+    return dataclasses.replace(scenario, inputs=scenario.inputs + parents, parents=parents)
 
 
 def load_document(
@@ -88,18 +93,6 @@ def load_document(
     if len(known) > MAX_TEAMS:
         raise document.error(("budgets",), f"more than the limit of {MAX_TEAMS:,} teams")
     return Scenario(name, spec, branches, workload, tuple(inputs), document, path)
-
-
-def _path_of(name: str) -> Path:
-    builtin, path = builtin_files(), Path(name)
-    # `gpuyard import --out philly` makes a folder with a real log's name, and then that is meant.
-    if name in builtin and not (name in DATASETS and os.path.isfile(path / "scenario.yaml")):
-        return builtin[name]
-    if os.path.isdir(path):
-        return path / "scenario.yaml"
-    if not path.suffix and not os.path.exists(path):
-        raise InputError(f"{name}: no such file or built-in scenario; {suggest(name, builtin)}")
-    return path
 
 
 def _branches(spec: Spec) -> list[Branch]:

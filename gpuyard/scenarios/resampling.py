@@ -6,6 +6,7 @@ bursts and the daily cycle are the log's, and what changes is whose busy days me
 """
 
 import math
+import zlib
 
 import numpy as np
 import polars as pl
@@ -48,16 +49,14 @@ def rearranged(log: pl.DataFrame, lap: Window, lead_in: float, seed: int) -> pl.
     """
     jobs = with_all_columns(log[lap.rows.start : lap.rows.stop])
     days, submit = lap.length // DAY, jobs["submit"].to_numpy()
-    owners, day = _owners_and_days(jobs, lap.start)
-    rng = np.random.default_rng([seed, 12, lap.start, len(jobs)])
+    names = jobs.select(pl.coalesce("user", "team", pl.lit(""))).to_series()
+    owners, day = names.rank("dense").to_numpy() - 1, _days(submit, names, lap.start)
     # The jobs before the part's first quiet hour belong to the lap before, so one more is drawn.
-    laps = laps_for(lap, lead_in)
-    moves = np.array(
-        [
-            number * days + _shuffled_days(owners.max() + 1, days, rng)[owners, day % days] - day
-            for number in range(laps.start, laps.stop + 1)
-        ]
+    laps = np.arange(laps_for(lap, lead_in).stop, laps_for(lap, lead_in).start - 1, -1)
+    shuffled = np.array(
+        [_shuffled_days(name, days, len(laps), seed) for name in names.unique().sort()]
     )
+    moves = laps[:, None] * days + shuffled[owners, :, day % days].T - day
     arrives = submit + moves * DAY
     may_run = (submit + jobs["duration"].to_numpy() + moves * DAY > lap.start - lead_in - DAY) & (
         arrives < lap.start + measured_time(lap)
@@ -74,23 +73,25 @@ def rearranged(log: pl.DataFrame, lap: Window, lead_in: float, seed: int) -> pl.
     )
 
 
-def _owners_and_days(jobs: pl.DataFrame, start: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each job, a number for its user or team, and the day on which its session began. A day
-    begins at the hour in which the fewest jobs come."""
-    hours = (jobs["submit"].to_numpy() - start) % DAY // HOUR
-    dawn = start + HOUR * int(np.bincount(hours, minlength=24).argmin())
-    submit, owner = pl.col("submit"), pl.coalesce("user", "team", pl.lit(""))
-    found = jobs.select("submit", owner=owner.rank("dense") - 1)
-    begins = submit.diff().fill_null(DAY) >= SESSION_GAP
-    began = pl.when(begins).then(submit).forward_fill().over("owner")
-    day = (pl.when(submit - began < DAY).then(began).otherwise(submit) - dawn) // DAY
-    return found["owner"].to_numpy(), found.select(day).to_series().to_numpy()
+def _days(submit: np.ndarray, owners: pl.Series, start: int) -> np.ndarray:
+    """For each job, the day on which its session began. A day begins at the hour in which the
+    fewest jobs come."""
+    dawn = start + HOUR * int(np.bincount((submit - start) % DAY // HOUR, minlength=24).argmin())
+    time = pl.col("time")
+    began = (
+        pl.when(time.diff().fill_null(DAY) >= SESSION_GAP).then(time).forward_fill().over("owner")
+    )
+    day = (pl.when(time - began < DAY).then(began).otherwise(time) - dawn) // DAY
+    return pl.DataFrame({"time": submit, "owner": owners}).select(day).to_series().to_numpy()
 
 
-def _shuffled_days(owners: int, days: int, rng: np.random.Generator) -> np.ndarray:
-    """For each owner, the day of a lap to which each day of the part moves."""
+def _shuffled_days(owner: str, days: int, laps: int, seed: int) -> np.ndarray:
+    """For each lap, the day to which each day of the part moves. The draws go by the owner's name,
+    so two tables that share an owner arrange its jobs alike."""
+    rng = np.random.default_rng([seed, 12, zlib.crc32(owner.encode())])
+    uniforms = rng.random((laps, 1 + math.ceil(days / STRETCH_DAYS)))
     step = STRETCH_DAYS if days >= BY_WEEKS_FROM_DAYS else 1
-    turned = (np.arange(days) + step * rng.integers(days // step, size=(owners, 1))) % days
-    places = rng.random((owners, math.ceil(days / STRETCH_DAYS))).argsort(axis=1)
+    turned = (np.arange(days) + step * (uniforms[:, :1] * (days // step)).astype(int)) % days
+    places = uniforms[:, 1:].argsort(axis=1)
     keys = np.take_along_axis(places, turned // STRETCH_DAYS, axis=1) * days + turned
     return keys.argsort(axis=1).argsort(axis=1)

@@ -15,13 +15,13 @@ LEAST_DAYS_UNSPLIT = 14
 TRAINING_LOAD_SCALE = (0.9, 1.25)
 
 
-def with_enough_samples(scenario: Scenario, seeds: Sequence[int]) -> Scenario:
-    """Resampled, if that turns too few samples into enough."""
-    if not _may_resample(scenario, {part_of(seed) for seed in seeds}):
-        return scenario
-    if len(scenario.independent_seeds(seeds)) < MIN_SAMPLES <= len(seeds):
-        return load_scenario(scenario, {"workload.resample": True})
-    return scenario
+def needs_resampling(scenario: Scenario, *seed_sets: Sequence[int]) -> bool:
+    """Whether that would turn too few samples, for one of the sets of seeds, into enough."""
+    return _may_resample(
+        scenario, {part_of(seed) for seeds in seed_sets for seed in seeds}
+    ) and any(
+        len(scenario.independent_seeds(seeds)) < MIN_SAMPLES <= len(seeds) for seeds in seed_sets
+    )
 
 
 def in_recorded_order(scenario: Scenario) -> Scenario:

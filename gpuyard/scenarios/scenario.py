@@ -38,6 +38,7 @@ class Scenario:
     # What it was loaded from, so that it can be loaded again with changes.
     document: Document = field(default_factory=lambda: Document("scenario", None))
     path: Path | None = None
+    parents: tuple[Path, ...] = ()  # the files that it extends
     shake: int = 0  # see `shaken`
 
     @property
@@ -147,7 +148,9 @@ class Scenario:
             jobs = with_all_columns(jobs)
             listed = set(jobs["service"].unique())
             wanted = (each for each in spec.services if each.name not in listed)
-            jobs = pl.concat([*(each.replicas(spec.horizon or 0) for each in wanted), jobs])
+            jobs = pl.concat(
+                [*(each.replicas(spec.horizon or 0) for each in wanted), jobs], how="diagonal"
+            )
         jobs = complete(jobs, spec.rules)
         if self.shake:
             jobs = shaken(jobs, spec.warmup, np.random.default_rng([self.shake, 9]))

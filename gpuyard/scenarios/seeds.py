@@ -21,11 +21,6 @@ def part_of(seed: int) -> str:
     return {VALIDATION_SEEDS[0]: "validation", TEST_SEEDS[0]: "test"}.get(first, "train")
 
 
-def validation_twins(seeds: Sequence[int]) -> list[int]:
-    """As many validation seeds."""
-    return [VALIDATION_SEEDS[0] + at for at in range(min(len(seeds), RESERVED_SEEDS))]
-
-
 def parse_seeds(seeds: str | Sequence[int]) -> Sequence[int]:
     """`A:B` excludes B. A single number is that seed."""
     if isinstance(seeds, str):

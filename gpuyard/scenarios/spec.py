@@ -3,7 +3,7 @@
 import math
 import re
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -89,6 +89,8 @@ class Workload(Model):
 class Spec(Model):
     format: int
     description: str = ""
+    assumptions: tuple[str, ...] = Field((), max_length=100)
+    counted_in: Literal["GPU", "node", "processor"] = "GPU"  # what stands as one GPU
     unseen: bool = False
     policy: str = "fair-share"
     cluster: tuple[Pool, ...] = Field(min_length=1, max_length=MAX_POOLS)
@@ -165,12 +167,24 @@ class Spec(Model):
 
     @property
     def assumed(self) -> tuple[str, ...]:
-        """For a public log, sentences that say what is an input of the model and not the log's."""
-        log, fill = self.workload.log, self.workload.fill
-        if log is None:
-            return ()
-        chosen = "The cluster's size and GPU types, the budgets and the rules are chosen inputs."
-        return (*DATASETS[log].assumed, *(fill.assumed if fill else ()), chosen)
+        """Sentences that say what is an input of the model: the file's own, a public log's, and
+        the defaults that no real cluster has."""
+        log, fill, own = self.workload.log, self.workload.fill, list(self.assumptions)
+        if log is not None:
+            own += [*DATASETS[log].assumed, *(fill.assumed if fill else ())]
+            own += [
+                "The cluster's size and GPU types, the budgets and the rules are chosen inputs."
+            ]
+        rules, pools = self.rules, self.cluster
+        is_free = not (rules.checkpoint_every or "checkpoint_every" in rules.model_fields_set)
+        if self.stops_jobs and is_free:
+            own += ["A job that is stopped loses no work, since `checkpoint_every` is not set."]
+        if not (self.assumptions or rules.model_fields_set & {"startup", "restore_time"}):
+            own += ["A job works from its first second, since `startup` is not set."]
+        has_speeds = self.speeds or any("speed" in pool.model_fields_set for pool in pools)
+        if len(types := dict.fromkeys(pool.gpu for pool in pools)) > 1 and not has_speeds:
+            own += [f"{' and '.join(types)} run at one speed, since no pool sets its `speed`."]
+        return tuple(own)
 
     @property
     def unit(self) -> int:

@@ -5,6 +5,7 @@ from gpuyard.sim.accounting.capacity import count_withheld_time
 from gpuyard.sim.accounting.totals import count_completion, count_queued, pass_time, settle_week
 from gpuyard.sim.accounting.usage import decay, refresh_ranks
 from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.rules.causes import count_causes
 from gpuyard.sim.rules.holds import hold_deadline
 from gpuyard.sim.rules.lifecycle import arrive, give_up, on_timer, unblock
 from gpuyard.sim.rules.outages import begin_outage, count_downtime, repair, resize
@@ -49,6 +50,8 @@ def advance(s: State) -> None:
             give_up(s, pop_timer(s))
     else:
         until = _next_instant(s)
+        if world.counts_causes:
+            count_causes(s, until)
         if world.half_life > 0:
             decay(s, until - world.now)
         pass_time(s, until)

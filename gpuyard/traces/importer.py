@@ -118,17 +118,19 @@ def import_log(
 
         progress(0.85, "writing")
         credit, start_date = ("a log", None) if anonymize else (log.credit, selection.start_date)
+        # Warnings name partitions and QOS, and the notes on accounts may name teams.
+        assumed = [note for note in notes if not (anonymize and note in accounts.assumptions)]
         scenario: dict[str, Any] = {
             "format": FORMAT,
             "description": f"Imported from {credit}",
+            "assumptions": list(map(_printable, assumed)),
+            **({"counted_in": log.counted_in} if log.counted_in != "GPU" else {}),
             "cluster": pools,
             "rules": COSTS if preemption else {"preemption": False},
             "workload": _workload(classify, start_date, split, window),
         }
         scenario |= {key: own for key, own in (("limits", limits), ("budgets", budgets)) if own}
-        # Warnings name partitions and QOS, and the notes on accounts may name teams.
-        nameless = [note for note in notes if note not in accounts.assumptions]
-        heading = _heading(nameless, []) if anonymize else _heading(notes, warnings)
+        heading = "".join(f"# Warning: {_printable(each)}\n" for each in warnings if not anonymize)
         write(_files(path, jobs, scenario, today, heading))
     kept, dropped = int(jobs[ROWS].sum()), reasons(selection.left_out)
     return Imported(
@@ -229,10 +231,9 @@ def _read(path: PathLike, parse: Callable[[str], T]) -> T:
         raise InputError(f"{path}: {error}") from None
 
 
-def _heading(notes: list[str], warnings: list[str]) -> str:
-    lines = ["Assumed, and yours to edit:", *notes, *(f"Warning: {each}" for each in warnings)]
-    # A name from the log must not be able to end its comment.
-    return "".join(f"# {''.join(c if c.isprintable() else ' ' for c in line)}\n" for line in lines)
+def _printable(text: str) -> str:
+    """A name from the log must not be able to end its line."""
+    return "".join(char if char.isprintable() else " " for char in text)
 
 
 class _Dumper(yaml.SafeDumper):

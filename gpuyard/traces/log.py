@@ -26,6 +26,7 @@ class Log:
     gpus_per_host: int | None = None
     assumptions: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    counted_in: str = "GPU"  # what stands as one GPU
     origin: int = 0  # the Unix time of time 0, where the log states it
 
     def __post_init__(self) -> None:

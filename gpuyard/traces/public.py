@@ -139,9 +139,10 @@ def _theta(table: Table) -> Log:
         recorded_wait=_time(table, "wait_time"),
     )
     counts_nodes = table.number("gpu_num").eq_missing(table.number("node_num")).all()
-    return Log(
-        jobs, assumptions=["The log counts nodes, so each stands as one GPU."] * counts_nodes
-    )
+    if counts_nodes:
+        note = "The log counts nodes, so each stands as one GPU."
+        return Log(jobs, assumptions=[note], counted_in="node")
+    return Log(jobs)
 
 
 def _itp(table: Table) -> Log:

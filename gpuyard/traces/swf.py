@@ -72,6 +72,7 @@ def read_swf(source: str, text: str) -> Log:
     jobs = pl.DataFrame(columns).with_columns(start=pl.col("submit") + pl.col("recorded_wait"))
     size = _stated(heading, "MaxProcs") or _stated(heading, "MaxNodes")
     log = Log(jobs, _credit(heading), size, None, ["Each processor stands as one GPU."])
+    log.counted_in = "processor"
     log.origin = _stated(heading, "UnixStartTime") or 0
     if len(set(re.findall(r"(?m)^;\s*UnixStartTime:\s*([0-9]+)", text))) > 1:
         raise InputError(f"{source}: it joins logs whose clocks start at different times")

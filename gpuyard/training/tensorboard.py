@@ -64,5 +64,5 @@ class _EventFile:
 def _metrics(cost: float, parts: np.ndarray, means: Measures) -> dict[str, float]:
     values: Measures = {"cost": cost}
     values |= {f"cost_{loss}": part for loss, part in zip(LOSSES, parts, strict=True)}
-    values |= {key: means[key] for key in TERMS}
+    values |= {key: means.get(key) for key in TERMS}
     return {key: each for key, each in values.items() if each is not None and not np.isnan(each)}

@@ -1,141 +1,128 @@
 """`compare`'s result as the tables that the terminal and the page show."""
 
-from typing import Any
+from collections.abc import Mapping
 
+from gpuyard.eval.results import Judgement
 from gpuyard.reports import results, verdict, wording
 from gpuyard.reports.tables import Table
 from gpuyard.reports.wording import count, shown
 from gpuyard.what_if import phrases
-from gpuyard.what_if.judgement import Judgement
+from gpuyard.what_if.results import Comparison, Side
 
-Result = dict[str, Any]
 RESUMING = {
     "as given": "As the scenario has it",
     "all": "If all jobs can resume",
     "half": "If half of the jobs can resume",
     "none": "If no job can resume",
 }
-JUDGED = ["Verdict on B", "More jobs lost", "Cost, A = 1", "Gates failed"]
 
 
-def sides(result: Result) -> list[str]:
-    def name(side: dict[str, Any]) -> str:
-        changes = f" with {', '.join(side['changes'])}" if side["changes"] else ""
-        return f"{side['policy']} on {side['scenario']}{changes}"
-
-    return [f"{key.upper()}: {name(result[key])}" for key in "ab"]
-
-
-def played(result: Result) -> str:
-    return verdict.mean_of(result["samples"], result["sample_kind"])
+def sides(result: Comparison) -> list[str]:
+    return [
+        f"{name}: {side.policy} on {side.scenario}"
+        + f" with {', '.join(side.changes)}" * bool(side.changes)
+        for name, side in (("A", result.a), ("B", result.b))
+    ]
 
 
-def subtitle(result: Result) -> str:
+def played(result: Comparison) -> str:
+    return verdict.mean_of(result.samples, result.sample_kind)
+
+
+def subtitle(result: Comparison) -> str:
     return "; ".join([*sides(result), played(result)])
 
 
-def measures(result: Result) -> Table:
-    a, b = (result[side]["metrics"] for side in "ab")
-    rows, explanations = [], []
-    for key, term in wording.terms_for(a, b).items():
+def measures(result: Comparison) -> Table:
+    a, b, rows, explanations = result.a.metrics, result.b.metrics, [], []
+    for key, term in wording.terms_for(a, b, asked=result.measures).items():
         name, meaning = term.label, term.meaning
         if key == "worst_team":
-            parts = [_owed_delivered(result[side]) for side in "ab"]
+            parts = [_owed_delivered(side) for side in (result.a, result.b)]
             lowest = (min(each.values(), default=None) for each in parts)
-            rows.append([name, *map(results.worst_team, parts), _change(key, *lowest)])
+            rows.append([name, *map(results.worst_team, parts), _change(key, *lowest), ""])
             explanations.append(meaning)
-            name, meaning = results.worst_of_each(result) or "", results.ABOUT_WORST_OF_EACH
+            name = results.worst_of_each(result.samples, result.sample_kind) or ""
+            meaning = results.ABOUT_WORST_OF_EACH
         if name:
             cells = (results.cell_of(key, side) for side in (a, b))
-            rows.append([name, *cells, _change(key, a[key], b[key])])
+            rows.append([name, *cells, _change(key, a[key], b[key]), verdict.span(key, result)])
             explanations.append(meaning)
-    headings = ["", "A", "B", "Change"]
+    headings = ["", "A", "B", "Change", "Its 95% interval"][: 4 + result.has_interval]
+    rows = [row[: len(headings)] for row in rows]
     return Table("Measures", headings, rows, subtitle=subtitle(result), explanations=explanations)
 
 
-def cost_parts(result: Result) -> Table:
-    rows = [[label, shown("cost", result["cost_parts"][k])] for k, label in wording.PARTS.items()]
-    return Table("The five losses", ["Loss", "B, where A = 1"], rows, subtitle=subtitle(result))
+def cost_parts(result: Comparison) -> Table:
+    rows = [[wording.PARTS[loss], shown("cost", part)] for loss, part in result.cost_parts.items()]
+    note = "The cost is their mean. Small jobs have under 8 GPUs, and large ones count by the GPU."
+    return Table("The losses", ["Loss", "B, where A = 1"], rows, note, subtitle=subtitle(result))
 
 
-def recorded(result: Result) -> Table | None:
-    if "recorded" not in result:
-        return None
-    simulated = {side.upper(): result[side]["metrics"] for side in "ab"}
-    return results.recorded_table(result["recorded"], simulated, subtitle(result))
+def causes(result: Comparison) -> Table | None:
+    return results.causes_table({"A": result.a, "B": result.b}, subtitle(result))
 
 
-def resuming(result: Result) -> Table | None:
-    cases = result["resuming"]
-    if all(
-        (each["a"], each["b"]) == (cases["all"]["a"], cases["all"]["b"]) for each in cases.values()
-    ):
+def recorded(result: Comparison) -> Table | None:
+    return results.recorded_table(result.recorded, result.replayed, "; ".join(sides(result)))
+
+
+def resuming(result: Comparison) -> Table | None:
+    cases = result.resuming
+    if all((each.a, each.b) == (cases["all"].a, cases["all"].b) for each in cases.values()):
         return None
     named = {RESUMING[case]: each for case, each in cases.items()}
-    return _judged("If evicted jobs can resume, or cannot", "", named, result)
+    note = "A job that cannot resume is lost when it is evicted, and is not submitted again."
+    return _judged("If evicted jobs can resume, or cannot", note, named, result)
 
 
-def guesses(result: Result) -> Table | None:
-    def name(guess: Judgement) -> str:
-        return guess["a"] if guess["b"] in (guess["a"], fixed) else f"{guess['a']}, B {guess['b']}"
+def guesses(result: Comparison) -> Table | None:
+    is_fixed = len({guess.b for guess in result.guesses}) == 1
+    named = {g.a + f", B {g.b}" * (g.a != g.b and not is_fixed): g for g in result.guesses}
+    note = "The log does not say which policy scheduled it. These fit it about equally well."
+    return _judged("Under each guess at today's policy", note, named, result) if named else None
 
-    if not result["guesses"]:
+
+def money(result: Comparison) -> Table | None:
+    if not ((a := money_of(result.a)) and (b := money_of(result.b))):
         return None
-    policies = {guess["b"] for guess in result["guesses"]}
-    fixed = policies.pop() if len(policies) == 1 else None
-    named = {name(guess): guess for guess in result["guesses"]}
-    return _judged("Under each guess at today's policy", "Guess", named, result)
+    rows = [[key, count(a[key]), count(b[key]), f"{b[key] - a[key]:+,.0f}"] for key in a]
+    note = f"{result.b.counted_in}-hours at their pool's price, over the measured time of a run."
+    return Table("Money", ["", "A", "B", "Change"], rows, note, subtitle=subtitle(result))
 
 
-def money(result: Result) -> Table | None:
-    a, b = (money_of(result[side]) for side in "ab")
-    if a is None or b is None:
+def money_of(side: Side) -> dict[str, float] | None:
+    if (idle := side.metrics["idle_money"]) is None:
         return None
-    rows = [
-        [label, count(a[label]), count(b[label]), phrases.signed(count(abs(change)), change)]
-        for label, change in ((label, b[label] - a[label]) for label in a)
-    ]
-    return Table("Money", ["", "A", "B", "Change"], rows, subtitle=subtitle(result))
-
-
-def money_of(side: dict[str, Any]) -> dict[str, float] | None:
-    if (idle := side["metrics"]["idle_money"]) is None:
-        return None
-    occupied = sum(team["money"] for team in side["teams"].values())
+    occupied = sum(team["money"] or 0 for team in side.teams.values())
     return {
-        "All GPU time": idle + occupied,
+        f"All {side.counted_in} time": idle + occupied,
         "Idle": idle,
         "Occupied by the teams": occupied,
-        "Of that, starting up or lost": side["metrics"]["lost_money"],
+        "Of that, starting up or lost": side.metrics["lost_money"] or 0,
     }
 
 
-def _judged(title: str, corner: str, cases: dict[str, Judgement], result: Result) -> Table:
+def _judged(title: str, note: str, cases: Mapping[str, Judgement], result: Comparison) -> Table:
     rows = [
         [
             name,
-            phrases.VERDICTS[each["verdict"]],
-            count(sum(each["harm"].values())),
+            phrases.VERDICTS[each.verdict],
+            count(sum(each.harm.values())),
             phrases.cost_cell(each),
-            "; ".join(wording.term(key).label for key in each["failed_gates"]) or "none",
+            "; ".join(wording.term(key).label for key in each.failed_gates) or "none",
         ]
         for name, each in cases.items()
     ]
-    marked = [at for at, each in enumerate(cases.values()) if each["harm"]]
-    more: Any = {"text_columns": (0, 1, 4), "subtitle": subtitle(result), "marked": marked}
-    return Table(title, [corner, *JUDGED], rows, **more)
+    headings = ["", "Verdict on B", "More jobs lost", "Cost, A = 1", "Gates failed"]
+    marked = [at for at, each in enumerate(cases.values()) if each.harm]
+    return Table(title, headings, rows, note, (0, 1, 4), subtitle(result), marked)
 
 
-def _owed_delivered(side: dict[str, Any]) -> dict[str, float]:
-    parts = {name: team["owed_delivered"] for name, team in side["teams"].items()}
+def _owed_delivered(side: Side) -> dict[str, float]:
+    parts = {name: team["owed_delivered"] for name, team in side.teams.items()}
     return {name: part for name, part in parts.items() if part is not None}
 
 
 def _change(key: str, before: float | None, after: float | None) -> str:
-    if before is None or after is None:
-        return ""
-    size = abs(change := after - before)
-    if wording.is_fraction(key):
-        return phrases.signed(f"{100 * size:.1f} points", change)
-    is_plain = not before or after > 10 * before
-    return phrases.signed(shown(key, size) if is_plain else f"{size / before:.0%}", change)
+    return "" if before is None or after is None else verdict.signed(key, after - before)

@@ -1,28 +1,27 @@
 """`compare`: one workload under two sets of rules, in raw measures and for each team."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import polars as pl
-
+from gpuyard.eval import summaries
 from gpuyard.eval.comparison import inputs_of
+from gpuyard.eval.plan import Plan, Progress, Trial
 from gpuyard.eval.provenance import versions
-from gpuyard.eval.recorded import recorded_waits
-from gpuyard.eval.samples import describe_samples
+from gpuyard.eval.samples import Samples, made_fair
+from gpuyard.eval.workers import open_workers
 from gpuyard.files import as_json
-from gpuyard.metrics import mean_measures
+from gpuyard.metrics import Objective, ObjectiveLike
 from gpuyard.outputs import claimed
 from gpuyard.policies import PolicyLike
 from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
 from gpuyard.scenarios.seeds import TEST_SEEDS, parse_seeds
 from gpuyard.what_if.differences import differences, spelled
-from gpuyard.what_if.judgement import Judge
-from gpuyard.what_if.plan import Batch, Plan, Runs, side_of
+from gpuyard.what_if.judgement import Arm, Judge, policies_of
+from gpuyard.what_if.results import Comparison, Resuming, Side
 from gpuyard.what_if.same_jobs import check_comparable, with_jobs_of
 from gpuyard.what_if.trust import guesses_what_resumes, warnings_for
 
-FORMAT = 1
 FILES = ("compare.json", "report.html")
 RESUMING = {"as given": None, "all": 1.0, "half": 0.5, "none": 0.0}
 MOST_CHANGES = 5
@@ -34,94 +33,92 @@ def compare(
     b: SideLike,
     *,
     seeds: str | Sequence[int] = TEST_SEEDS,
+    objective: ObjectiveLike = "cost",
+    measures: summaries.MeasuresLike = (),
     out: str | os.PathLike[str] | None = None,
     threads: int | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> dict[str, Any]:
     """What changes from `a` to `b`, as `compare.json` holds it. Each is (scenario, policy), or a
-    scenario with its own policy. With `out`, writes `compare.json` and `report.html` there."""
+    scenario with its own policy. `objective` and `measures` are as for `evaluate`. With `out`,
+    writes `compare.json` and `report.html` there."""
     given = [side if isinstance(side, tuple) else (side, None) for side in (a, b)]
-    first, second = (load_scenario(scenario) for scenario, _ in given)
-    second = with_jobs_of(first, second)
-    sides = side_of(first, given[0][1]), side_of(second, given[1][1])
-    plan = Plan([first, second], parse_seeds(seeds))
-    before, after = (plan.add_side(side, by_team=True) for side in sides)
-    if before.demand != after.demand:
+    loaded, seeds = [load_scenario(scenario) for scenario, _ in given], parse_seeds(seeds)
+    policies = [policies_of(each, own) for each, (_, own) in zip(loaded, given, strict=True)]
+    goal, (asked, own) = Objective.of(objective), summaries.named_measures(measures)
+    first, second = made_fair(loaded, [each[0] for each in policies], seeds)
+    plan, samples = Plan(own), Samples.alike([first, with_jobs_of(first, second)], seeds)
+    arms = [
+        Arm.planned(plan, *each, out is not None) for each in zip(samples, policies, strict=True)
+    ]
+    if arms[0].demand != arms[1].demand:
         check_comparable(first, second)
     resuming = {
-        case: [_resuming(plan, runs.main, share) for runs in (before, after)]
+        case: [_resuming(plan, arm.trials[0], share) for arm in arms]
         for case, share in RESUMING.items()
     }
-    inputs = inputs_of(first, second, *(side.policy for side in sides))
+    inputs = inputs_of(first, second, *(each[0] for each in policies))
     with claimed(out, "compare", FILES, inputs) as write:
-        plan.play(threads, progress)
-        result = _result(plan, first, second, before, after, resuming)
+        with open_workers(threads, None) as workers:
+            plan.play(workers, progress, summaries.measure_check(asked))
+        result = _result(Judge(arms[0], arms[1], goal), resuming, asked)
         if out is not None:
             from gpuyard.what_if.pages import render_comparison  # Matplotlib is slow to import
 
-            contents = (as_json(result), render_comparison(result, [first, second]))
+            contents = (as_json(result.as_dict()), render_comparison(result, [first, second]))
             write(dict(zip(FILES, contents, strict=True)))
-    return result
+    return result.as_dict()
 
 
-def _result(
-    plan: Plan,
-    first: Scenario,
-    second: Scenario,
-    before: Runs,
-    after: Runs,
-    resuming: dict[str, list[Batch]],
-) -> dict[str, Any]:
-    result: dict[str, Any] = {"format": FORMAT, "versions": versions(), "seeds": plan.seeds}
-    result |= describe_samples(second if second.is_seeded else first, plan.seeds)
-    result |= {"a": _described(before.main, second), "b": _described(after.main, first)}
-    judge = Judge(before, after)
-    result |= judge.overall() | recorded_waits(first, plan.seeds)
-    result["resuming"] = {
-        case: judge.judge(one, two)
-        | {"a": mean_measures(one.outcomes), "b": mean_measures(two.outcomes)}
-        for case, (one, two) in resuming.items()
-    }
-    result["resuming_is_a_guess"] = guesses_what_resumes(second)
-    harms = any(case["harm"] for case in result["resuming"].values())
-    if result["verdict"] == "wins" and result["resuming_is_a_guess"] and harms:
-        result["verdict"] = "depends"
-    today = result["a"]["metrics"]
-    result["warnings"] = warnings_for(first, [second], result.get("recorded"), today)
-    return result
+def _result(judge: Judge, resuming: dict[str, list[Trial]], asked: list[str]) -> Comparison:
+    a, b, overall = judge.a, judge.b, judge.overall
+    cases = {}
+    for case, trials in resuming.items():
+        assessed = judge.assess(*trials)
+        means = {"a": assessed.of_reference.measures, "b": assessed.measures}
+        cases[case] = Resuming.model_validate(dict(assessed.judgement()) | means)
+    is_a_guess = guesses_what_resumes(b.scenario)
+    may_harm = is_a_guess and overall.verdict == "wins" and any(c.harm for c in cases.values())
+    samples = (b if b.scenario.is_seeded else a).trials[0].main.samples
+    return Comparison(
+        **overall.fields(verdict="depends" if may_harm else overall.verdict),
+        **samples.described.fields(),
+        versions=versions(),
+        seeds=list(samples.seeds),
+        objective=judge.objective.described,
+        measures=asked,
+        a=_described(a, b.scenario),
+        b=_described(b, a.scenario),
+        resuming=cases,
+        resuming_is_a_guess=is_a_guess,
+        recorded=summaries.recorded_waits(a.trials[0]),
+        replayed={"A": summaries.replayed(a.trials[0]), "B": summaries.replayed(b.trials[0])},
+        warnings=warnings_for(a.trials[0], [b.scenario]),
+    )
 
 
-def _resuming(plan: Plan, main: Batch, share: float | None) -> Batch:
-    """The runs in which this share of the jobs can resume: `main`, if that changes nothing."""
-    scenario = main.scenario
+def _resuming(plan: Plan, trial: Trial, share: float | None) -> Trial:
+    """The runs in which this share of the jobs can resume, unless that changes nothing."""
+    scenario, seeds = trial.main.samples.scenario, trial.main.samples.seeds
     if share is None or not scenario.spec.stops_jobs:
-        return main
-    if share == 1 and not scenario.is_seeded and scenario.jobs(plan.seeds[0])["resumable"].all():
-        return main
-    return plan.add(scenario.with_workload(resumable_share=share), main.policy)
+        return Trial(trial.main)
+    if share == 1 and not scenario.is_generated and scenario.jobs(seeds[0])["resumable"].all():
+        return Trial(trial.main)
+    changed = Samples(scenario.with_workload(resumable_share=share), seeds)
+    return Trial(plan.add(changed, trial.main.policy))
 
 
-def _changes(scenario: Scenario, other: Scenario) -> list[str]:
-    """Where both sides have one name, the settings that tell this one from the other."""
-    if scenario.name != other.name:
-        return []
+def _described(arm: Arm, other: Scenario) -> Side:
+    """Where both sides have one name, its `changes` tell this one from the other."""
+    scenario, spec = arm.scenario, arm.scenario.spec
     found = differences(scenario.document.data, other.document.data)
     changes = [f"{key}={spelled(value)[:40]}" for key, value, _ in found if value is not None]
-    return changes[:MOST_CHANGES] + ["..."] * (len(changes) > MOST_CHANGES)
-
-
-def _described(runs: Batch, other: Scenario) -> dict[str, Any]:
-    spec = runs.scenario.spec
-    teams = pl.concat(runs.teams).group_by("team", maintain_order=True).mean()
-    return {
-        "scenario": runs.scenario.name,
-        "changes": _changes(runs.scenario, other),
-        "policy": runs.policy.name,
-        "estimates": spec.rules.estimates,
-        "gpus": spec.gpus,
-        "pools": [pool.name for pool in spec.cluster],
-        "load_scale": spec.workload.load_scale,
-        "metrics": mean_measures(runs.outcomes),
-        "teams": teams.rows_by_key("team", named=True, unique=True),
-        "per_seed": [{"seed": run.seed, "metrics": run.measures} for run in runs.outcomes],
-    }
+    changes = changes[:MOST_CHANGES] + ["..."] * (len(changes) > MOST_CHANGES)
+    return Side(
+        **arm.played.fields(),
+        **summaries.describe_inputs(scenario).fields(),
+        scenario=scenario.name,
+        changes=changes * (scenario.name == other.name),
+        pools=[pool.name for pool in spec.cluster],
+        load_scale=spec.workload.load_scale,
+    )

@@ -1,107 +1,122 @@
-"""Whether B is better than A: `eval`'s cost and gates, with A in the place of fair share."""
+"""B against A: `eval`'s cost, gates and verdict, with A in the place of fair share."""
 
 import dataclasses
+import functools
 import itertools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable
+from typing import NamedTuple
 
-from gpuyard.eval.statistics import mean_interval
-from gpuyard.eval.verdicts import assess
-from gpuyard.metrics import Outcome, cost, mean_measures
+from gpuyard.errors import suggest
+from gpuyard.eval import summaries
+from gpuyard.eval.assessment import Assessment, assess
+from gpuyard.eval.plan import Plan, Trial
+from gpuyard.eval.results import Sample
+from gpuyard.eval.samples import Samples
+from gpuyard.eval.simulation import policy_for
+from gpuyard.metrics import Objective, Outcome
+from gpuyard.policies import Policy, PolicyLike, load_policy, policy_names
+from gpuyard.policies.loader import is_ours
+from gpuyard.scenarios import Scenario
 from gpuyard.sim.accounting.losses import LOSSES
-from gpuyard.what_if.plan import Batch, Runs
-from gpuyard.what_if.same_jobs import has_same_supply
+from gpuyard.what_if.results import Guess, Overall, Played
+from gpuyard.what_if.same_jobs import demand_of, has_same_supply
 
-Judgement = dict[str, Any]
-# A job that never finishes frees its GPUs and stops waiting, which the cost would count as a gain.
-HARMS = ("stopped_for_good", "rejected", "gave_up")
-VOLUMES = ("occupancy", "work_done")  # they follow supply and demand, whatever the rules
-FAULTS = ("harms", "fails_gates")
-LEAST_CHANGE = 0.005
-WASTE = LOSSES.index("waste")
+VOLUMES = ("occupancy", "work_done", "gang_work_done")  # they follow supply and demand
 
 
+def policies_of(scenario: Scenario, policy: PolicyLike | None) -> list[Policy]:
+    """With no policy given, a calibrated scenario stands for every guess that fits its log."""
+    calibration = scenario.spec.calibration
+    guesses = calibration.guesses if calibration and policy is None else ()
+    for at, guess in enumerate(guesses):
+        if not is_ours(guess):  # a scenario may come from anyone, so it never names code
+            cause = f"no policy of ours is called {guess!r}; {suggest(guess, policy_names())}"
+            raise scenario.document.error(("calibration", "guesses", at), cause)
+    own = scenario.spec.policy
+    others = [guess for guess in dict.fromkeys(guesses) if guess != own] if own in guesses else []
+    return [policy_for(scenario, policy), *map(load_policy, others)]
+
+
+class Arm(NamedTuple):
+    """One side's runs: a trial for its policy, and then for each other guess at that."""
+
+    scenario: Scenario
+    trials: list[Trial]
+    demand: Hashable
+
+    @classmethod
+    def planned(cls, plan: Plan, samples: Samples, policies: list[Policy], causes: bool) -> "Arm":
+        trials = [plan.add_trial(samples, policies[0], teams=True, causes=causes)]
+        trials += [Trial(plan.add(samples, guess)) for guess in policies[1:]]
+        return cls(samples.scenario, trials, demand_of(samples.scenario, samples.seeds[0]))
+
+    @property
+    def played(self) -> Played:
+        runs = self.trials[0].main
+        return Played(
+            **summaries.means_of([runs]).fields(),
+            policy=runs.policy.name,
+            gpus=self.scenario.spec.gpus,
+            teams=summaries.team_means([runs]),
+            per_seed=[Sample(seed=run.seed, metrics=run.measures) for run in runs.outcomes],
+        )
+
+
+@dataclasses.dataclass(eq=False)
 class Judge:
-    """Judges B's runs against A's, and variations of both by the same noise."""
+    """The verdict goes by `key`, which is the cost or a measure."""
 
-    def __init__(self, a: Runs, b: Runs) -> None:
-        self.a, self.b = a, b
-        self.same_demand = a.demand == b.demand
-        self.same_supply = has_same_supply(a.main.scenario, b.main.scenario)
-        self.shaken_costs = [
-            cost(self.counted(ours, theirs), theirs.outcomes)
-            for theirs, ours in zip(a.shaken, b.shaken, strict=True)
-        ]
-        costs = [cost(self.counted(b.main, a.main), a.main.outcomes), *self.shaken_costs]
-        self.spread = max(costs) - min(costs)
+    a: Arm
+    b: Arm
+    objective: Objective
+    key: str = "cost"
 
-    def overall(self) -> Judgement:
+    @functools.cached_property
+    def main(self) -> Assessment:
+        return self.assess(self.a.trials[0], self.b.trials[0])
+
+    def assess(self, a: Trial, b: Trial) -> Assessment:
+        """More hosts, or less demand, leave GPUs idle through no fault of B's rules, so it then has
+        A's idle time, and no gate on how much it ran."""
+        if self.a.demand == self.b.demand and has_same_supply(self.a.scenario, self.b.scenario):
+            assessed = assess([b], a, self.objective)
+        else:
+            assessed = assess([b], a, self.objective, _with_their_idle_time, VOLUMES)
+        is_one_log = not (self.a.scenario.is_seeded or self.b.scenario.is_seeded)
+        return dataclasses.replace(assessed, to_these_jobs=is_one_log)
+
+    @functools.cached_property
+    def overall(self) -> Overall:
         """A verdict that does not hold for every guess at today's policy becomes `depends`."""
-        a, b = self.a, self.b
-        judged = self.judge(a.main, b.main, self.shaken_costs)
-        sides = [a.main, *a.other_guesses], [b.main, *b.other_guesses]
-        names = [[batch.policy.name for batch in side] for side in sides]
+        sides, judged = (self.a.trials, self.b.trials), self.main.judgement(self.key)
+        names = [[trial.main.policy.name for trial in side] for side in sides]
         # Where both sides are today's cluster, they are under the same guess at its policy.
         pairs = zip(*sides, strict=True) if names[0] == names[1] else itertools.product(*sides)
         guesses = [
-            {"a": ours.policy.name, "b": theirs.policy.name} | self.judge(ours, theirs)
-            for ours, theirs in (pairs if a.other_guesses or b.other_guesses else ())
+            Guess(
+                **self.assess(a, b).judgement(self.key).fields(),
+                a=a.main.policy.name,
+                b=b.main.policy.name,
+            )
+            for a, b in (pairs if max(map(len, sides)) > 1 else ())
         ]
-        verdicts = {judged["verdict"], *(guess["verdict"] for guess in guesses)}
-        if "harms" in verdicts:
-            judged["verdict"] = "harms"
-        elif "wins" in verdicts and len(verdicts) > 1:
-            judged["verdict"] = "depends"
-        sameness = {"same_demand": self.same_demand, "same_supply": self.same_supply}
-        return judged | sameness | {"guesses": guesses}
-
-    def judge(self, a: Batch, b: Batch, shaken_costs: Sequence[float] = ()) -> Judgement:
-        judged = assess(self.counted(b, a), a.outcomes, a.scenario.spec.rules.tick, shaken_costs)
-        before, after = mean_measures(a.outcomes), mean_measures(b.outcomes)
-        more = {key: (after[key] or 0) - (before[key] or 0) for key in HARMS}
-        judged["jobs_lost"] = more["stopped_for_good"]
-        judged["harm"] = {
-            key: jobs for key, jobs in more.items() if jobs >= 0.5 and _is_more(key, b, a)
-        }
-        doubts = set(judged["no_winner"]) - {"more_rejected", "within_shaken_spread"}
-        if not (a.scenario.is_seeded or b.scenario.is_seeded):
-            # The question is what would have happened to these very jobs, which one log answers.
-            doubts -= {"few_samples"}
-        judged["no_winner"] = sorted(doubts)
-        return judged | {"verdict": self._verdict(judged)}
-
-    def counted(self, b: Batch, a: Batch) -> list[Outcome]:
-        """B's runs as the verdict counts them. More hosts, or less demand, leave GPUs idle through
-        no fault of B's rules, so it then has A's idle time, and no gate on how much it ran."""
-        if self.same_demand and self.same_supply:
-            return b.outcomes
-        outcomes = []
-        for ours, theirs in zip(b.outcomes, a.outcomes, strict=True):
-            losses = ours.losses.copy()
-            losses[WASTE] += _idle_hours(theirs) - _idle_hours(ours)
-            measures = ours.measures | dict.fromkeys(VOLUMES)
-            outcomes.append(dataclasses.replace(ours, losses=losses, measures=measures))
-        return outcomes
-
-    def _verdict(self, judged: Judgement) -> str:
-        (low, high), doubts = judged["cost_interval"], judged["no_winner"]
-        if judged["harm"]:
-            return "harms"
-        if judged["failed_gates"]:
-            return "fails_gates"
-        if "nothing_ran" in doubts or "few_samples" in doubts:
-            return "no_winner"
-        if low <= 1 <= high or abs(judged["cost"] - 1) <= max(self.spread, LEAST_CHANGE):
-            return "ties"
-        return "loses" if low > 1 else "no_winner" if doubts else "wins"
+        verdicts = {judged.verdict, *(guess.verdict for guess in guesses)}
+        verdict = (
+            "harms" if "harms" in verdicts else "depends" if len(verdicts) > 1 else judged.verdict
+        )
+        return Overall(
+            **judged.fields(verdict=verdict),
+            same_demand=self.a.demand == self.b.demand,
+            same_supply=has_same_supply(self.a.scenario, self.b.scenario),
+            guesses=guesses,
+        )
 
 
-def _idle_hours(run: Outcome) -> float:
-    return (1 - (run.measures["occupancy"] or 0)) * (run.measures["available_gpu_hours"] or 0)
+def _with_their_idle_time(ours: list[Outcome], theirs: list[Outcome]) -> list[Outcome]:
+    def idle_hours(run: Outcome) -> float:
+        return (1 - (run.measures["occupancy"] or 0)) * (run.measures["available_gpu_hours"] or 0)
 
-
-def _is_more(key: str, b: Batch, a: Batch) -> bool:
-    """With too few seeds to tell, a rise counts."""
-    pairs = zip(b.outcomes, a.outcomes, strict=True)
-    interval = mean_interval([(x.measures[key] or 0) - (y.measures[key] or 0) for x, y in pairs])
-    return interval is None or interval[0] > 0
+    counted = [dataclasses.replace(run, losses=run.losses.copy()) for run in ours]
+    for run, other in zip(counted, theirs, strict=True):
+        run.losses[LOSSES.index("waste")] += idle_hours(other) - idle_hours(run)
+    return counted

@@ -1,17 +1,14 @@
 """Parts of sentences that the verdicts of `compare` and `sweep` share."""
 
-from gpuyard.eval.statistics import MIN_SAMPLES
-from gpuyard.reports import verdict
-from gpuyard.reports.wording import count, listed, ratio
-from gpuyard.what_if.judgement import HARMS, VOLUMES, Judgement
+from collections.abc import Iterator
 
-# The cost, spelled out, since "costs less" would be read as money.
-LOSSES = "waste, waiting and unmet budgets"
-HARM_PHRASES = {
-    "stopped_for_good": "kills {jobs} for good",
-    "rejected": "can never run {jobs}",
-    "gave_up": "has {jobs} give up waiting",
-}
+from gpuyard.eval.results import Judgement, Question
+from gpuyard.eval.teams import worst_hit_first
+from gpuyard.reports import teams, verdict
+from gpuyard.reports.wording import ratio
+from gpuyard.what_if.judgement import VOLUMES
+from gpuyard.what_if.results import Overall, Played
+
 VERDICTS = {
     "wins": "better",
     "loses": "worse",
@@ -21,70 +18,44 @@ VERDICTS = {
     "fails_gates": "fails a gate",
     "no_winner": "cannot tell",
 }
-ONE_LOG = (
-    "This is what would have happened to the jobs of one log. To see how much it varies from week "
-    "to week, import the log with `--window 7d`."
-)
-IDLE_NOT_COUNTED = (
-    "Supply or demand differs, so idle GPUs count neither way, and there is no gate on occupancy "
-    "or work done."
-)
 
 
-def cases(judged: Judgement) -> list[Judgement]:
-    """Under each guess at today's policy, or else the only one."""
-    return judged["guesses"] or [judged]
+def not_counted(judged: Overall) -> tuple[str, ...]:
+    return () if judged.same_demand and judged.same_supply else VOLUMES
 
 
-def not_counted(judged: Judgement) -> tuple[str, ...]:
-    return () if judged["same_demand"] and judged["same_supply"] else VOLUMES
-
-
-def losses(judged: Judgement, than: str) -> str:
+def losses(judged: Overall, question: Question, other: str) -> str:
     """As in "from 14% less to 2% more waste, waiting and unmet budgets than A"."""
-    costs = [case["cost"] for case in cases(judged)]
+    costs = [case.cost for case in judged.cases]
     size = verdict.between(min(costs), max(costs))
-    joint = "than" if size.endswith(("less", "more")) else "as"
-    return f"{'from ' * (' to ' in size)}{size} {LOSSES} {joint} {than}"
+    said = "from " * (" to " in size) + verdict.than(size, other, verdict.counted(question))
+    return said + (
+        f", over {len(costs)} guesses at today's policy" if costs[1:] else verdict.interval(judged)
+    )
 
 
-def harm(judged: list[Judgement]) -> str:
-    """The worst of each kind of harm, as in "kills 162 more jobs for good"."""
-    phrases = []
-    for key in HARMS:
-        amounts = [each["harm"].get(key, 0) for each in judged]
-        if most := max(amounts):
-            bound = "up to " * (count(min(amounts)) != count(most))
-            jobs = f"{bound}{count(most)} more job{'s' * (count(most) != '1')}"
-            phrases.append(HARM_PHRASES[key].format(jobs=jobs))
-    return listed(phrases)
+def fault(judged: Overall) -> str:
+    """To follow the name of a side that is faulty."""
+    if judged.verdict == "harms":
+        return f"does harm: it {verdict.harm(*judged.cases)}"
+    failing = [guess for guess in judged.guesses if guess.failed_gates]
+    if len(failing) in (0, len(judged.guesses)):
+        return verdict.missed_gates(judged)
+    return f"{verdict.missed_gates(failing[0])}, if today's policy is {failing[0].a}"
 
 
-def noise(judged: Judgement) -> str | None:
-    if judged["samples"] >= MIN_SAMPLES:
-        return f"The 95% interval of the cost is {verdict.between(*judged['cost_interval'])}."
-    if not judged["shaken"]:
-        return None
-    costs = [judged["cost"], *judged["shaken"]["costs"]]
-    span = verdict.between(min(costs), max(costs))
-    moves = "ranges from" if " to " in span else "stays at"
-    return f"With the arrivals shaken by seconds, to show the noise, the cost {moves} {span}."
+def effects(judged: Overall, a: Played, b: Played, asked: list[str]) -> Iterator[str]:
+    yield from verdict.changes(judged, a.metrics, b.metrics, asked, not_counted(judged))
+    yield from teams.sentences(worst_hit_first(a.teams, b.teams))
 
 
-def gates(judged: Judgement, name: str) -> str:
-    failing = [case for case in cases(judged) if case["failed_gates"]]
-    if not failing:
-        return f"{name} passes every gate."
-    if len(failing) == len(cases(judged)):
-        return f"{name} {verdict.missed_gates(failing[0])}."
-    return f"If today's policy is {failing[0]['a']}, {name} {verdict.missed_gates(failing[0])}."
+def notes(*judged: Overall) -> Iterator[str]:
+    if guesses := judged[0].guesses:
+        yield f"Figures that are no range are for the guess that fits best, {guesses[0].a}."
+    if any(map(not_counted, judged)):
+        yield "Supply or demand differs, so idle GPUs and the work done count neither way."
 
 
 def cost_cell(judged: Judgement) -> str:
     """A cost that lost jobs have lowered is no gain, so it is not shown as one."""
-    return "not counted" if judged["harm"] and judged["cost"] < 1 else ratio(judged["cost"])
-
-
-def signed(text: str, change: float) -> str:
-    """`text` shows the size of `change`."""
-    return text if not text.strip("0. spoint%") else f"{'+' if change > 0 else '-'}{text}"
+    return "not counted" if judged.harm and judged.cost < 1 else ratio(judged.cost)

@@ -1,91 +1,55 @@
 """Which of a sweep's points to choose. Demand is no choice, so each level of it gets its own."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
 
-import numpy as np
-
-from gpuyard.eval.statistics import difference, estimate_cost
-from gpuyard.what_if.judgement import FAULTS, LEAST_CHANGE, Judge, Judgement
+from gpuyard.what_if.judgement import Judge
+from gpuyard.what_if.results import Level
 
 
-class Candidate(NamedTuple):
-    """`place` is its place among the points, or None for today where that is not one of them."""
-
-    place: int | None
-    judge: Judge
-    judged: Judgement
-
-    @property
-    def is_today(self) -> bool:
-        return self.judge.a is self.judge.b
-
-    @property
-    def gpus(self) -> int:
-        return self.judge.b.main.scenario.spec.gpus
-
-    @property
-    def is_sound(self) -> bool:
-        """Whether it does no harm and passes the gates, under every guess at today's policy."""
-        cases = [self.judged, *self.judged["guesses"]]
-        return not any(case["verdict"] in FAULTS for case in cases)
-
-
-def recommend(points: Sequence[Candidate], today: Candidate) -> list[dict[str, Any]]:
-    """For each level of demand: its `points`, the one `chosen`, and those that are `as_good`.
-
-    `chosen` is None where today stays, or at another demand where no point is sound.
-    """
-    levels: dict[Hashable, list[Candidate]] = {}
-    for point in points:
-        levels.setdefault(point.judge.b.demand, []).append(point)
+def recommend(choosing: Sequence[Judge], reported: Sequence[Judge]) -> list[Level]:
+    """Each has today against itself, and then every point against today."""
+    levels: dict[Hashable, list[int]] = {}
+    for at, judge in enumerate(choosing[1:]):
+        levels.setdefault(judge.b.demand, []).append(at)
     found = []
     for demand, own in levels.items():
-        sound, same = [point for point in own if point.is_sound], demand == today.judge.a.demand
-        if same:
-            chosen, *as_good = _best_at_todays_demand(sound, today)
-            index = None if chosen.is_today else chosen.place
-        else:
-            smallest = min(sound, key=lambda p: (p.gpus, p.judged["cost"]), default=None)
-            index, as_good = None if smallest is None else smallest.place, []
-        found.append(
-            {
-                "same_demand": same,
-                "points": [point.place for point in own],
-                "chosen": index,
-                "as_good": [point.place for point in as_good if not point.is_today],
-            }
+        is_todays = demand == choosing[0].a.demand
+        sound = [at for at in own if not choosing[1 + at].overall.is_faulty]
+        close = _best(choosing[0].key, {at: choosing[1 + at] for at in sound})
+        worthy = [at for at in close if not is_todays or _is_worth_a_change(choosing[1 + at])]
+        chosen = worthy[0] if worthy else None
+        check = None if chosen is None else reported[1 + chosen]
+        holds = not check or (
+            _is_worth_a_change(check) if is_todays else not check.overall.is_faulty
         )
-    return sorted(found, key=lambda level: not level["same_demand"])
+        as_good = [at for at in close if at != chosen]
+        found.append(
+            Level(same_demand=is_todays, points=own, chosen=chosen, as_good=as_good, holds=holds)
+        )
+    return sorted(found, key=lambda level: not level.same_demand)
 
 
-def _best_at_todays_demand(sound: list[Candidate], today: Candidate) -> list[Candidate]:
-    """Those that cannot be told from the lowest cost, the fewest GPUs first, and then today."""
-
-    def is_worth_a_change(point: Candidate) -> bool:
-        verdicts = {case["verdict"] for case in point.judged["guesses"] or [point.judged]}
-        return verdicts == {"wins"} or (point.gpus < today.gpus and verdicts <= {"wins", "ties"})
-
-    eligible = [today, *filter(is_worth_a_change, sound)]
-    best = min(eligible, key=lambda point: point.judged["cost"])
-    # Today can be told from whatever wins against it.
-    close = [
-        point
-        for point in eligible
-        if (best.judged["verdict"] != "wins" if point is today else not _is_lower(best, point))
-    ]
-    return sorted(close, key=lambda p: (p.gpus, not p.is_today, p.judged["cost"]))
-
-
-def _is_lower(first: Candidate, second: Candidate) -> bool:
-    """By more than the seeds, and shaking the arrivals, explain."""
-    today = first.judge.a.main
-    ours, theirs = (
-        estimate_cost(each.judge.counted(each.judge.b.main, today), today.outcomes)
-        for each in (first, second)
+def _best(key: str, points: dict[int, Judge]) -> list[int]:
+    """Those that cannot be told from the best of them, the fewest GPUs first."""
+    best = min(
+        (judge.main for judge in points.values()), key=lambda own: own.value(key), default=None
     )
-    lead = theirs.value - ours.value
-    shaken = np.subtract(second.judge.shaken_costs, first.judge.shaken_costs)
-    return bool(
-        difference(ours, theirs)[1] < 0 and lead > max(np.ptp([lead, *shaken]), LEAST_CHANGE)
+    close = [at for at, own in points.items() if best and best.lead_over(own.main, key) != "wins"]
+    return sorted(
+        close, key=lambda at: (points[at].b.scenario.spec.gpus, points[at].main.value(key))
+    )
+
+
+def _is_worth_a_change(judge: Judge) -> bool:
+    """It wins against today under every guess, or does no worse with fewer GPUs."""
+    if judge.overall.verdict == "wins":
+        return True
+    is_smaller = judge.b.scenario.spec.gpus < judge.a.scenario.spec.gpus
+    is_sure = set(judge.main.doubts) <= {"idle"} and not judge.overall.is_faulty
+    loses = judge.main.lead_over(judge.main.of_reference, judge.key) == "loses"
+    return (
+        is_smaller
+        and is_sure
+        and not loses
+        and all(c.verdict != "loses" for c in judge.overall.cases)
     )

@@ -47,7 +47,8 @@ def check_comparable(first: Scenario, second: Scenario) -> None:
 
     def period(scenario: Scenario) -> object:
         spec = scenario.spec
-        return spec.warmup, spec.horizon, spec.workload.windows
+        # That of a log in parts follows from its load.
+        return spec.warmup, None if spec.workload.parts else spec.horizon, spec.workload.windows
 
     ours, theirs = first.workload, second.workload
     if isinstance(ours, Generator) != isinstance(theirs, Generator):

@@ -1,108 +1,86 @@
 """`sweep`'s result as a table, and the names of its points."""
 
-from typing import Any
+from collections.abc import Sequence
 
-from gpuyard.eval.statistics import MIN_SAMPLES
 from gpuyard.reports import verdict, wording
 from gpuyard.reports.results import cell_of
 from gpuyard.reports.tables import Table
-from gpuyard.reports.wording import ratio
 from gpuyard.what_if import phrases
 from gpuyard.what_if.axes import POLICY
 from gpuyard.what_if.differences import spelled
-
-Result = dict[str, Any]
-Point = dict[str, Any]
+from gpuyard.what_if.results import Point, Sweep
 
 
-def settings_of(result: Result) -> dict[str, str]:
-    """For each thing that varies, its key in a point and its name."""
-    names = {"value": result["key"], "second_value": result["second_key"]}
-    policies = {point["policy"] for point in (result["today"], *result["points"])}
+def settings_of(result: Sweep) -> dict[str, str]:
+    """For each thing that varies, its field in a point and its name."""
+    names = {"value": result.key, "second_value": result.second_key}
+    policies = {point.policy for point in (*[result.today] * (not result.today_is), *result.points)}
     if len(policies) > 1 and POLICY not in names.values():
         names["policy"] = POLICY
     return {key: name for key, name in names.items() if name is not None}
 
 
-def name_of(result: Result, point: Point, keys: list[str] | None = None) -> str:
+def name_of(result: Sweep, point: Point, keys: list[str] | None = None) -> str:
     """As in "max_min_runtime=2h, policy=slurm", with only `keys` if they are given."""
     names = settings_of(result)
-    return ", ".join(f"{names[key]}={spelled(point[key])}" for key in keys or names)
+    return ", ".join(f"{names[key]}={spelled(getattr(point, key))}" for key in keys or names)
 
 
-def subtitle(result: Result) -> str:
-    return f"{result['scenario']}, {verdict.mean_of(len(result['seeds']), result['sample_kind'])}"
+def subtitle(result: Sweep) -> str:
+    return f"{result.scenario}, {verdict.mean_of(len(result.seeds), result.sample_kind)}"
 
 
-def chosen(result: Result) -> set[int]:
-    return {level["chosen"] for level in result["recommended"]} - {None}
+def chosen(result: Sweep) -> set[int | None]:
+    return {level.chosen for level in result.recommended if level.holds}
 
 
-def about_noise(result: Result) -> str:
-    if (count := len(result["seeds"])) == 1:
-        is_log = result["today"]["shaken"] is not None
-        return "the range when the log's arrivals are shaken by seconds" if is_log else "unknown"
-    spread = f"the middle 80% of the {verdict.samples(count, result['sample_kind'])}"
-    return f"for cost the 95% interval, and else {spread}" if count >= MIN_SAMPLES else spread
-
-
-def points_table(result: Result) -> Table:
+def points_table(result: Sweep) -> Table:
     """Today comes first where it is not one of the points."""
 
     def row(point: Point, is_chosen: bool) -> list[str]:
-        said = phrases.VERDICTS[point["verdict"]]
-        if point["verdict"] == "fails_gates":
-            said = f"fails {wording.plural(len(point['failed_gates']), 'gate')}"
-        said = "today" if point["is_today"] else said + ", recommended" * is_chosen
-        guessed = [guess["cost"] for guess in point["guesses"]] or [point["cost"]]
+        said = "today" if point.is_today else phrases.VERDICTS[point.verdict]
+        name = ", ".join(spelled(getattr(point, key)) for key in settings_of(result))
         counted = phrases.cost_cell(point)
-        spans = [point["noise"]["cost"], *([guessed] if has_guesses else [])]
+        spans = [
+            point.noise["cost"] or [point.cost],
+            *[[c.cost for c in point.cases]] * has_guesses,
+        ]
+        is_shown = counted[0].isdigit() and not point.is_today
         return [
-            *(spelled(point[key]) for key in settings),
-            said,
+            result.today_is if point is result.today and result.today_is else name,
+            said + ", recommended" * is_chosen,
             counted,
-            *(
-                _span(span) if counted[0].isdigit() and not point["is_today"] else ""
-                for span in spans
-            ),
-            *(cell_of(key, point["metrics"]) for key in measures),
+            *(_span(span) * is_shown for span in spans),
+            *(cell(point, key) for key in measures),
         ]
 
-    settings, points = settings_of(result), result["points"]
-    measures = [key for key in result["measures"] if key != "cost"]
-    has_guesses = any(point["guesses"] for point in points)
+    def cell(point: Point, key: str) -> str:
+        change = "" if point.is_today else verdict.span(key, point)
+        return cell_of(key, point.metrics) + f" ({change})" * bool(change)
+
+    points, measures = result.points, [key for key in result.measures if key != "cost"]
+    has_guesses = any(point.guesses for point in points)
     rows = [row(point, at in chosen(result)) for at, point in enumerate(points)]
-    if not any(point["is_today"] for point in points):
-        points, rows = [result["today"], *points], [row(result["today"], False), *rows]
-    if len(settings) > 1:  # the first column stays in view, so it names the whole point
-        rows = [[", ".join(row[: len(settings)]), *row[len(settings) :]] for row in rows]
-    headings = [", ".join(settings.values()), "Against today", "Cost, today = 1", "Its noise"]
-    headings += ["Over the guesses"] * has_guesses + [wording.term(key).label for key in measures]
-    faulty = [at for at, point in enumerate(points) if is_faulty(point)]
-    more: Any = {"text_columns": (0, 1), "subtitle": subtitle(result), "marked": faulty}
-    return Table("Each value against today", headings, rows, **more)
-
-
-def gates_table(result: Result) -> Table | None:
-    rows = [
-        [
-            name_of(result, point),
-            wording.term(key).label,
-            *(verdict.amount(key, gate[figure]) for figure in ("value", "limit")),
-            verdict.gap(key, gate["miss"]),
-        ]
-        for point in result["points"]
-        for key, gate in point["gates"].items()
-        if not gate["passed"]
+    if not any(point.is_today for point in points):
+        points, rows = [result.today, *points], [row(result.today, False), *rows]
+    headings = [
+        ", ".join(settings_of(result).values()),
+        "Against today",
+        "Cost, today = 1",
+        "Its noise",
     ]
-    headings = ["", "Gate", "Value", "Limit", "Missed by"]
-    table = Table("Failed gates", headings, rows, text_columns=(0, 1), subtitle=subtitle(result))
-    return table if rows else None
+    headings += ["Over the guesses"] * has_guesses + [wording.term(key).label for key in measures]
+    faulty = [at for at, point in enumerate(points) if point.is_faulty]
+    note = "A marked value fails a gate or loses jobs. In brackets is the 95% interval of a change."
+    return Table("Each value against today", headings, rows, note, (0, 1), subtitle(result), faulty)
 
 
-def is_faulty(point: Point) -> bool:
-    return any(case["harm"] or case["failed_gates"] for case in phrases.cases(point))
+def gates_table(result: Sweep) -> Table | None:
+    rows = [
+        [name_of(result, point), phrases.fault(point)] for point in result.points if point.is_faulty
+    ]
+    return Table("Faults", ["", "Fault"], rows, "", (0, 1), subtitle(result)) if rows else None
 
 
-def _span(values: list[float]) -> str:
-    return f"{ratio(min(values))} to {ratio(max(values))}"
+def _span(values: Sequence[float]) -> str:
+    return f"{wording.ratio(min(values))} to {wording.ratio(max(values))}"

@@ -3,34 +3,33 @@
 import itertools
 import math
 import os
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from gpuyard.errors import InputError, suggest
+from gpuyard.errors import InputError
+from gpuyard.eval import summaries
 from gpuyard.eval.comparison import inputs_of
 from gpuyard.eval.methods import as_list
+from gpuyard.eval.plan import Plan, Progress
 from gpuyard.eval.provenance import versions
-from gpuyard.eval.recorded import recorded_waits
-from gpuyard.eval.samples import describe_samples
-from gpuyard.eval.statistics import MIN_SAMPLES
+from gpuyard.eval.results import Interval, Sample
+from gpuyard.eval.samples import Samples, made_fair
+from gpuyard.eval.workers import open_workers
 from gpuyard.files import as_json
-from gpuyard.metrics import Outcome, cost, mean_measures
+from gpuyard.metrics import Objective, ObjectiveLike, cost
 from gpuyard.outputs import claimed
-from gpuyard.policies import PolicyLike, load_policy
+from gpuyard.policies import Policy, PolicyLike, load_policy
 from gpuyard.policies.loader import is_ours
-from gpuyard.policies.policy import Policy
-from gpuyard.scenarios import ScenarioLike, load_scenario
+from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
 from gpuyard.scenarios.seeds import TEST_SEEDS, parse_seeds
 from gpuyard.what_if.axes import POLICY, Axis
-from gpuyard.what_if.judgement import Judge
-from gpuyard.what_if.plan import Plan, Side, side_of
-from gpuyard.what_if.recommendation import Candidate, recommend
+from gpuyard.what_if.judgement import Arm, Judge, policies_of
+from gpuyard.what_if.recommendation import recommend
+from gpuyard.what_if.results import Point, Sweep
 from gpuyard.what_if.same_jobs import with_jobs_of
+from gpuyard.what_if.today import choosing_seeds, real_today
 from gpuyard.what_if.trust import guesses_what_resumes, warnings_for
 
-FORMAT = 1
 FILES = ("sweep.json", "sweep.csv", "sweep.svg", "report.html")
 MEASURES = (
     "cost",
@@ -42,7 +41,12 @@ MEASURES = (
     "occupancy",
 )
 MAX_VALUES = 100
-VALUE_KEYS = ("value", "second_value")
+
+
+class Setting(NamedTuple):
+    values: Sequence[Any]
+    scenario: Scenario
+    policies: list[Policy]
 
 
 def sweep(
@@ -52,51 +56,71 @@ def sweep(
     policies: PolicyLike | Sequence[PolicyLike] = (),
     *,
     second: tuple[str, Sequence[Any]] | None = None,
-    measures: Sequence[str] = (),
+    today: ScenarioLike | None = None,
+    objective: ObjectiveLike = "cost",
+    measures: summaries.MeasuresLike = (),
     seeds: str | Sequence[int] = TEST_SEEDS,
     out: str | os.PathLike[str] | None = None,
     threads: int | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> dict[str, Any]:
     """Play each policy with `key`, as `--set` names it, at each of `values`, and judge each against
-    the scenario as it is. A `second` key with its values makes a grid.
+    `today`. That is by default the `today.yaml` of an imported log, or else the scenario as it is.
+    A `second` key with its values makes a grid.
 
-    Returns what `sweep.json` holds. With `out`, writes that, a CSV, and plots of `measures`.
+    A value is chosen on validation seeds, by the first of `measures` or else by the `objective`,
+    and the figures are from `seeds`. Returns what `sweep.json` holds. With `out`, writes that, a
+    CSV, and plots of the `measures`.
     """
     axes = [Axis(key, values), *([Axis(*second)] if second else [])]
     _check_axes(axes, as_list(policies))
-    today = side_of(base := load_scenario(scenario), None)
-    settings = _settings(today, axes, as_list(policies))
-    scenarios = [side.scenario for _, side in settings]
-    inputs = inputs_of(*scenarios, *(side.policy for _, side in settings))
-    plan = Plan([base, *scenarios], parse_seeds(seeds))
-    reference = plan.add_side(today)
-    played = [reference if side is today else plan.add_side(side) for _, side in settings]
+    goal, (asked, own) = Objective.of(objective), summaries.named_measures(measures)
+    base, seeds, shown = load_scenario(scenario), parse_seeds(seeds), asked or [*MEASURES]
+    other = real_today(base) if today is None else load_scenario(today)
+    given = [load_policy(policy) for policy in as_list(policies)]
+    named = [load_policy(_name(v)) for axis in axes if axis.key == POLICY for v in axis.values]
+    earlier = choosing_seeds(base, seeds)
+    base, *real = made_fair([base, *filter(None, [other])], given + named, seeds, earlier)
+    now = real[0] if real else base
+    now_at = [None if real else axis.today(base) for axis in axes]
+    settings = [Setting(now_at, now, policies_of(now, None))]
+    settings += _settings(base, settings[0], axes, given, named)
+    plan, is_seeded = Plan(own), any(each.scenario.is_seeded for each in settings)
+    reported = _judges(plan, settings, seeds, goal, shown[0])
+    choosing = _judges(plan, settings, earlier, goal, shown[0]) if is_seeded else reported
+    inputs = inputs_of(*(each.scenario for each in settings), *given, *named)
     with claimed(out, "sweep", FILES, inputs) as write:
-        plan.play(threads, progress, lambda outcome: _check_measures(measures, outcome))
-
-        keys = list(dict.fromkeys(measures or MEASURES))
-        judges = [Judge(reference, runs) for runs in played]
-        points = [Candidate(at, judge, judge.overall()) for at, judge in enumerate(judges)]
-        as_it_is = Candidate(None, judge := Judge(reference, reference), judge.overall())
-        result: dict[str, Any] = {"format": FORMAT, "versions": versions(), "scenario": base.name}
-        result |= {"key": key, "second_key": second[0] if second else None, "seeds": plan.seeds}
-        result |= describe_samples(max([base, *scenarios], key=lambda s: s.is_seeded), plan.seeds)
-        result |= {"estimates": base.spec.rules.estimates, "measures": keys}
-        result["today"] = _point([axis.today(base) for axis in axes], as_it_is, keys)
-        result["points"] = [
-            _point(own, p, keys) for (own, _), p in zip(settings, points, strict=True)
-        ]
-        result["recommended"] = recommend(points, as_it_is)
-        result["resuming_is_a_guess"] = any(map(guesses_what_resumes, scenarios))
-        recorded = recorded_waits(base, plan.seeds).get("recorded")
-        result["warnings"] = warnings_for(base, [], recorded, result["today"]["metrics"])
+        with open_workers(threads, None) as workers:
+            plan.play(workers, progress, summaries.measure_check(asked))
+        samples = max(
+            (j.b.trials[0].main.samples for j in reported), key=lambda s: s.scenario.is_seeded
+        )
+        points = [_point(s.values, j, shown) for s, j in zip(settings, reported, strict=True)]
+        result = Sweep(
+            **samples.described.fields(),
+            **summaries.describe_inputs(base).fields(),
+            versions=versions(),
+            seeds=list(samples.seeds),
+            objective=goal.described,
+            measures=shown,
+            scenario=base.name,
+            today_is=now.name if real else None,
+            key=key,
+            second_key=second[0] if second else None,
+            judged_on=shown[0],
+            chosen_on=list(choosing[0].a.trials[0].main.samples.seeds),
+            today=points[0],
+            points=points[1:],
+            recommended=recommend(choosing, reported),
+            resuming_is_a_guess=any(guesses_what_resumes(each.scenario) for each in settings),
+            warnings=warnings_for(reported[0].a.trials[0], []),
+        )
         if out is not None:
             from gpuyard.what_if.pages import render_sweep  # Matplotlib is slow to import
 
-            contents = (as_json(result), *render_sweep(result, base))
+            contents = (as_json(result.as_dict()), *render_sweep(result, now))
             write(dict(zip(FILES, contents, strict=True)))
-    return result
+    return result.as_dict()
 
 
 def _check_axes(axes: list[Axis], policies: list[PolicyLike]) -> None:
@@ -109,64 +133,72 @@ def _check_axes(axes: list[Axis], policies: list[PolicyLike]) -> None:
         raise InputError("policy: it is both swept and given with --policy; use one of the two")
 
 
-def _check_measures(measures: Sequence[str], outcome: Outcome) -> None:
-    known = ["cost", *outcome.measures]
-    for name in (name for name in measures if name not in known):
-        raise InputError(f"measure: there is none called {name!r}; {suggest(name, known)}")
+def _name(value: Any) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"policy: {value!r} is not the name of a policy")
+    return value
 
 
 def _settings(
-    today: Side, axes: list[Axis], policies: list[PolicyLike]
-) -> list[tuple[Sequence[Any], Side]]:
-    """Each point's values and what it plays. A point that changes nothing is `today` itself."""
-    base, varied = today.scenario, []
+    base: Scenario, today: Setting, axes: list[Axis], given: list[Policy], named: list[Policy]
+) -> list[Setting]:
+    """What each point plays. One that changes nothing has today's own scenario and policies."""
+    varied, settings = [], []
+    own = today.policies if base is today.scenario else policies_of(base, None)
     for values in itertools.product(*(axis.values for axis in axes)):
         changes = {axis.key: value for axis, value in zip(axes, values, strict=True)}
-        named = changes.pop(POLICY, None)
-        if POLICY in (axis.key for axis in axes) and not isinstance(named, str):
-            raise InputError(f"policy: {named!r} is not the name of a policy")
-        varied.append((values, with_jobs_of(base, load_scenario(base, changes)), named))
-    settings: list[tuple[Sequence[Any], Side]] = []
-    loaded: list[Policy | None] = [load_policy(policy) for policy in policies]
-    for given in loaded or [None]:
-        for values, scenario, named in varied:
-            policy = given or (named and load_policy(named))
+        name = changes.pop(POLICY, None)
+        scenario = with_jobs_of(today.scenario, load_scenario(base, changes))
+        scenario = today.scenario if scenario.spec == today.scenario.spec else scenario
+        varied.append((values, scenario, next((p for p in named if p.name == name), None)))
+    choices: Sequence[Policy | None] = given
+    for chosen in choices or [None]:
+        for values, scenario, swept in varied:
+            policy = chosen or swept
             is_own = not policy or (policy.name == base.spec.policy and is_ours(policy.name))
-            side = today._replace(scenario=scenario) if is_own else Side(scenario, policy)
-            settings.append((values, today if is_own and scenario.spec == base.spec else side))
+            settings.append(Setting(values, scenario, own if is_own or not policy else [policy]))
     return settings
 
 
-def _point(values: Sequence[Any], candidate: Candidate, keys: list[str]) -> dict[str, Any]:
-    judge, judged, runs = candidate.judge, candidate.judged, candidate.judge.b.main
-    pairs = zip(judge.counted(runs, judge.a.main), judge.a.main.outcomes, strict=True)
+def _judges(
+    plan: Plan, settings: list[Setting], seeds: Sequence[int], objective: Objective, key: str
+) -> list[Judge]:
+    """Each of the settings against the first."""
+    today, arms = settings[0], list[Arm]()
+    for each, samples in zip(
+        settings, Samples.alike([s.scenario for s in settings], seeds), strict=True
+    ):
+        is_today = arms and each.scenario is today.scenario and each.policies is today.policies
+        arms.append(arms[0] if is_today else Arm.planned(plan, samples, each.policies, False))
+    return [Judge(arms[0], arm, objective, key) for arm in arms]
+
+
+def _point(values: Sequence[Any], judge: Judge, keys: list[str]) -> Point:
+    assessed, overall, played = judge.main, judge.overall, judge.b.played
+    pairs = zip(assessed.trained[0], assessed.reference, strict=True)
+    costs = [cost([ours], [theirs], judge.objective.vector) for ours, theirs in pairs]
+
+    def noise(key: str) -> Interval | None:
+        """With too few samples for an interval, the range over the runs."""
+        if key == "cost" and overall.has_interval:
+            return overall.cost_interval
+        if change := overall.differences.get(key):
+            today = assessed.of_reference.measures[key] or 0
+            return today + change[0], today + change[1]
+        copies = [
+            each.measures | {"cost": each.cost.value} for each in (assessed, *assessed.shaken)
+        ]
+        known = [x for each in (*copies, *assessed.per_seed) if (x := each.get(key)) is not None]
+        return (min(known), max(known)) if known else None
+
     per_seed = [
-        {"seed": run.seed, "metrics": run.measures | {"cost": cost([ours], [theirs])}}
-        for run, (ours, theirs) in zip(runs.outcomes, pairs, strict=True)
+        Sample(seed=run.seed, metrics=run.metrics | {"cost": own})
+        for run, own in zip(played.per_seed, costs, strict=True)
     ]
-    metrics = mean_measures(runs.outcomes) | {"cost": judged["cost"]}
-    shaken = [
-        mean_measures(copy.outcomes) | {"cost": shaken_cost}
-        for copy, shaken_cost in zip(judge.b.shaken, judge.shaken_costs, strict=True)
-    ]
-    samples = [run["metrics"] for run in per_seed]
-    noise = {key: _spread(key, samples, shaken) for key in ["cost", *keys]}
-    if len(samples) >= MIN_SAMPLES:
-        noise["cost"] = judged["cost_interval"]
-    return {
-        "policy": runs.policy.name,
-        **dict(zip(VALUE_KEYS, values, strict=False)),
-        "is_today": candidate.is_today,
-        "gpus": candidate.gpus,
-        **judged,
-        "metrics": metrics,
-        "noise": noise,
-        "per_seed": per_seed,
-    }
-
-
-def _spread(key: str, samples: list[Any], shaken: list[Any]) -> list[float] | None:
-    """The middle 80% of the seeds, or for one log the range when its arrivals are shaken."""
-    runs, percents = (samples, [10, 90]) if len(samples) > 1 else (samples + shaken, [0, 100])
-    values = [run[key] for run in runs if run.get(key) is not None]
-    return np.percentile(values, percents).tolist() if values else None
+    return Point(
+        **overall.fields(),
+        **played.fields(metrics=played.metrics | {"cost": overall.cost}, per_seed=per_seed),
+        **zip(("value", "second_value"), values, strict=False).fields(),
+        is_today=judge.a is judge.b,
+        noise={key: noise(key) for key in ("cost", *keys)},
+    )

@@ -1,10 +1,9 @@
 """How far a what-if can be trusted: whether the side that stands for today matches its log."""
 
-from collections.abc import Mapping
-
 import polars as pl
 
-from gpuyard.metrics import Measures
+from gpuyard.eval.plan import Trial
+from gpuyard.eval.summaries import recorded_waits, replayed
 from gpuyard.reports.verdict import NAMES
 from gpuyard.reports.wording import hours_and_minutes, listed
 from gpuyard.scenarios import Scenario
@@ -17,17 +16,13 @@ UNCHECKED = (
 )
 
 
-def warnings_for(
-    today: Scenario,
-    others: list[Scenario],
-    recorded: Mapping[str, float] | None,
-    simulated: Measures,
-) -> list[str]:
+def warnings_for(trial: Trial, others: list[Scenario]) -> list[str]:
+    today, simulated = trial.main.samples.scenario, replayed(trial)
     calibrations = (each.spec.calibration for each in (today, *others))
     caveats = list(dict.fromkeys(each.caveat for each in calibrations if each and each.caveat))
     if today.is_generated or today.spec.calibration:
         return caveats
-    if recorded is None:
+    if (recorded := recorded_waits(trial)) is None:
         return [*caveats, UNCHECKED]
     misses = []
     for key in ("wait_mean", "wait_p90"):

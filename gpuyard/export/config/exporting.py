@@ -1,6 +1,5 @@
 """`export-config`: the files, and what the simulation says is lost on the way into them."""
 
-import itertools
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,15 +8,16 @@ from typing import Any
 import polars as pl
 
 from gpuyard.errors import InputError, suggest
+from gpuyard.eval.assessment import assess
 from gpuyard.eval.comparison import inputs_of
-from gpuyard.eval.playing import Task, play_tasks
+from gpuyard.eval.plan import Plan, Trial
+from gpuyard.eval.samples import Samples
 from gpuyard.eval.simulation import policy_for, versions
-from gpuyard.eval.verdicts import assess
 from gpuyard.eval.workers import open_workers
 from gpuyard.export.config import kueue, slurm
 from gpuyard.export.config.translation import Gap, Translation, with_gap
 from gpuyard.files import as_json
-from gpuyard.metrics import mean_measures, outcome_of
+from gpuyard.metrics import Objective
 from gpuyard.outputs import claimed
 from gpuyard.policies import Policy, PolicyLike, load_policy
 from gpuyard.scenarios import Scenario, ScenarioLike, load_scenario
@@ -95,7 +95,7 @@ def _translate(scenario: Scenario, to: str, policy: str, jobs: pl.DataFrame) -> 
 def _all_kinds_of_job(scenario: Scenario, seed: int) -> pl.DataFrame:
     """A window of a log may lack a priority or a kind that the rest of it has."""
     spec = scenario.spec
-    if spec.workload.windows is None or not isinstance(scenario.workload, pl.DataFrame):
+    if spec.workload.parts is None or not isinstance(scenario.workload, pl.DataFrame):
         return scenario.jobs(seed)
     return complete(classify(scenario.workload, spec.workload.classify), spec.rules)
 
@@ -113,17 +113,13 @@ def _play(
     for gap in gaps:
         scenario = with_gap(scenario, gap)
         stages.append((scenario, policy := load_policy(gap.policy) if gap.policy else policy))
-    played, count = [], itertools.count(1)
+    plan = Plan()
+    trials = [Trial(plan.add(Samples(own, seeds), policy)) for own, policy in stages]
     with open_workers(threads, None) as workers:
-        for scenario, policy in stages:
-            runs = []
-            for run in play_tasks(policy, [Task(scenario, s, outcome_of) for s in seeds], workers):
-                runs.append(run)
-                if progress is not None:
-                    progress(next(count), len(stages) * len(seeds))
-            played.append(runs)
+        plan.play(workers, progress)
+    assessed = [assess([trial], trials[0], Objective()) for trial in trials]
     return [
-        {"policy": policy.name, "metrics": mean_measures(runs)}
-        | (assess(runs, played[0], scenario.spec.rules.tick) if at else {"cost": 1.0})
-        for at, ((scenario, policy), runs) in enumerate(zip(stages, played, strict=True))
+        {"policy": policy.name, "metrics": own.measures}
+        | (own.judgement().as_dict() if at else {"cost": 1.0})
+        for at, ((_, policy), own) in enumerate(zip(stages, assessed, strict=True))
     ]

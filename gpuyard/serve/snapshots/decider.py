@@ -9,7 +9,6 @@ from typing import Any
 from gpuyard.envs.guards import SAFEGUARDS
 from gpuyard.errors import InputError
 from gpuyard.policies import PolicyLike, load_policy
-from gpuyard.policies.onnx_policy import OnnxPolicy
 from gpuyard.policies.policy import Baseline, is_learned
 from gpuyard.scenarios.documents import Document
 from gpuyard.serve.snapshots.passes import Pass
@@ -59,7 +58,7 @@ class Decider:
     def warning(self) -> str | None:
         """For a trained policy that lacks a guard which any site expects."""
         lacked = [name for name in SAFEGUARDS if name not in self.policy.guards]
-        if not lacked or not (is_learned(self.policy) or isinstance(self.policy, OnnxPolicy)):
+        if not lacked or not is_learned(self.policy):
             return None
         harms = {"priority": "reverse priorities", "no-starvation": "starve a job"}
         return (

@@ -77,7 +77,10 @@ class Pass:
             why = f"its score of {scores[action]:.2f} {how} {count}"
         else:
             view = View(self.run)
-            action, why = policy(observation, view), f"the policy chose it from {count}"
+            action, why = (
+                policy.nearest_action(observation, view),
+                f"the policy chose it from {count}",
+            )
             view._freeze()  # the policy may keep it
             if not (0 <= action <= count and observation["action_mask"][action]):
                 raise ValueError(f"its action {action} is masked")

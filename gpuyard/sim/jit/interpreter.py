@@ -14,7 +14,7 @@ import numpy as np
 TABLES: dict[str, np.dtype] = {}  # filled by `register_state`
 
 
-class Table:
+class InterpretedTable:
     def __init__(self, rows: np.ndarray) -> None:
         self._rows = rows
 
@@ -59,7 +59,7 @@ class InterpretedState:
         for index, (name, dtype) in enumerate(TABLES.items()):
             start, length = directory[2 * index : 2 * index + 2]
             memory = (ctypes.c_char * (length * dtype.itemsize)).from_address(start)
-            setattr(self, name, Table(np.frombuffer(memoryview(memory), dtype)))
+            setattr(self, name, InterpretedTable(np.frombuffer(memoryview(memory), dtype)))
         self.world = vars(self)["worlds"][0]
 
 
@@ -78,7 +78,7 @@ def _argument(value: Any) -> Any:
     if hasattr(value, "_numba_type_"):
         return InterpretedState(value.address)
     if isinstance(value, np.ndarray):
-        return Table(value) if value.dtype.names else value
+        return InterpretedTable(value) if value.dtype.names else value
     return _widened(value)
 
 
@@ -87,7 +87,7 @@ def _widened(value: Any) -> Any:
     if isinstance(value, np.void):
         return Row(value)
     if isinstance(value, np.ndarray):
-        return Table(value)
+        return InterpretedTable(value)
     return value.item() if isinstance(value, np.integer | np.bool_) else value
 
 

@@ -51,6 +51,9 @@ def columns(whole_gpus: bool) -> dict[str, dict[str, Any]]:
         | dict.fromkeys(("first_start", "preemptions", "hold_pool"), INT)
         | dict.fromkeys(("pool", "start", "protected_until"), INT)
         | dict.fromkeys(("funded", "preemptible", "resumable"), FLAG),
+        "finished": {"job": INT, "status": _text(STATUSES), "job_class": _text(CLASSES)}
+        | dict.fromkeys(("gpus", "priority", "submit", "first_start", "end", "preemptions"), INT)
+        | {"duration": REAL},
         "placements": {"job": INT, "host": INT, "gpus": gpus},
         "hosts": {"state": _text(HOST_STATES), "free": gpus, "held": FLAG},
         "pools": {"deadline": REAL, "free": gpus, "holder": INT},
@@ -108,6 +111,20 @@ def write_jobs(s: State, rows: np.ndarray, numbers: np.ndarray) -> None:
         row.pool = job.pool if placed else NONE
         row.start = job.start if placed else NONE
         row.protected_until = job.protected_until if placed else NONE
+
+
+@entry
+def write_finished(s: State, rows: np.ndarray, numbers: np.ndarray) -> None:
+    """Only a job that finished has shown its duration."""
+    for at in range(len(rows)):
+        row, job = rows[at], s.jobs[numbers[at]]
+        row.job, row.gpus, row.priority = numbers[at], np.ceil(job.exact_gpus), job.priority
+        _spell(row.status, STATUSES, job.status)
+        _spell(row.job_class, CLASSES, job.job_class)
+        row.submit, row.first_start, row.end = job.submit, job.first_start, job.ended_at
+        row.preemptions = job.preemptions
+        done = s.predictions[numbers[at]].done or job.work  # one on a CPU has had no stay
+        row.duration = np.round(done) if job.status == records.FINISHED else np.nan
 
 
 @entry

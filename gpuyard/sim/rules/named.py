@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from gpuyard.sim.accounting.budgets import is_capped
-from gpuyard.sim.accounting.usage import refresh_ranks
 from gpuyard.sim.jit.decorators import entry, kernel
 from gpuyard.sim.rules.eviction import can_clear, has_claim, room_after_victims
+from gpuyard.sim.rules.feasibility import can_start, fits, refresh
 from gpuyard.sim.rules.holds import hold_deadline, passes_hold, ready_time
 from gpuyard.sim.rules.moves import Move
 from gpuyard.sim.rules.placement import choose_cleared_hosts, is_usable, mark_victim, mark_victims
@@ -43,9 +43,12 @@ FAULTS = (
     "the job has no claim on job {}",
     "job {} is a needless victim: the job fits in this pool without evicting it",
     "too few hosts of pool {} would have room",
+    "its room is held for job {}; the verb take_over ends that hold",
+    "no hold is in the way of job {}, so its verb is start",
 )
 LEGAL, NOT_WAITING, WRONG_POOL, UNFUNDED, CAPPED, JUST_HELD, HOST_COUNT, WRONG_HOST = range(8)
-CLOSED, HELD, FULL, WRONG_VICTIM, PROTECTED, NO_CLAIM, NEEDLESS, NO_ROOM = range(8, len(FAULTS))
+CLOSED, HELD, FULL, WRONG_VICTIM, PROTECTED, NO_CLAIM, NEEDLESS, NO_ROOM = range(8, 16)
+IN_THE_WAY, NO_HOLD = range(16, len(FAULTS))
 Fault = tuple[int, int]
 
 
@@ -54,7 +57,7 @@ def plan_named(s: State, move: Move, hosts: np.ndarray, victims: np.ndarray) -> 
     """Plan the move in `s.chosen_hosts` and `s.victims`, for `make_move` with the rule AS_NAMED.
 
     With no `hosts`, the best of those that the victims clear are taken. With another rule than
-    AS_NAMED, that rule picks the victims on the `hosts`.
+    AS_NAMED, that rule picks the victims on the `hosts`, and with neither the move is only checked.
     """
     verb, j, p, rule = move
     if not (0 <= j < s.world.arrived and s.jobs[j].status == WAITING):
@@ -68,9 +71,15 @@ def plan_named(s: State, move: Move, hosts: np.ndarray, victims: np.ndarray) -> 
         return CAPPED, j
     if verb == HOLD and s.jobs[j].held_at == s.world.now:
         return JUST_HELD, j
-    refresh_ranks(s)
+    refresh(s)
     if verb == HOLD and len(hosts) == 0:
         return NO_ROOM * (ready_time(s, j, p) == NONE), p
+    if len(hosts) == 0 and rule != AS_NAMED:
+        if not fits(s, s.jobs[j].group, p):
+            return NO_ROOM, p
+        if can_start(s, j, p):
+            return NO_HOLD * (verb == TAKE_OVER), j
+        return IN_THE_WAY * (verb == START), s.pools[p].holder
     anywhere = verb != START or passes_hold(s, j, p)
     if not anywhere:
         hold_deadline(s, p)

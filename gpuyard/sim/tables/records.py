@@ -54,6 +54,11 @@ CLASSES = ("debug", "small", "large", "unallocated")
 DEBUG, SMALL, LARGE, UNALLOCATED = range(len(CLASSES))
 LARGE_GPUS = 8
 
+# Why a funded job waits, and the most GPUs in each class of size.
+CAUSES = ("protected", "within_share", "held", "scattered", "passed_over", "unavailable")
+PROTECTED, WITHIN_SHARE, HELD, SCATTERED, PASSED_OVER, UNAVAILABLE = range(len(CAUSES))
+SIZE_LIMITS = (1, 7, 8, 16, 32, 64, 128, NEVER)
+
 VERBS = ("wait", "start", "take_over", "hold")
 WAIT, START, TAKE_OVER, HOLD = range(len(VERBS))
 
@@ -132,6 +137,7 @@ WORLD = _record(
     # What the policy that is playing asks for.
     guards=INT,  # a bit for each
     predicts=FLAG,
+    counts_causes=FLAG,
     pause=INT,  # an agent is given no decision from this time on
     # The clock, and how much of each table is in use.
     done=FLAG,
@@ -154,6 +160,7 @@ WORLD = _record(
     candidate_count=INT,
     victim_count=INT,
     decisions=INT,
+    illegal_actions=INT,
     can_wait=FLAG,
     fair_share_waits=FLAG,
     # By the guard `no-starvation`: waiting is not allowed, or only fair share's move is.
@@ -205,6 +212,7 @@ WORLD = _record(
     undone_time=REAL,  # the work left to the jobs that ended without finishing
     slowdown_correction=REAL,  # from expected to true run times, for the jobs that have ended
     large_jobs_queued_time=REAL,
+    queued_by_cause=(REAL, len(SIZE_LIMITS) * len(CAUSES)),
     closed_shortfall=REAL,
     open_shortfall=REAL,
     longest_wait=INT,
@@ -410,6 +418,8 @@ GROUP = _record(
     fits=INT,  # if the hold were not there
     fits_beside_hold=INT,
     assessed_at=INT,  # those two are as of so many `refreshes`
+    cause=np.int8,  # why it has no room, as worked out to last until `cause_until`
+    cause_until=INT,
     constrained=FLAG,
     gang=FLAG,
     heaped=FLAG,  # its jobs are in a heap too, whose root is `shortest`

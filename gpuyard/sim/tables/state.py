@@ -1,5 +1,6 @@
 """The state of one run: NumPy tables that kernels reach through a single pointer."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ LEAST_LOG_SLACK = 10_000
 OFFSETS = {name: 2 * index for index, name in enumerate(TABLES)}  # in the directory
 # No kernel writes to these, so forks share them. Any other table is copied.
 CONSTANT = ("links", "changes", "outages", "resizes", "limit_links")
+_numbers = itertools.count(1)  # that tell the states of one process apart
 
 
 class State:
@@ -28,6 +30,7 @@ class State:
             self.attach(name, tables[name])
         self.world: Any = self.worlds[0]
         self.cache: dict[str, Any] = {}
+        self.number = next(_numbers)
 
     def fork(
         self, log_end: int | None = None, spare: Self | None = None, /, **tables: np.ndarray | int
@@ -59,7 +62,7 @@ class State:
         if spare is None or len(block := spare._block) < needed:
             block = np.empty(needed + needed // 4 * (spare is not None), np.uint8)
         fork, start = object.__new__(type(self)), block.ctypes.data
-        vars(fork).update(vars(self), _block=block)
+        vars(fork).update(vars(self), _block=block, number=next(_numbers))
         directory, at = self._directory.tolist(), -start % CACHE_LINE
         for (name, length), size in zip(lengths.items(), sizes, strict=True):
             vars(fork)[name] = np.ndarray(length, TABLES[name], block, at)

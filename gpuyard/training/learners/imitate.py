@@ -129,7 +129,7 @@ class Imitation:
             address = np.array([episode.run.state.address])
             for _ in range(STEPS):
                 seen = episode.observation
-                label = episode.legal(self.teacher.action(seen, episode.view))
+                label = episode.legal(self.teacher.nearest_action(seen, episode.view))
                 action = learner(seen, episode.view) if learner else label
                 rows = live_rows(seen).copy()
                 candidates = {"candidate": PackedRows(rows, np.array([len(rows)]))}

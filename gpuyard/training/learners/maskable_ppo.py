@@ -138,7 +138,9 @@ class MaskablePPOLearner:
             options.envs,
             scenarios,
             max_candidates=MAX_CANDIDATES,
+            objective=options.objective,
             weights=options.weights,
+            warm_up_with=None,
             guards=options.guards,
             predicts=options.predicts,
         )

@@ -24,7 +24,7 @@ class Search:
     def __init__(self, context: LearnerContext[SearchOptions]) -> None:
         self.context, start = context, first_scorer(context)
         self.start = start.weights
-        self.sampling_seed = GREEDY if start.sampling_seed is None else start.sampling_seed
+        self.sampling_seed = start.seed_of_draws
         self.kept = np.isin(list(CANDIDATE_FEATURES), context.features["candidate"])
 
     def scorer(self, linear: np.ndarray) -> Scorer:

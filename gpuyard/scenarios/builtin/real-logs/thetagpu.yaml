@@ -1,5 +1,6 @@
 format: 1
 description: Argonne's ThetaGPU log on 21 nodes, with its projects and time limits
+counted_in: node
 cluster:
   - {name: main, gpu: A100, hosts: 21, gpus_per_host: 1}
 # With no budgets, each team's is the GPU time that it used in the training part.
