@@ -109,7 +109,7 @@ scenario_keys:
     cross_rack_speed mig time_slices price
   Rules: window half_life max_min_runtime preemption evictable tick estimates dispatch_delay
     eviction_delay startup checkpoint_every checkpoint_time checkpoint_mode grace_period
-    restorable_state
+    restorable_state restore_time
   Service: name team gpus gpu_types peak_replicas trough peak_hour scaling lead priority
   Split: train validation test
   Terms: kind min_runtime resumable priority

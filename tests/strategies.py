@@ -119,6 +119,7 @@ def draw_whole_cluster(seed, snapshots=False):
         "checkpoint_mode": pick(rng, "blocking", "async"),
         "grace_period": pick(rng, 0, 0, 1, step),
         "restorable_state": pick(rng, True, False),
+        "restore_time": (0, 0, 3, step)[seed % 4],
     }
     for job in jobs:
         job |= {

@@ -19,6 +19,7 @@ class Rules(Model):
     dispatch_delay: Duration = 0
     eviction_delay: Duration = 0
     startup: Duration = 0
+    restore_time: Duration = 0
     checkpoint_every: Duration = 0
     checkpoint_time: Duration = 0
     checkpoint_mode: Literal["blocking", "async"] = "blocking"

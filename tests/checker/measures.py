@@ -107,7 +107,7 @@ def levels(record, replay, spells):
         for stay in stays:
             add(stay.start, stay.end, "occupied", stay.parts)
             add(stay.start, stay.end, ("running", job.team) if job.funded else "spare", stay.parts)
-            working = min(stay.end, stay.start + record.rules.startup)
+            working = min(stay.end, stay.progress.working)
             startup += stay.gpus * measured(stay.start, working)
             lost += stay.gpus * measured(working + stay.kept, stay.end)
             kept = stay.gpus * measured(working, working + stay.kept)

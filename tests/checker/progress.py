@@ -16,7 +16,8 @@ class Progress:
             start,
             work,
         )
-        self.working = start + self.rules.startup
+        resumes = work < job.duration
+        self.working = start + self.rules.startup + resumes * self.rules.restore_time
         self.every, self.saves = self.rules.checkpoint_every, job.resumable and not job.service
         blocks = self.every and self.saves and self.rules.checkpoint_mode == "blocking"
         self.pause = self.rules.checkpoint_time if blocks else 0

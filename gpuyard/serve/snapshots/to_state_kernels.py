@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpuyard.sim.accounting.budgets import count_placed
+from gpuyard.sim.accounting.checkpoints import startup_of
 from gpuyard.sim.accounting.end_times import estimated_end
 from gpuyard.sim.accounting.totals import count_demand, count_queued, count_running
 from gpuyard.sim.accounting.usage import charge, refresh_ranks
@@ -72,7 +73,7 @@ def _place(s: State, j: int) -> None:
     job.estimated_end = estimated_end(s, j, job.pool, job.start)
     if job.job_class == UNALLOCATED:
         return
-    job.protected_until = job.start + world.startup + job.protection
+    job.protected_until = job.start + startup_of(s, j) + job.protection
     ahead = max(0, job.protected_until - max(world.now, job.start))
     charge(s, job.team, NONE, job.occupies * ahead, 0, 0)
     job.protected = job.protected_until > world.now

@@ -7,6 +7,14 @@ from gpuyard.sim.tables.state import State
 
 
 @inline
+def startup_of(s: State, j: int) -> int:
+    """For this stay, or a waiting job's next. A job that kept no work has nothing to restore."""
+    world = s.world
+    restores = world.restore_time > 0 and s.predictions[j].done > 0
+    return world.startup + restores * world.restore_time
+
+
+@inline
 def _pause(s: State, job: Any) -> int:
     return s.world.checkpoint_pause * (job.resumable & (not job.stateless))
 
@@ -27,10 +35,10 @@ def time_to_work(s: State, job: Any, working: int) -> int:
 
 
 @inline
-def kept_seconds(s: State, job: Any, warned: bool) -> int:
+def kept_seconds(s: State, j: int, warned: bool) -> int:
     """How much of this stay survives if it ends now. A `warned` job has its grace period."""
-    world = s.world
-    elapsed = world.now - job.start - world.startup
+    world, job = s.world, s.jobs[j]
+    elapsed = world.now - job.start - startup_of(s, j)
     if elapsed <= 0 or not job.resumable:
         return 0
     if world.checkpoint_every == 0 or job.stateless or (warned and world.grace_saves):

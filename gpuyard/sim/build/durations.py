@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuyard.scenarios.durations import HOUR, LONGEST
-from gpuyard.sim.accounting.checkpoints import worked_in
+from gpuyard.sim.accounting.checkpoints import startup_of, worked_in
 from gpuyard.sim.accounting.end_times import seconds_for, set_end
 from gpuyard.sim.extensions.time_slices import work_by
 from gpuyard.sim.jit.decorators import entry, inline, kernel
@@ -85,7 +85,7 @@ def _work_in_this_stay(s: State, j: int) -> float:
         return float(s.world.now - job.first_start)
     if job.status != RUNNING:
         return 0.0
-    worked = worked_in(s, job, max(0, s.world.now - job.start - s.world.startup))
+    worked = worked_in(s, job, max(0, s.world.now - job.start - startup_of(s, j)))
     return work_by(s, j, worked) if s.pools[job.pool].time_slices else worked * job.speed
 
 

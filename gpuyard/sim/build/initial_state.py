@@ -126,6 +126,7 @@ def _world(spec: Spec, tables: dict[str, np.ndarray], log_margin: int) -> np.nda
         "worlds",
         1,
         **{name: getattr(rules, name) for name in COPIED_RULES},
+        restore_time=rules.restore_time,
         eviction_delay=rules.eviction_delay + min(rules.grace_period, rules.checkpoint_time),
         checkpoint_pause=writing * (rules.checkpoint_mode == "blocking"),
         checkpoint_lag=writing * (rules.checkpoint_mode == "async"),

@@ -3,7 +3,7 @@ in proportion. A job counts from its dispatch."""
 
 from typing import Any
 
-from gpuyard.sim.accounting.checkpoints import worked_in
+from gpuyard.sim.accounting.checkpoints import startup_of, worked_in
 from gpuyard.sim.accounting.end_times import seconds_for, set_end
 from gpuyard.sim.jit.decorators import kernel
 from gpuyard.sim.tables.hosts import job_on, need_of
@@ -36,7 +36,7 @@ def repace(s: State, host: Any, gpu: int) -> None:
         speed = need_of(s, job.group, job.pool).speed / crowding
         if terms.gpu != gpu or speed == job.speed or job.end <= s.world.now:
             continue
-        worked = worked_in(s, job, max(0, s.world.now - job.start - s.world.startup))
+        worked = worked_in(s, job, max(0, s.world.now - job.start - startup_of(s, j)))
         every = s.world.checkpoint_every
         last = worked // every if every else 0
         for number in range(max(1, last - 1), last + 1):

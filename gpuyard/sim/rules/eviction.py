@@ -35,7 +35,7 @@ def may_evict(s: State, j: int, victim: int) -> bool:
 def wasted_by_evicting(s: State, j: int) -> int:
     """The GPU-seconds of this stay, start-up included, that an eviction now would throw away."""
     job = s.jobs[j]
-    return job.occupies * (max(0, s.world.now - job.start) - kept_seconds(s, job, True))
+    return job.occupies * (max(0, s.world.now - job.start) - kept_seconds(s, j, True))
 
 
 @inline

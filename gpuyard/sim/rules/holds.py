@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gpuyard.sim.accounting.checkpoints import startup_of
 from gpuyard.sim.accounting.end_times import estimated_end
 from gpuyard.sim.jit.decorators import inline, kernel
 from gpuyard.sim.rules.eviction import has_claim
@@ -77,7 +78,7 @@ def passes_hold(s: State, j: int, p: int) -> bool:
     deadline = min(hold_deadline(s, p), NEVER - 1)
     if estimated_end(s, j, p, start) <= deadline:
         return True
-    return start + world.startup + job.protection <= deadline and has_claim(s, holder, j, p)
+    return start + startup_of(s, j) + job.protection <= deadline and has_claim(s, holder, j, p)
 
 
 @kernel

@@ -4,6 +4,7 @@ import math
 
 from gpuyard.sim.accounting.budgets import count_placed, is_capped
 from gpuyard.sim.accounting.capacity import withhold
+from gpuyard.sim.accounting.checkpoints import startup_of
 from gpuyard.sim.accounting.end_times import estimated_end, seconds_for, set_end
 from gpuyard.sim.accounting.predictions import predict
 from gpuyard.sim.accounting.totals import count_demand, count_queued, count_running, measured
@@ -99,7 +100,7 @@ def dispatch(s: State, j: int, p: int, delay: int) -> None:
     job.estimated_end = estimated_end(s, j, p, job.start)
     job.protected = job.job_class != UNALLOCATED
     if job.protected:
-        job.protected_until = job.start + world.startup + job.protection
+        job.protected_until = job.start + startup_of(s, j) + job.protection
         charge(s, job.team, p, job.occupies * (job.protected_until - job.start), 0, 0)
     if s.pools[p].time_slices:
         terms = s.terms[j]
@@ -237,7 +238,7 @@ def _begin(s: State, j: int) -> None:
     count_queued(s, j, -1)
     count_running(s, j, 1)
     # Booked at once, so that a reward follows the start; `settle_stay` returns what is not used.
-    starting = measured(s, job.start, job.start + world.startup)
+    starting = measured(s, job.start, job.start + startup_of(s, j))
     world.startup_time += job.occupies / world.unit * starting
     write_stay(s, LOG_BEGIN, j, NONE)
     set_stay_timer(s, j)

@@ -1,6 +1,6 @@
 """A stay that ends, split into start-up, checkpoints, work kept and time lost."""
 
-from gpuyard.sim.accounting.checkpoints import kept_seconds, worked_in
+from gpuyard.sim.accounting.checkpoints import kept_seconds, startup_of, worked_in
 from gpuyard.sim.accounting.predictions import remember
 from gpuyard.sim.accounting.totals import count_running, measured
 from gpuyard.sim.extensions.services import count_served
@@ -26,10 +26,10 @@ def settle_stay(s: State, j: int, ending: int) -> None:
     world, job = s.world, s.jobs[j]
     count_running(s, j, -1)
     write_stay(s, LOG_STOP, j, ending)
-    working_from = min(world.now, job.start + world.startup)
+    working_from = min(world.now, job.start + startup_of(s, j))
     kept = world.now - working_from
     if ending not in (BY_FINISH, BY_HORIZON, BY_RETIREMENT):
-        kept = 0 if ending == BY_MEMORY else kept_seconds(s, job, ending in (BY_EVICTION, BY_DRAIN))
+        kept = 0 if ending == BY_MEMORY else kept_seconds(s, j, ending in (BY_EVICTION, BY_DRAIN))
     worked = worked_in(s, job, kept)
     work = work_by(s, j, worked) if s.pools[job.pool].time_slices else worked * job.speed
     work = job.work if ending == BY_FINISH else work
@@ -59,7 +59,7 @@ def _count_time(s: State, j: int, working_from: int, kept: int, worked: int) -> 
     counted = gpus * measured(s, working_from, working_from + kept)
     paused = counted * (kept - worked) / max(1, kept)
     world.startup_time += starting
-    world.startup_time -= gpus * measured(s, job.start, job.start + world.startup)
+    world.startup_time -= gpus * measured(s, job.start, job.start + startup_of(s, j))
     world.lost_time += lost
     world.paused_time += paused
     if job.job_class == UNALLOCATED:

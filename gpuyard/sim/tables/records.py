@@ -105,6 +105,7 @@ WORLD = _record(
     dispatch_delay=INT,
     eviction_delay=INT,
     startup=INT,
+    restore_time=INT,
     checkpoint_every=INT,
     checkpoint_pause=INT,  # how long a blocking checkpoint stops the work
     checkpoint_lag=INT,  # how long an asynchronous one takes to count

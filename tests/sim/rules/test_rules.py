@@ -48,6 +48,15 @@ def test_speed_divides_the_work_but_not_the_start_up():
     assert stays(result, "0") == [(5, 1065, "finished")]
 
 
+@pytest.mark.parametrize(("checkpoint_every", "end"), [(0, 4260), (900, 4360), (2000, 5200)])
+def test_only_a_job_that_resumes_kept_work_takes_the_restore_time(checkpoint_every, end):
+    """With a checkpoint every 2000 s it has none, and starts from its beginning."""
+    jobs = [unallocated(8, 3600), funded(8, 600, submit=1000)]
+    result = run(jobs, restore_time=60, checkpoint_every=checkpoint_every)
+    assert stays(result, "0") == [(0, 1000, "evicted"), (1600, end, "finished")]
+    assert stays(result, "1") == [(1000, 1600, "finished")]
+
+
 @pytest.mark.parametrize(
     ("min_runtime", "rules", "evicted_at"),
     [

@@ -197,7 +197,7 @@ def week(s: State, t: Totals) -> float:
 @feature("start-up plus the work that a victim loses on average, half at 15 min")
 def eviction_cost(s: State, t: Totals) -> float:
     lost = (not s.world.grace_saves) * s.world.checkpoint_every / 2
-    return saturate(s.world.startup + lost, HOUR / 4)
+    return saturate(s.world.startup + s.world.restore_time + lost, HOUR / 4)
 
 
 @feature("1 - the mean speed of a GPU / the best speed")
