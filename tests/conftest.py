@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-# Tests run side by side on tiny tables, where each library's own threads only get in the way.
-os.environ.setdefault("POLARS_MAX_THREADS", "1")
+# Tests run side by side on tiny tables, where OpenMP's threads only get in the way.
+# Polars keeps its own, as it does for a user: some faults show only on several threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # The public job logs, so that no test downloads one.
 os.environ.setdefault("GPUYARD_DATA", str(Path(__file__).parents[2] / "shared" / "traces"))

@@ -1,31 +1,27 @@
-"""`calibrate`: fit on a log's first part, judge once on the rest, and write the scenarios."""
+"""`calibrate`: check the imported folder, fit its log, and write the scenarios and the report."""
 
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import polars as pl
 import yaml
 
-from gpuyard.calibration import findings
-from gpuyard.calibration.misfit import by_size, misses, summary
-from gpuyard.calibration.replay import Guess, Replay
-from gpuyard.calibration.search import Search
+from gpuyard.calibration.fitting import fit
+from gpuyard.calibration.parts import cuts
+from gpuyard.calibration.replay import Replay
+from gpuyard.calibration.result import Result, limit_row
 from gpuyard.errors import InputError
-from gpuyard.eval.simulation import policy_for, versions
+from gpuyard.eval.simulation import policy_for
 from gpuyard.eval.workers import open_workers
 from gpuyard.files import as_json
 from gpuyard.outputs import claimed
 from gpuyard.scenarios import Scenario, load_scenario
-from gpuyard.scenarios.calibration import HELD_OUT, LEAST_JOBS
-from gpuyard.scenarios.limits import Limit
+from gpuyard.scenarios.calibration import HELD_OUT
+from gpuyard.scenarios.capacity import CapacityPeriod
 
-FORMAT = 1
 SCENARIOS = ("today.yaml", "scenario.yaml")
 FILES = (*SCENARIOS, "calibration.json", "report.html")
-SEARCH_SHARE = 0.9  # of the progress bar
 HEADING = """\
 # Written by `gpuyard calibrate`; report.html says how well it reproduces the log.
 # `limits`, `capacity`, `rules.dispatch_delay` and today's `policy` may have been fitted.
@@ -47,55 +43,33 @@ def calibrate(
     Writes `today.yaml`, `scenario.yaml`, a copy of their jobs, `calibration.json` and
     `report.html` in `out`. `progress` is called with the fraction that is done, and a note.
     """
+    return calibrate_folder(Path(imported), out, held_out, threads, progress).as_data()
+
+
+def calibrate_folder(
+    imported: Path,
+    out: str | os.PathLike[str],
+    held_out: float,
+    threads: int | None,
+    progress: Callable[[float, str], None] | None,
+) -> Result:
     tell = progress or (lambda fraction, note: None)
-    today, proposed = _load(Path(imported))
-    whole = Replay(today)
-    jobs = whole.scenario.jobs()
-    cut = _first_held_out(today, jobs, held_out)
+    today, proposed = _load(imported)
+    jobs = Replay(today).scenario.jobs()
+    parts = cuts(today.name, jobs, held_out)
     inputs, copies = (*today.inputs, *proposed.inputs), _job_files(today, proposed)
     with claimed(out, "calibrate", [*FILES, *copies], inputs) as write:
-        result, texts, runs = _fit(today, proposed, whole, jobs, cut, threads, tell)
+        with open_workers(threads, None) as workers:
+            result, capacity = fit(today, jobs, parts, workers, tell)
+        from gpuyard.calibration.report import render_calibration  # Matplotlib is slow to import
+
+        documents = [_fitted(each, result, capacity) for each in (today, proposed)]
+        documents[0]["calibration"]["guesses"] = [guess.policy for guess in result.guesses]
+        documents[0]["policy"] = result.fitted.policy
+        texts = [*map(_yaml, documents), as_json(result.as_data()), render_calibration(result)]
         write(copies | dict(zip(FILES, texts, strict=True)))
-    tell(1, f"{runs} runs")
+    tell(1, "done")
     return result
-
-
-def _fit(
-    today: Scenario,
-    proposed: Scenario,
-    whole: Replay,
-    jobs: pl.DataFrame,
-    cut: int,
-    threads: int | None,
-    tell: Callable[[float, str], None],
-) -> tuple[dict[str, Any], Sequence[str], int]:
-    """The result, the texts of the `FILES`, and the number of runs that it took."""
-    with open_workers(threads, None) as workers:
-        search = Search(
-            Replay(today, cut), jobs, workers, lambda done, note: tell(SEARCH_SHARE * done, note)
-        )
-        search.run()
-        tell(SEARCH_SHARE, "the held-out jobs")
-        best = search.best
-        checked = dict.fromkeys([best, replace(best, reading="constant")])
-        played = list(workers.map(whole.waits, [(guess,) for guess in checked]))
-    waits, unaided = (played[at].filter(pl.col("submit") >= cut) for at in (0, -1))
-    if waits.is_empty():
-        raise InputError(f"{today.name}: the cluster can run none of the held-out jobs")
-    result = _result(search, whole, cut, waits, unaided)
-    result["rejected"] = len(_compared(jobs)) - len(played[0])
-    from gpuyard.calibration.report import render_calibration  # Matplotlib is slow to import
-
-    capacity = [] if today.spec.capacity else whole.capacity(best)
-    mark = {"trusted": result["trusted"], "warning": result["warning"]}
-    guesses = {"guesses": [guess["policy"] for guess in result["guesses"]]}
-    texts = (
-        _yaml(_fitted(today, best, capacity, mark | guesses) | {"policy": best.policy}),
-        _yaml(_fitted(proposed, best, capacity, mark)),
-        as_json(result),
-        render_calibration(result),
-    )
-    return result, texts, len(search.trials) + len(checked)
 
 
 def _load(imported: Path) -> list[Scenario]:
@@ -117,25 +91,6 @@ def _load(imported: Path) -> list[Scenario]:
     return [today, proposed]
 
 
-def _compared(jobs: pl.DataFrame) -> pl.DataFrame:
-    return jobs.filter(pl.col("min_runtime") > 0).drop_nulls("recorded_wait")
-
-
-def _first_held_out(today: Scenario, jobs: pl.DataFrame, held_out: float) -> int:
-    """The time from which jobs are held out."""
-    if not 0 < held_out < 1:
-        raise InputError(f"held-out: {held_out:g} is not a fraction between 0 and 1")
-    submit = _compared(jobs)["submit"]
-    cut = submit[int((len(submit) - 1) * (1 - held_out)) + 1] if len(submit) > 1 else 0
-    before, after = (submit < cut).sum(), (submit >= cut).sum()
-    if min(before, after) < LEAST_JOBS:
-        raise InputError(
-            f"{today.name}: too few funded jobs with a recorded wait: {before:,} to fit on and "
-            f"{after:,} to check on, where each part needs {LEAST_JOBS}"
-        )
-    return cut
-
-
 def _job_files(*scenarios: Scenario) -> dict[str, bytes]:
     files = {s.inputs[-1] for s in scenarios if isinstance(s.spec.workload.jobs, str)}
     if len({file.resolve() for file in files}) > 1:
@@ -143,61 +98,23 @@ def _job_files(*scenarios: Scenario) -> dict[str, bytes]:
     return {file.name: file.read_bytes() for file in files}
 
 
-def _result(
-    search: Search, whole: Replay, cut: int, waits: pl.DataFrame, unaided: pl.DataFrame
-) -> dict[str, Any]:
-    best, spec = search.best, whole.scenario.spec
-    sizes = {name: {"jobs": len(part)} | summary(part) for name, part in by_size(waits).items()}
-    return {
-        "format": FORMAT,
-        "versions": versions(),
-        "scenario": whole.scenario.name,
-        "description": spec.description,
-        "trusted": not misses(summary(waits)),
-        "warning": findings.warning(waits),
-        "unexplained": findings.unexplained(waits, whole.schedule, best.gpus),
-        "fitted": {
-            "policy": best.policy,
-            "dispatch_delay": best.dispatch_delay,
-            "cluster_gpus": spec.gpus,
-            "usual_gpus": best.gpus,
-            "size_over_time": "given" if spec.capacity else best.reading,
-            "limits": _limit_rows(best.limits),
-        },
-        "first_part": search.trials[best].figures,
-        "held_out": {"from": cut, "jobs": len(waits)}
-        | summary(waits)
-        | {"simulated_at_constant_size": summary(unaided)["simulated"], "by_size": sizes},
-        "guesses": [
-            {"policy": t.guess.policy, "misfit": t.misfit, "simulated": t.figures["simulated"]}
-            for t in search.guesses()
-        ],
-        "steps": [
-            {"step": name, "misfit": t.misfit, "simulated": t.figures["simulated"]}
-            for name, t in search.steps
-        ],
-    }
-
-
-def _limit_rows(limits: Sequence[Limit]) -> list[dict[str, Any]]:
-    return [limit.model_dump(mode="json", exclude_defaults=True) for limit in limits]
-
-
 def _fitted(
-    scenario: Scenario, guess: Guess, capacity: list[dict[str, Any]], calibration: dict[str, Any]
+    scenario: Scenario, result: Result, capacity: tuple[CapacityPeriod, ...]
 ) -> dict[str, Any]:
     """The scenario as its file has it, with what was fitted."""
     data = dict(scenario.document.data)
     if isinstance(scenario.spec.workload.jobs, str):
         data["workload"] = data["workload"] | {"jobs": scenario.inputs[-1].name}
-    delay = scenario.spec.rules.dispatch_delay or guess.dispatch_delay
-    guessed = [limit.model_copy(update={"fitted": True}) for limit in guess.limits]
+    delay = scenario.spec.rules.dispatch_delay or result.fitted.dispatch_delay
+    guessed = [limit.model_copy(update={"fitted": True}) for limit in result.fitted.limits]
+    read = () if result.fitted.size_over_time == "given" else capacity
     fitted = {
         "rules": (data.get("rules") or {}) | {"dispatch_delay": delay},
-        "limits": _limit_rows([*scenario.spec.limits, *guessed]),
-        "capacity": data.get("capacity") or capacity,
+        "limits": [limit_row(limit) for limit in (*scenario.spec.limits, *guessed)],
+        "capacity": data.get("capacity") or [p.model_dump(exclude_none=True) for p in read],
     }
-    first = {"format": data["format"], "calibration": calibration}
+    mark = {"trusted": result.trusted, "warning": result.warning}
+    first = {"format": data["format"], "calibration": mark}
     return first | data | {key: value for key, value in fitted.items() if value}
 
 

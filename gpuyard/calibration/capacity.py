@@ -2,12 +2,13 @@
 
 import itertools
 import math
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from gpuyard.calibration.schedule import gpus_in_use, jobs_waiting
+from gpuyard.scenarios.capacity import CapacityPeriod
 from gpuyard.scenarios.durations import DAY, HOUR
 from gpuyard.scenarios.spec import Spec
 
@@ -34,7 +35,7 @@ def usual_sizes(schedule: pl.DataFrame, spec: Spec, largest_job: float) -> list[
 
 def capacity_periods(
     schedule: pl.DataFrame, gpus: int, usual: int, reading: Reading, until: int
-) -> list[dict[str, Any]]:
+) -> tuple[CapacityPeriod, ...]:
     """A scenario's `capacity` up to `until`, for a cluster of `gpus` with `usual` in service."""
     daily = np.full(math.ceil(until / DAY), float(usual))
     if reading == "daily":
@@ -44,11 +45,11 @@ def capacity_periods(
     stopped = np.searchsorted(stops, edges[:-1], "right") % 2 == 1
     sizes = np.where(stopped, 0, daily[edges[:-1] // DAY])
     changes = [0, *(np.flatnonzero(np.diff(sizes)) + 1), len(sizes)]
-    return [
-        {"at": int(edges[a]), "until": int(edges[b]), "fraction": round(float(sizes[a]) / gpus, 7)}
+    return tuple(
+        CapacityPeriod(at=edges[a], until=edges[b], fraction=round(float(sizes[a]) / gpus, 7))
         for a, b in itertools.pairwise(changes)
         if sizes[a] < gpus
-    ]
+    )
 
 
 def _daily_sizes(schedule: pl.DataFrame, days: int) -> np.ndarray:
@@ -64,7 +65,7 @@ def _daily_sizes(schedule: pl.DataFrame, days: int) -> np.ndarray:
 def _stoppages(schedule: pl.DataFrame, gpus: int) -> np.ndarray:
     """The (from, until) of each time in which no job started, though several were waiting and the
     cluster had emptied: a maintenance, or a fault."""
-    jobs = schedule.sort("start")
+    jobs = schedule.sort("start", maintain_order=True)
     until = jobs["start"].to_numpy()
     first_waiting = jobs["submit"].cum_min(reverse=True).to_numpy()
     since = np.maximum(np.append(0, until[:-1] + 1), first_waiting)

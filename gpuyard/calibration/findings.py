@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from gpuyard.calibration.misfit import TOLERANCE, Summary, by_size, in_gpus, misses, summary
+from gpuyard.calibration.misfit import TOLERANCE, by_size, in_gpus, is_reproduced, misses, summary
+from gpuyard.calibration.result import HeldOut, Summary
 from gpuyard.calibration.schedule import gpus_in_use
 from gpuyard.scenarios.durations import spoken
 
@@ -11,19 +12,25 @@ MEASURES = {"wait_mean": "mean wait", "wait_p90": "p90 wait"}
 NAMED_USERS = 3
 
 
-def warning(waits: pl.DataFrame) -> str:
+def exceptions(held_out: HeldOut) -> str:
+    """The sizes whose waits are missed, as in "jobs of 1 GPU (81% of the held-out jobs)"."""
+    missed = {name: part for name, part in held_out.by_size.items() if not is_reproduced(part)}
+    if not missed:
+        return ""
+    share = sum(part.jobs for part in missed.values()) / held_out.jobs
+    amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
+    return f"jobs of {' or of '.join(map(in_gpus, missed))} ({amount} of the held-out jobs)"
+
+
+def warning(held_out: HeldOut) -> str:
     """For every verdict from the calibrated scenario. Empty if all was reproduced."""
-    if missed := _missed(summary(waits)):
+    if missed := _missed(held_out):
         return (
             f"This scenario does not reproduce its log within a factor of {TOLERANCE}: for the "
             f"held-out jobs, {missed}. Something that the scenario lacks decided the real waits."
         )
-    if sizes := [name for name, part in by_size(waits).items() if misses(summary(part))]:
-        return (
-            "This scenario reproduces its log's waits as a whole, but not those of jobs of "
-            f"{' or of '.join(map(in_gpus, sizes))}."
-        )
-    return ""
+    excepted = exceptions(held_out)
+    return excepted and f"This scenario reproduces its log's waits, except for {excepted}."
 
 
 def unexplained(waits: pl.DataFrame, schedule: pl.DataFrame, gpus: int) -> list[str]:
@@ -40,11 +47,11 @@ def unexplained(waits: pl.DataFrame, schedule: pl.DataFrame, gpus: int) -> list[
     return lines + [clue for clue in clues if clue]
 
 
-def _missed(figures: Summary) -> str:
+def _missed(waits: Summary) -> str:
     return ", and ".join(
-        f"the {MEASURES[key]} was {spoken(figures['recorded'][key])} and is simulated as "
-        + spoken(figures["simulated"][key])
-        for key in misses(figures)
+        f"the {MEASURES[key]} was {spoken(getattr(waits.recorded, key))} and is simulated as "
+        + spoken(getattr(waits.simulated, key))
+        for key in misses(waits.recorded, waits.simulated)
     )
 
 

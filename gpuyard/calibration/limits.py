@@ -1,7 +1,7 @@
-"""Limits that a recorded schedule hints at.
+"""Limits that a recorded schedule shows to be binding.
 
-A job that waits under a limit starts when another job ends, which brings the count straight back
-to the limit. So the delayed starts pile up at one level, and that level is worth a trial.
+A job that waits under a limit does so beside idle GPUs, and starts when another job ends, which
+brings the count straight back to the limit. So such starts pile up at a level that few others pass.
 """
 
 import math
@@ -11,39 +11,38 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gpuyard.calibration.schedule import gpus_in_use
 from gpuyard.scenarios.classification import Condition
 from gpuyard.scenarios.durations import MINUTE
 from gpuyard.scenarios.limits import Limit
 
-IS_DELAYED = pl.col("recorded_wait") > 5 * MINUTE  # a shorter wait may be the scheduler's own cycle
-LEAST_DELAYED_JOBS = 20
+LEAST_DELAY = 5 * MINUTE  # a shorter wait may be the scheduler's own cycle
+LEAST_HELD_JOBS = 20
 MOST_SHARED_LIMITS, MOST_QUEUES, MOST_USERS = 6, 5, 200
-# A level is worth a trial if this share of the delayed starts reach at least this fraction of it.
+# A level binds if this share of the held jobs' starts reach at least this fraction of it,
 PILE, NEAR = 1 / 3, 0.8
-MOST_EXCEPTIONS = 0.1  # the share of all starts that may pass a limit which is said to be for all
+MOST_EXCEPTIONS = 0.1  # and at most this share of all starts pass it.
+LEAST_SEEN = 0.1  # the share of a user's run time in the whole log that their limit is fitted on
 KEYS = ("max_jobs", "max_gpus")
-# Where among a user's delayed starts their own limit is tried.
+# Where among the starts of a user's held jobs their own limit is tried.
 PERSONAL_QUANTILES = {"max_jobs": (0.5, 0.75, 0.9), "max_gpus": (0.5, 0.9)}
 
 
 def shared_limits(schedule: pl.DataFrame, gpus: int) -> list[Limit]:
-    """Limits that a site may have set for everyone, those near the most waiting first."""
+    """Limits that a site may have set for everyone, those behind the most waiting first."""
+    schedule = _with_held(schedule, gpus)
     found: dict[int, Limit] = {}
     for when in _kinds_of_job(schedule):
         jobs = schedule.filter(when.matches())
         for per in ("user", "team", None):
             starts = _starts(jobs, per)
-            delayed = starts.filter(IS_DELAYED)
-            for key in KEYS if len(delayed) >= LEAST_DELAYED_JOBS else ():
-                level = _quantile(delayed[key], 0.9)
-                near = delayed.filter(pl.col(key).is_between(NEAR * level, level))
+            for key in KEYS:
+                level, waited = _binding(starts, key, 0.9)
                 is_the_clusters_size = key == "max_gpus" and per is None and when == Condition()
-                piled = len(near) >= PILE * len(delayed)
-                kept_to = (starts[key] > level).sum() <= MOST_EXCEPTIONS * len(starts)
-                if level < gpus and piled and kept_to and not is_the_clusters_size:
+                if waited and level < gpus and not is_the_clusters_size:
                     # Two limits that the same waits point to are one hypothesis.
                     limit = Limit.model_validate({"when": when, "per": per, key: level})
-                    found.setdefault(int(near["recorded_wait"].sum()), limit)
+                    found.setdefault(waited, limit)
     return [found[waited] for waited in sorted(found, reverse=True)[:MOST_SHARED_LIMITS]]
 
 
@@ -55,22 +54,31 @@ def nearby_limits(limit: Limit) -> list[Limit]:
     return [limit.model_copy(update={key: near}) for near in sorted(levels)]
 
 
-def personal_limits(schedule: pl.DataFrame) -> list[dict[str, Limit]]:
-    """Sets of limits to try, each with one for every user who often waited. They also stand for
-    what users do themselves, such as chains of dependencies and throttled arrays."""
-    users = _starts(schedule, "user").filter(IS_DELAYED).partition_by("user")
-    users = [own for own in users if len(own) >= LEAST_DELAYED_JOBS]
+def personal_limits(
+    schedule: pl.DataFrame, gpus: int, jobs: pl.DataFrame
+) -> list[dict[str, Limit]]:
+    """Sets of limits to try, each with at most one for a user. They also stand for what users do
+    themselves, such as chains of dependencies and throttled arrays.
+
+    A habit says nothing about ten times as much work, so a user who submits that much more among
+    the whole log's `jobs` gets no limit.
+    """
+    submitted = dict(jobs.group_by("user").agg(pl.col("duration").sum()).rows())
+    users = [
+        own
+        for own in _starts(_with_held(schedule, gpus), "user").partition_by("user")
+        if own["duration"].sum() >= LEAST_SEEN * submitted[own["user"][0]]
+    ]
     users = sorted(users, key=lambda own: -own["recorded_wait"].sum())[:MOST_USERS]
     return [
         {
-            own["user"][0]: Limit.model_validate(
-                {"when": {"user": own["user"][0]}, "per": "user", key: _quantile(own[key], q)}
-            )
+            user: Limit.model_validate({"when": {"user": user}, "per": "user", key: level})
             for own in users
+            for user, (level, waited) in [(own["user"][0], _binding(own, key, q))]
+            if waited
         }
         for key, quantiles in PERSONAL_QUANTILES.items()
         for q in quantiles
-        if users
     ]
 
 
@@ -105,7 +113,8 @@ def _starts(jobs: pl.DataFrame, per: str | None) -> pl.DataFrame:
     """A row for each job. `max_jobs` and `max_gpus` are what its user or team, or with no `per`
     all of `jobs`, had running once it had started."""
     jobs = jobs.filter(pl.col("end") > pl.col("start")).select(
-        "user", "recorded_wait", "start", "end", "gpus", owner=per or pl.lit("")
+        *("user", "recorded_wait", "duration", "start", "end", "gpus", "held"),
+        owner=per or pl.lit(""),
     )
     jobs = jobs.drop_nulls("owner").with_columns(pl.col("owner").rank("dense"))
     events = pl.concat(
@@ -119,5 +128,21 @@ def _starts(jobs: pl.DataFrame, per: str | None) -> pl.DataFrame:
     return levels.filter(pl.col("change") > 0)
 
 
-def _quantile(levels: pl.Series, q: float) -> int:
-    return max(1, math.ceil(round(np.quantile(levels.to_numpy(), q, method="higher"), 6)))
+def _with_held(schedule: pl.DataFrame, gpus: int) -> pl.DataFrame:
+    """A job was `held` if it was still waiting, shortly before its start, on room enough for it."""
+    idle = gpus - gpus_in_use(schedule, schedule["start"].to_numpy() - LEAST_DELAY)
+    fits = schedule["gpus"] <= pl.Series(idle)
+    return schedule.with_columns(held=fits & (schedule["recorded_wait"] > LEAST_DELAY))
+
+
+def _binding(starts: pl.DataFrame, key: str, q: float) -> tuple[int, int]:
+    """The level at quantile `q` of the held jobs' starts, and the seconds that jobs waited at it,
+    which are 0 unless it binds."""
+    held = starts.filter("held")
+    if len(held) < LEAST_HELD_JOBS:
+        return 0, 0
+    level = max(1, math.ceil(round(np.quantile(held[key].to_numpy(), q, method="higher"), 6)))
+    near = held.filter(pl.col(key).is_between(NEAR * level, level))
+    is_piled = len(near) >= PILE * len(held)
+    is_kept_to = (starts[key] > level).sum() <= MOST_EXCEPTIONS * len(starts)
+    return level, int(near["recorded_wait"].sum()) * (is_piled and is_kept_to)

@@ -9,29 +9,25 @@ import math
 import numpy as np
 import polars as pl
 
+from gpuyard.calibration.result import Summary, Waits
 from gpuyard.scenarios.durations import MINUTE
 
 SIDES = ("recorded", "simulated")
+JUDGED = ("wait_mean", "wait_p90")
 SIZES = {"1": 1, "2 to 7": 7, "8 to 63": 63, "64 to 511": 511, "512 or more": math.inf}
 LEAST_JOBS_OF_A_SIZE = 20
 TOLERANCE = 2  # the factor within which a wait counts as reproduced
 NEGLIGIBLE = MINUTE  # waits of 2 s and 10 s are no factor of 5 apart in any way that matters
 TIME_SLICES = 4
 
-Summary = dict[str, dict[str, float]]
-
 
 def summary(waits: pl.DataFrame) -> Summary:
-    """The mean, median and p90 of each side."""
-    return {
-        side: {
-            "wait_mean": float(values.mean()),
-            "wait_p50": float(np.percentile(values, 50)),
-            "wait_p90": float(np.percentile(values, 90)),
-        }
-        for side in SIDES
-        for values in [waits[side].to_numpy()]
-    }
+    def of(side: str) -> Waits:
+        values = waits[side].to_numpy()
+        p50, p90 = np.percentile(values, [50, 90])
+        return Waits(wait_mean=values.mean(), wait_p50=p50, wait_p90=p90)
+
+    return Summary(jobs=len(waits), recorded=of("recorded"), simulated=of("simulated"))
 
 
 def by_size(waits: pl.DataFrame) -> dict[str, pl.DataFrame]:
@@ -46,14 +42,18 @@ def in_gpus(size: str) -> str:
     return f"{size} GPU{'s' * (size != '1')}"
 
 
-def misses(figures: Summary) -> list[str]:
+def misses(recorded: Waits, simulated: Waits) -> list[str]:
     """Which of the mean and the p90 are not reproduced."""
     return [
         key
-        for key in ("wait_mean", "wait_p90")
-        for low, high in [sorted(figures[side][key] for side in SIDES)]
+        for key in JUDGED
+        for low, high in [sorted(getattr(side, key) for side in (recorded, simulated))]
         if high > TOLERANCE * low and high - low > NEGLIGIBLE
     ]
+
+
+def is_reproduced(waits: Summary) -> bool:
+    return not misses(waits.recorded, waits.simulated)
 
 
 def misfit(waits: pl.DataFrame) -> float:
@@ -73,7 +73,7 @@ def misfit(waits: pl.DataFrame) -> float:
 def misfit_by_user(waits: pl.DataFrame) -> dict[str, float]:
     recorded, simulated = map(pl.col, SIDES)
     both = (_gap(recorded.mean(), simulated.mean()) + _gap(recorded, simulated).mean()) / 2
-    return dict(waits.group_by("user").agg(both).rows())
+    return dict(waits.group_by("user", maintain_order=True).agg(both).rows())
 
 
 def _gap_in_summary(waits: pl.DataFrame) -> float:

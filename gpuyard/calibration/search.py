@@ -17,9 +17,10 @@ from gpuyard.calibration.limits import (
     shared_limits,
     sparing_larger_jobs,
 )
-from gpuyard.calibration.misfit import NEGLIGIBLE, Summary, misfit, misfit_by_user, misses, summary
+from gpuyard.calibration.misfit import NEGLIGIBLE, is_reproduced, misfit, misfit_by_user, summary
 from gpuyard.calibration.policies import ASSUMED_POLICY, nearby_weights, usual_policies
 from gpuyard.calibration.replay import Guess, Replay
+from gpuyard.calibration.result import Summary
 from gpuyard.eval.workers import Workers
 from gpuyard.scenarios.limits import MAX_LIMITS, Limit
 
@@ -32,11 +33,11 @@ class Trial(NamedTuple):
     guess: Guess
     misfit: float
     misfit_by_user: dict[str, float]
-    figures: Summary
+    waits: Summary
 
 
 class Search:
-    """`jobs` are the whole log's. Only their sizes are read, so that no guess rejects one."""
+    """`jobs` are the whole log's. Only what they ask for is read, and none of their waits."""
 
     def __init__(
         self,
@@ -49,7 +50,7 @@ class Search:
         self._spec, self._schedule = replay.scenario.spec, replay.schedule
         self._stage = ("", 0.0, 0.0)  # its name, and the fractions of the search that it spans
         self.trials: dict[Guess, Trial] = {}
-        self.steps: list[tuple[str, Trial]] = []
+        self.steps: dict[str, Trial] = {}
         # A policy that was read from the scheduler's configuration, or written by hand, is known.
         known = self._spec.policy != ASSUMED_POLICY
         self._policies = [self._spec.policy] if known else usual_policies(self._spec)
@@ -70,13 +71,13 @@ class Search:
         for number, (name, stage) in enumerate(stages.items()):
             self._stage = name, number / len(stages), 1 / len(stages)
             stage()
-            self.steps.append((name, self.trials[self.best]))
+            self.steps[name] = self.trials[self.best]
 
-    def guesses(self) -> list[Trial]:
-        """The best trial, and the next best of other policies that also reproduce the waits."""
-        others = (self.trials[guess] for guess in self._with_policies(self._policies))
-        fitting = [t for t in others if t.guess != self.best and not misses(t.figures)]
-        return [self.trials[self.best], *sorted(fitting, key=lambda t: t.misfit)][:MOST_GUESSES]
+    def guesses(self, kept: Guess) -> list[Trial]:
+        """Its trial, and the best with other policies that also reproduce the waits."""
+        others = self._try([replace(kept, policy=p) for p in self._policies if p != kept.policy])
+        fitting = sorted((t for t in others if is_reproduced(t.waits)), key=lambda t: t.misfit)
+        return [self.trials[kept], *fitting][:MOST_GUESSES]
 
     def _fit_delay(self) -> None:
         """The delay is what the jobs that met no queue typically waited."""
@@ -115,14 +116,17 @@ class Search:
 
     def _fit_personal_limits(self) -> None:
         """A limit mostly delays its own user, so one trial tests a limit for every user at once."""
-        sets = personal_limits(self._schedule)
+        sets = personal_limits(self._schedule, self.best.gpus, self._jobs)
         trials = self._try([self._adding(self.best, limits.values()) for limits in sets])
         chosen = []
         for user, without in self.trials[self.best].misfit_by_user.items():
-            if sets and user in sets[0]:
-                misfits = [trial.misfit_by_user[user] for trial in trials]
-                if min(misfits) < without - LEAST_GAIN_FOR_A_USER:
-                    chosen.append(sets[misfits.index(min(misfits))][user])
+            tried = [
+                (trial.misfit_by_user[user], limits[user])
+                for trial, limits in zip(trials, sets, strict=True)
+                if user in limits
+            ]
+            if helpful := [pair for pair in tried if pair[0] < without - LEAST_GAIN_FOR_A_USER]:
+                chosen.append(min(helpful, key=lambda pair: pair[0])[1])
         chosen.sort(key=lambda limit: limit.when.user or ())
         self._keep_best([self._adding(self.best, chosen)])
 

@@ -20,10 +20,11 @@ def command(
     threads: Threads = None,
 ) -> None:
     """Fit what a log leaves out on its first part, and check the waits on the rest."""
-    from gpuyard.calibration import calibrate, report
+    from gpuyard.calibration import report
+    from gpuyard.calibration.calibrator import calibrate_folder
 
     with progress_bar("Calibrating") as update:
-        result = calibrate(imported, out, held_out=held_out, threads=threads, progress=update)
+        result = calibrate_folder(imported, out, held_out, threads, update)
     show_tables(report.fitted_table(result, LIMITS_SHOWN), report.waits_table(result))
     show_verdict(report.verdict(result))
     say(f"\nThe report is {out / 'report.html'}")

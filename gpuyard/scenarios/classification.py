@@ -34,8 +34,9 @@ class Condition(Model):
         for key, value in self.model_dump(exclude_none=True).items():
             name, _, bound = key.partition("_at_")
             test = {"": pl.Expr.is_in, "least": pl.Expr.ge, "most": pl.Expr.le}[bound]
-            applies &= test(pl.col(name), value)
-        return applies.fill_null(False)
+            # On several threads, Polars cannot filter a long table by a constant that is filled.
+            applies &= test(pl.col(name), value).fill_null(False)
+        return applies
 
 
 class Terms(Model):

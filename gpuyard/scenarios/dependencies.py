@@ -9,13 +9,14 @@ def links(jobs: pl.DataFrame) -> pl.DataFrame:
     """A row for each dependency: the row of the `job`, and the row that it comes `after`, which
     is null where the table lacks that job."""
     rows = jobs.select("id", "after").with_row_index("job")
-    named = rows.drop_nulls("after").select("job", id=pl.col("after").str.split("|").list.unique())
-    return named.explode("id").join(rows.select("id", after="job"), on="id", how="left")
+    ids = pl.col("after").str.split("|").list.unique(maintain_order=True)
+    named = rows.drop_nulls("after").select("job", id=ids).explode("id")
+    return named.join(rows.select("id", after="job"), "id", "left", maintain_order="left")
 
 
 def refuse_bad_links(table: Table, jobs: pl.DataFrame) -> None:
     """A job depends only on jobs submitted before it, so there can be no cycle."""
-    found = links(jobs).sort("job")
+    found = links(jobs)
     order = jobs["submit"].rank("ordinal")
     for wrong, cause in (
         (found["after"].is_null(), "no job has the id {!r}"),

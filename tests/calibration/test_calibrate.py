@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -11,8 +12,10 @@ import yaml
 import gpuyard
 from gpuyard.calibration import calibrate
 from gpuyard.calibration.report import fitted_table
+from gpuyard.calibration.result import Fitted
 from tests.building import HOUR
 from tests.calibration.logs import JOBS, calibrated, imported, recorded_log
+from tests.command import gpuyard_in
 
 DAY = 24 * HOUR
 OUTAGES = [{"at": day * DAY, "until": (day + 1) * DAY, "fraction": 0} for day in (3, 12)]
@@ -70,7 +73,8 @@ def test_the_page_says_that_the_size_over_time_is_an_input(fit):
 
 
 def test_the_terminal_counts_the_limits_that_it_leaves_out(fit):
-    result = fit[0] | {"fitted": fit[0]["fitted"] | {"limits": fit[0]["fitted"]["limits"] * 9}}
+    many = Fitted(**fit[0]["fitted"] | {"limits": fit[0]["fitted"]["limits"] * 9})
+    result = SimpleNamespace(fitted=many, guesses=(), validation=SimpleNamespace(since=0))
     assert [value for what, value in fitted_table(result, 2).rows if what == "Limit"] == [
         *["3 jobs at once for each user"] * 2,
         "7 more, which the report lists",
@@ -82,7 +86,7 @@ def test_held_out_waits_change_the_judgement_and_nothing_that_is_fitted(fit, lim
     held = (pl.col("submit") >= fit[0]["held_out"]["from"]) & (pl.col("user") == "<b>cy")
     jobs = limited.with_columns(pl.col("recorded_wait") + 2 * DAY * held)
     result = calibrated(tmp_path, jobs)
-    for key in ("fitted", "first_part", "guesses", "steps"):
+    for key in ("fitted", "kept", "first_part", "validation", "guesses", "steps"):
         assert result[key] == fit[0][key]
     assert not result["trusted"]
     assert "Not explained: for all jobs" in result["unexplained"][0]
@@ -100,6 +104,41 @@ def test_it_finds_a_limit_on_one_user_alone(tmp_path):
     result = calibrated(tmp_path, jobs)
     assert result["fitted"]["limits"] == [{"when": {"user": ["bo"]}, "per": "user", "max_jobs": 2}]
     assert result["held_out"]["simulated"] == result["held_out"]["recorded"]
+
+
+def lifted(after):
+    """A limit on one user holds for that many jobs."""
+    bound, free = recorded_log(limits=[{"when": {"user": "bo"}, "max_jobs": 2}]), recorded_log()
+    return pl.concat([bound.head(after), free.slice(after)])
+
+
+def test_a_fit_that_is_worse_than_none_on_the_validation_jobs_is_dropped(tmp_path):
+    result = calibrated(tmp_path, lifted(after=JOBS * 45 // 100))
+    first, *_, last = result["steps"]
+    assert last["misfit"] < first["misfit"] and result["kept"] != last["step"]
+    assert result["fitted"]["limits"] == [] and result["trusted"]
+    assert not gpuyard.load_scenario(tmp_path / "out/today.yaml").spec.limits
+    assert "did worse on the validation jobs" in (tmp_path / "out/report.html").read_text()
+
+
+def test_a_fit_that_is_worse_than_none_on_the_held_out_jobs_is_kept_and_called_so(tmp_path):
+    held_out = calibrated(tmp_path, lifted(after=JOBS * 60 // 100))["held_out"]
+    assert held_out["uncalibrated"] == held_out["recorded"] != held_out["simulated"]
+    assert "prefer the imported scenarios" in (tmp_path / "out/report.html").read_text()
+
+
+def test_trusted_says_which_jobs_it_excepts(limited, tmp_path):
+    """The last few jobs are large, and started at once whatever the limit."""
+    late = pl.col("id") >= JOBS - 24
+    jobs = limited.with_columns(
+        gpus=pl.when(late).then(8).otherwise("gpus"),
+        recorded_wait=pl.when(late).then(0).otherwise("recorded_wait"),
+    )
+    imported(tmp_path / "log", jobs)
+    said = gpuyard_in(tmp_path, "calibrate log --out out").stdout
+    excepted = "except for jobs of 8 to 63 GPUs (5% of the held-out jobs)."
+    assert f"Trusted, {excepted}" in said and "held out, uncalibrated" in said
+    assert excepted in gpuyard.load_scenario(tmp_path / "out/today.yaml").spec.calibration.caveat
 
 
 @pytest.mark.parametrize("policy", ["sjf", "fifo"])
@@ -130,10 +169,13 @@ def test_progress_only_grows_and_ends_at_one(limited, tmp_path):
 def test_a_log_that_cannot_be_checked_is_refused_and_nothing_is_written(fit, limited, tmp_path):
     faster = {"workload": {"jobs": "jobs.csv", "load_scale": 2}}
     log = imported(tmp_path / "log", limited)
+    at_once = limited.with_columns(submit=pl.col("id") // 800 * DAY)
     cases = {
         "no today.yaml is there": (tmp_path, {}),
         "no waits to reproduce": (imported(tmp_path / "a", limited.drop("recorded_wait")), {}),
         "18 to fit on and 12 to check on": (imported(tmp_path / "b", limited.head(30)), {}),
+        "all arrive at once": (imported(tmp_path / "e", at_once), {"held_out": 0.3}),
+        "can run no job": (imported(tmp_path / "f", limited.with_columns(gpus=64)), {}),
         "recorded at its own load": (imported(tmp_path / "c", limited, **faster), {}),
         "no policy of ours": (imported(tmp_path / "d", limited, policy="os:getcwd"), {}),
         "calibrated already": (fit[1], {}),

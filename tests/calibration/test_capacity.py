@@ -13,7 +13,7 @@ def periods(jobs, reading, usual=8):
     table = pl.DataFrame(jobs, ["submit", "recorded_wait", "duration", "gpus"], orient="row")
     schedule = recorded_schedule(table.with_columns(pl.exclude("gpus") * HOUR))
     found = capacity_periods(schedule, 8, usual, reading, 48 * HOUR)
-    return [(p["at"] / HOUR, p["until"] / HOUR, p["fraction"]) for p in found]
+    return [(p.at / HOUR, p.until / HOUR, p.fraction) for p in found]
 
 
 def test_jobs_that_wait_on_an_empty_cluster_show_a_stoppage():

@@ -115,6 +115,6 @@ def test_a_calibration_marks_the_size_of_job_that_it_misses(visit, tmp_path):
     page = visit(tmp_path / "out/report.html", 360)
     expect(page.locator(".headline")).to_contain_text("Not trusted")
     marked = block(page, "Waits, recorded").locator(".marked th").all_text_contents()
-    assert marked == ["held out", "held out, 2 to 7 GPUs"]
+    assert marked == ["held out", "held out, uncalibrated", "held out, 2 to 7 GPUs"]
     reading.assert_fits_the_screen(page)
     reading.assert_everything_saves_with_its_title(page)

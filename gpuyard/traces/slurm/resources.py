@@ -36,7 +36,7 @@ def resources_of(table: Table, sharing: Sharing) -> dict[str, pl.Series]:
         | {"nodes": table.text("nnodes").fill_null(table.text("allocnodes"))}
         | {"host": hosts.str.extract(r"^([^,\[]*(?:\[[0-9]+)?)").str.replace("[", "", literal=True)}
     )
-    distinct = requests.unique()
+    distinct = requests.unique(maintain_order=True)
     rows = [
         _measure({name: cells[name][row[name]] for name in RESOURCES if row[name]}, row, sharing)
         for row in distinct.iter_rows(named=True)

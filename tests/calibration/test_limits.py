@@ -1,0 +1,39 @@
+"""Which limits small recorded schedules show to be binding."""
+
+import polars as pl
+
+from gpuyard.calibration.limits import personal_limits, shared_limits
+from gpuyard.calibration.schedule import recorded_schedule
+from gpuyard.scenarios.jobs import with_all_columns
+from tests.building import HOUR
+
+
+def in_waves(*sizes):
+    """One user's jobs of an hour on one GPU, all submitted at once and started so many an hour."""
+    waits = [hour * HOUR for hour, size in enumerate(sizes) for _ in range(size)]
+    jobs = pl.DataFrame({"recorded_wait": waits})
+    return with_all_columns(jobs.with_columns(submit=0, duration=HOUR, gpus=1.0, user=pl.lit("bo")))
+
+
+def levels(jobs, gpus=64, whole=None):
+    sets = personal_limits(recorded_schedule(jobs), gpus, jobs if whole is None else whole)
+    return {own["bo"].max_jobs for own in sets if own} - {None}
+
+
+def test_a_limit_binds_only_where_jobs_waited_beside_idle_gpus():
+    jobs = in_waves(*[4] * 10)
+    assert (levels(jobs), levels(jobs, gpus=4)) == ({4}, set())
+
+
+def test_a_level_that_the_user_often_passed_is_no_limit():
+    assert levels(in_waves(10, *[4] * 10)) == set()
+
+
+def test_a_limit_is_not_carried_over_to_ten_times_the_work():
+    jobs = in_waves(*[4] * 10)
+    assert [levels(jobs, whole=pl.concat([jobs] * times)) for times in (9, 11)] == [{4}, set()]
+
+
+def test_a_log_that_is_long_enough_for_polars_to_use_its_threads_is_read():
+    (limit,) = shared_limits(recorded_schedule(in_waves(*[4] * 15_000)), 64)
+    assert (limit.per, limit.max_jobs) == ("user", 4)
