@@ -10,11 +10,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpuyard.reports.svg import LINE_HEIGHT, Drawing, text_width
+from gpuyard.scenarios.durations import HOUR, MINUTE
 from gpuyard.text import escaped
 
 # A spreadsheet runs text that starts with one of these, unless it is a dash or a signed amount.
 FORMULA = re.compile(r"[=+\-@\t\r]")
 SIGNED_AMOUNT = re.compile(r"-|[+-]\d[\d.,]*%?( [a-z]+( [+-]?\d[\d.,]*%?)?)*")
+# As a table shows one: "-4.3 h", "1 h 17 min", "+12%", "1,204", "58.1% (team a)".
+AMOUNT = re.compile(
+    r"([+-]?)(\d[\d,]*(?:\.\d+)?)(%| points|(?: h \d+)? min| min \d+ s| h| s)?( \(.*\))?"
+)
+SECONDS = {"h": HOUR, "min": MINUTE, "s": 1}
 LATEX_ESCAPES = str.maketrans(
     {char: "\\" + char for char in "&%$#_{}"}
     | {char: "{" + char + "}" for char in "[]*"}  # after \\, these would start its argument
@@ -43,10 +49,17 @@ class Table:
     explanations: Sequence[str] = ()
     sort_keys: Sequence[Sequence[float | str | None]] = ()
 
+    def with_numbers(self) -> "Table":
+        """For a spreadsheet, from a table whose amounts are written for a reader."""
+        columns: list[Sequence[Any]] = []
+        for at, column in enumerate(zip(self.headings, *self.rows, strict=True)):
+            columns += [column] if at in self.text_columns else _as_numbers(*column)
+        headings, *rows = zip(*columns, strict=True)
+        return Table(self.title, headings, rows)
+
     def as_csv(self) -> str:
         text = io.StringIO()
-        lines = ([_inert(cell) for cell in row] for row in (self.headings, *self.rows))
-        csv.writer(text).writerows(lines)
+        csv.writer(text).writerows(map(_inert, row) for row in (self.headings, *self.rows))
         return text.getvalue()
 
     def as_latex(self) -> str:
@@ -88,6 +101,29 @@ class Table:
                 drawing.text(x, baseline, str(cell), bold=not number, right=not left)
         drawing.height += (len(self.rows) + 1.3) * LINE_HEIGHT
         return drawing.as_svg()
+
+
+def _as_numbers(heading: str, *cells: Any) -> list[Sequence[Any]]:
+    """A column's amounts as bare numbers, with times in seconds. A unit that they all share goes
+    in the heading. Otherwise their units and remarks make a second column."""
+    pairs = [_amount(cell) if isinstance(cell, str) else (cell, "") for cell in cells]
+    numbers = [number for number, _ in pairs]
+    units = {unit for number, unit in pairs if number != ""}
+    if len(units) > 1 or any("(" in unit for unit in units):
+        return [[heading, *numbers], [f"{heading}, unit", *(unit for _, unit in pairs)]]
+    return [[f"{heading} ({''.join(units)})" if any(units) else heading, *numbers]]
+
+
+def _amount(cell: str) -> tuple[str, str]:
+    """Text that is no amount stays as it is."""
+    if not (found := AMOUNT.fullmatch(cell)):
+        return "" if cell == "-" else cell, ""
+    sign, number, unit, remark = found.groups("")
+    number = number.replace(",", "")
+    if times := re.findall(r"([\d.]+) (h|min|s)\b", number + unit):
+        seconds = sum(float(amount) * SECONDS[name] for amount, name in times)
+        number, unit = f"{seconds:.10g}", "s"
+    return sign.strip("+") + number, (unit + remark).strip()
 
 
 def _inert(cell: Any) -> Any:

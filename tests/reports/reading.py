@@ -63,5 +63,6 @@ def assert_everything_saves_with_its_title(page):
         assert not [cell for cell in [*headings, *cells] if cell.startswith(("=", "@", "'-", "'+"))]
         if each.locator("table").count():
             shown = each.locator("thead th").all_text_contents()
-            assert [heading.removeprefix("'") for heading in headings] == shown
+            saved = [name.removeprefix("'") for name in headings if not name.endswith(", unit")]
+            assert all(a.startswith(b) for a, b in zip(saved, shown, strict=True))
             assert r"\caption{" + title.split()[0] in linked(each, "LaTeX")

@@ -4,12 +4,15 @@ import csv
 import json
 
 import pytest
+from playwright.sync_api import expect
 
 import gpuyard
+from gpuyard.leaderboard.site import Section, build_site
+from gpuyard.reports.page import render
 from gpuyard.reports.result_files import result_files
 from gpuyard.reports.tables import Table
 from tests.building import ROOT, funded, scenario
-from tests.reports.reading import words_in
+from tests.reports.reading import block, linked, records, rows_of, words_in
 
 
 @pytest.mark.parametrize(
@@ -25,6 +28,54 @@ def test_a_value_that_is_no_formula_is_saved_as_it_is(text):
 def test_a_formula_is_saved_as_text_in_a_cell_and_in_a_heading(text):
     saved = Table("", [text], [[text]]).as_csv()
     assert list(csv.reader(saved.splitlines(keepends=True))) == [[f"'{text}"]] * 2
+
+
+@pytest.mark.parametrize(
+    ("cells", "saved"),
+    [
+        (["+62 s", "-4.3 h", "1 h 17 min", "-"], ["x (s)", "62", "-15480", "4620", ""]),
+        (["3 min 8 s", "1,204 h", "0.1 min"], ["x (s)", "188", "4334400", "6"]),
+        (["+12%", "-0.5%"], ["x (%)", "12", "-0.5"]),
+        (["1,204", "007", "13 of 15", 2.5], ["x", "1204", "007", "13 of 15", "2.5"]),
+        (["2 min", "+1.5 points", "5% (=a)"], ["x|x, unit", "120|s", "1.5|points", "5|% (=a)"]),
+    ],
+)
+def test_a_column_is_saved_as_numbers_in_one_unit(cells, saved):
+    table = Table("", ["2 h", "x"], [["2 h", cell] for cell in cells])
+    lines = list(csv.reader(table.with_numbers().as_csv().splitlines()))
+    assert ["|".join(line) for line in lines] == [f"2 h|{each}" for each in saved]
+
+
+@pytest.mark.xdist_group("browser")
+def test_a_table_is_saved_in_the_order_that_it_is_sorted_in(visit, tmp_path):
+    """It is long enough for LaTeX to repeat its headings, and has awkward names and a blank."""
+    names = ['a,"b\nc', "</text>$&é", *(f"t{n}" for n in range(38))]
+    waits = [(n * 7 % 40 - 20) * 360 for n in range(40)]
+    rows = [[name, f"{wait / 3600:+.1f} h", ""] for name, wait in zip(names, waits, strict=True)]
+    keys = [[name, wait, None] for name, wait in zip(names, waits, strict=True)]
+    sections = [Section("", tables=[Table("Teams", ["Team", "Wait", "x"], rows, sort_keys=keys)])]
+    path = tmp_path / "page.html"
+    path.write_text(render("leaderboard.html", headlines=[], rule="", sections=sections))
+    table = block(visit(path), "Teams")
+    for heading in ("Team", "Wait", "Wait"):
+        table.get_by_role("button", name=heading).click()
+    rows = [rows[waits.index(wait)] for wait in sorted(waits)]
+    assert list(rows_of(table)) == [row[0] for row in rows]
+    assert [float(row["Wait (s)"]) for row in records(table)] == sorted(waits)
+    expected = Table("Teams", ["Team", "Wait", "x"], rows)
+    saved = [expected.with_numbers().as_csv(), expected.as_latex(), expected.as_svg()]
+    assert [linked(table, kind) for kind in ("CSV", "LaTeX", "SVG")] == saved
+
+
+@pytest.mark.xdist_group("browser")
+def test_the_leaderboard_links_to_its_sections_and_names_each_file_apart(visit, tmp_path):
+    build_site(ROOT / "leaderboard/results", tmp_path)
+    page = visit(tmp_path / "index.html", 390)
+    for title in page.locator("h2").all_text_contents():
+        page.get_by_role("link", name=title, exact=True).click()
+        expect(page.get_by_role("heading", name=title, exact=True)).to_be_in_viewport()
+    names = page.eval_on_selector_all("a[download]", "all => all.map(link => link.download)")
+    assert len(set(names)) == len(names) > 2 * 3
 
 
 def test_users_text_stays_text_in_latex_and_svg():

@@ -9,7 +9,7 @@ import gpuyard
 from gpuyard.eval.details import detail_of
 from gpuyard.reports.timeline import LEAST_BYTES, fit_timelines, pack_timeline
 from gpuyard.sim.run import Run
-from tests.building import funded, generated, scenario, unallocated
+from tests.building import HOUR, funded, generated, scenario, unallocated
 from tests.reports.reading import downloaded, words_in
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -70,10 +70,13 @@ def test_finding_a_job_gives_all_its_stays(timeline):
         page.get_by_role("button", name="Zoom in").click()
     find(page, "spare")
     stays = "day 0 00:00:00 on main/0, day 0 02:00:00 on main/0, day 0 06:00:00 on main/0."
-    expect(output).to_contain_text(f"It has 3 stays: {stays}")
+    expect(output.get_by_role("button", name="02:00:00")).to_be_hidden()
+    output.get_by_text("It has 3 stays").click()
+    expect(output).to_contain_text(stays)
     expect(output).to_contain_text("Showing day 0 00:00:00 to day 0 12:00:00.")
     output.get_by_role("button", name="02:00:00").click()
     expect(output).to_contain_text("It was evicted by job =1+1 of b.")
+    expect(output.get_by_role("button", name="06:00:00")).to_be_visible()
     find(page, "nobody")
     expect(output).to_contain_text("No job with the id nobody ran")
 
@@ -90,11 +93,62 @@ def test_a_tapped_stay_stays_described_on_a_narrow_screen(timeline, width):
     expect(output).to_be_in_viewport()
 
 
-def test_nothing_covers_the_chart_until_a_stay_is_selected(timeline):
-    page, output = timeline()
-    page.locator("canvas.axis").evaluate("axis => axis.scrollIntoView({ block: 'end' })")
+@pytest.mark.parametrize("how", ["tap", "keyboard"])
+def test_a_selected_stay_and_its_description_are_both_in_view(timeline, how):
+    """Only the chart's first row is on the screen, where a description could take the tap."""
+    page, output = timeline(390)
+    chart = page.locator("canvas.hosts")
+    chart.evaluate("chart => chart.focus({ preventScroll: true })")
+    chart.evaluate("chart => scrollBy(0, chart.getBoundingClientRect().top - innerHeight + 16)")
+    if how == "tap":
+        page.touchscreen.tap(chart.bounding_box()["x"] + 90, chart.bounding_box()["y"] + 8)
+    else:
+        page.keyboard.press("ArrowRight")
+    expect(output).to_contain_text("Job spare of a")
+    for part in (chart, output):
+        expect(part).to_be_in_viewport(ratio=0.99)
     lanes = page.locator(".lanes").bounding_box()
     assert output.bounding_box()["y"] >= lanes["y"] + lanes["height"] - 1
+
+
+def test_a_drag_moves_the_view_and_selects_nothing(timeline):
+    page, output = timeline()
+    page.get_by_role("button", name="Zoom in").click()
+    chart, at = page.locator("canvas.hosts"), lambda x: {"x": x, "y": 8}
+    chart.drag_to(chart, source_position=at(100), target_position=at(900))
+    chart.hover(position=at(10))  # off the boxes, which describe themselves under the pointer
+    expect(output).to_have_text("Showing day 0 00:00:00 to day 0 06:00:00.")
+
+
+def test_after_back_the_menu_and_the_chart_are_of_one_policy(visit, report):
+    page = visit(report)
+    menu = page.get_by_label("Policy")
+    expect(page.locator("output")).to_contain_text("Showing")
+    menu.select_option(index=1)
+    page.goto("about:blank")
+    page.go_back()
+    expect(page.locator("output")).to_contain_text("Showing")
+    saved = downloaded(page, page.locator(".timeline").get_by_role("button", name="CSV"))
+    assert (b"evicted" in saved) == (menu.input_value() == "fair-share")
+
+
+def test_it_goes_to_a_day_and_from_eviction_to_eviction(visit, tmp_path):
+    jobs = [unallocated(16, "120h"), *(funded(8, "1h", submit=h * HOUR) for h in (30, 80))]
+    gpuyard.evaluate(scenario(jobs, hosts=2), "fair-share", seeds="0", out=tmp_path)
+    page = visit(tmp_path / "report.html")
+    output = page.locator("output")
+    expect(output).to_contain_text("Showing day 3")
+    page.get_by_label("Go to day").fill("2")
+    page.keyboard.press("Enter")
+    expect(output).to_have_text("Showing day 2 00:00:00 to day 3 00:00:00.")
+    for button, *texts in [
+        ("Next", "Showing day 2 20:00:00 to day 3 20:00:00.", "evicted by job 2"),
+        ("Next", "There is no later eviction."),
+        ("Previous", "Showing day 0 18:00:00 to day 1 18:00:00.", "evicted by job 1"),
+    ]:
+        page.get_by_role("button", name=f"{button} eviction").click()
+        for text in texts:
+            expect(output).to_contain_text(text)
 
 
 def test_the_keyboard_alone_selects_stays_and_follows_an_eviction(timeline):

@@ -18,6 +18,22 @@ async function downloadPng(name, url) {
   download(name, await canvas.convertToBlob());
 }
 
+/** Puts the rows of a table's saved forms in a new `order`, as tables.py wrote them. */
+function sortSaved(table, order) {
+  // What matches a row, or a cell's words, and how many matches make a row. Headings come first.
+  const forms = {
+    csv: [/(?:"[^"]*"|[^"\r])*\r\n/g, 1],
+    tex: [/(?<!toprule\n)^.* \\\\$/gm, 1],
+    svg: [/(?: \/>|>[^<]*<\/text>)(?=<text |<\/svg>)/g, table.rows[0].cells.length],
+  };
+  for (const link of table.closest("section").querySelectorAll("a[download]")) {
+    const [type, packed] = link.href.split(","), [pattern, size] = forms[link.download.slice(-3)];
+    const old = atob(packed).match(pattern), first = old.length - size * order.length;
+    const sorted = [...old.slice(0, first), ...order.flatMap((row) => old.slice(first + size * row, first + size * (row + 1)))];
+    link.href = `${type},${btoa(atob(packed).replace(pattern, () => sorted.shift()))}`;
+  }
+}
+
 /** The largest first, or for names from A to Z. A second click reverses that. Blanks stay last. */
 function sortBy(heading) {
   const body = heading.closest("table").tBodies[0];
@@ -27,6 +43,7 @@ function sortBy(heading) {
   const order = (a, b) => (isText ? a.localeCompare(b, "en", { numeric: true }) : a - b);
   rows.sort(([a], [b]) =>
     a === null || b === null ? (a === null) - (b === null) : ascending ? order(a, b) : order(b, a));
+  sortSaved(heading.closest("table"), rows.map(([, row]) => row.sectionRowIndex));
   body.append(...rows.map(([, row]) => row));
   for (const other of heading.parentElement.cells) other.ariaSort = null;
   heading.ariaSort = ascending ? "ascending" : "descending";

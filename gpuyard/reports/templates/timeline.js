@@ -9,7 +9,7 @@ class Timeline {
   constructor(root) {
     this.root = root;
     this.policy = root.querySelector("select");
-    this.search = root.querySelector("input");
+    [this.day, this.search] = root.querySelectorAll("input");
     for (const name of ["axis", "hosts", "lanes", "view", "selection"]) this[name] = root.querySelector(`.${name}`);
     this.policy.onchange = () => this.load();
     this.load().then(() => {
@@ -47,30 +47,32 @@ class Timeline {
       earlier: () => this.show(this.from - this.span / 2, this.span),
       later: () => this.show(this.from + this.span / 2, this.span),
       all: () => this.show(0, Infinity),
+      previous: () => this.toEviction(-1),
+      next: () => this.toEviction(1),
       svg: () => download(`${name()}.svg`, svg()),
       png: () => downloadPng(`${name()}.png`, URL.createObjectURL(svg())),
       csv: () => download(`${name()}.csv`, new Blob([asCsv(this.inView(this.data.items), this.data)], { type: "text/csv" })),
     };
     this.root.onclick = (event) => actions[event.target.dataset.do]?.();
+    this.day.onchange = () => this.day.value && this.show(this.day.valueAsNumber * DAY, DAY);
     this.search.onsearch = this.search.onchange = () => this.find(this.search.value.trim());
   }
 
   listenToPointer() {
-    let grab = null;
+    let grab = null, dragged = false;
     const fraction = (event) => (event.offsetX - GUTTER) / this.plotWidth();
     this.hosts.onpointerdown = (event) => {
-      grab = { x: event.offsetX, time: this.from + fraction(event) * this.span, dragged: false };
+      grab = { x: event.offsetX, time: this.from + fraction(event) * this.span };
+      dragged = false;
     };
     this.hosts.onpointermove = (event) => {
-      if (grab && (grab.dragged ||= Math.abs(event.offsetX - grab.x) > REACH)) {
+      if (grab && (dragged ||= Math.abs(event.offsetX - grab.x) > REACH)) {
         this.show(grab.time - fraction(event) * this.span, this.span);
       } else if (!this.selected) this.tell(this.itemAt(event));
     };
-    this.hosts.onpointerup = (event) => {
-      if (grab && !grab.dragged) this.select(this.itemAt(event));
-      grab = null;
-    };
-    this.hosts.onpointerleave = () => (grab = null);
+    // A tap's click comes after the finger is up, and would land on whatever a selection put there.
+    this.hosts.onclick = (event) => dragged || this.select(this.itemAt(event));
+    this.hosts.onpointerup = this.hosts.onpointerleave = () => (grab = null);
     this.hosts.onwheel = (event) => {
       if (!event.ctrlKey) return; // a pinch on a touchpad; the plain wheel scrolls
       event.preventDefault();
@@ -126,6 +128,7 @@ class Timeline {
     this.selected = item;
     this.tell(item);
     this.draw();
+    if (item) this.lanes.parentElement.scrollIntoView({ block: "nearest" });
   }
 
   tell(item) {
@@ -138,16 +141,33 @@ class Timeline {
       };
       return Object.assign(element("button", text), { onclick });
     };
-    this.selection.replaceChildren(...(item ? describe(item, this.data, link) : []));
+    const unfolded = this.selection.querySelector("details")?.open;
+    this.selection.replaceChildren(...(item ? describe(item, this.data, link, unfolded) : []));
   }
 
   goTo(item) {
     if (!this.inView([item]).length) this.show(item.start - this.span / 3, this.span);
-    const top = this.tops[item.host], { scrollTop, clientHeight } = this.lanes;
-    if (top < scrollTop || AXIS + this.tops[item.host + 1] > scrollTop + clientHeight) {
-      this.lanes.scrollTop = top - clientHeight / 3;
-    }
+    const { scrollTop, clientHeight } = this.lanes;
+    this.boxes([item], (x, y) => {
+      if (y < scrollTop || AXIS + y + 16 > scrollTop + clientHeight) this.lanes.scrollTop = y - clientHeight / 3;
+    });
     this.select(item);
+  }
+
+  /** Selects the next stay that was evicted, or the one before, from the selection or else the view. */
+  toEviction(direction) {
+    const all = staysWhere(this.data, (stay) => stay.ending === "evicted").sort((a, b) => a.end - b.end);
+    const from = this.selected && this.inView([this.selected])[0];
+    const at = all.findIndex((stay) => stay.job === from?.job && stay.end === from.end);
+    const passed = all.filter((stay) => stay.end < (from?.start ?? this.from)).length;
+    const next = all[at < 0 ? passed - (direction < 0) : at + direction];
+    if (!next) {
+      this.view.textContent = `There is no ${direction < 0 ? "earlier" : "later"} eviction.`;
+      return this.view.scrollIntoView({ block: "nearest" });
+    }
+    const isShown = this.from < next.end && next.end < this.from + this.span;
+    this.show(isShown ? this.from : next.end - this.span / 2, this.span);
+    this.goTo(next);
   }
 
   /** Selects a job's first stay, in a view that holds all of them. */

@@ -82,8 +82,9 @@ function element(tag, ...children) {
   return node;
 }
 
-/** Paragraphs about an item. `link(text, stay)` makes a control that goes to another stay. */
-function describe(item, data, link) {
+/** Paragraphs about an item. `link(text, stay)` makes a control that goes to another stay.
+ *  The list of its stays is folded unless `open`. */
+function describe(item, data, link, open) {
   const when = `${moment(item.start)} to ${moment(item.end)} (${duration(item.end - item.start)})`;
   const host = data.hosts[item.host];
   if (item.kind === "down") return [element("p", `${host} was down, ${when}.`)];
@@ -109,7 +110,7 @@ function describe(item, data, link) {
   if (own.length > 1) {
     const links = own.map((stay) => link(`${moment(stay.start)} on ${data.hosts[stay.host]}`, stay));
     links[own.findIndex((stay) => stay.start === item.start)].ariaCurrent = "true";
-    told.push(element("p", `It has ${own.length} stays: `, ...listed(links)));
+    told.push(Object.assign(element("details", element("summary", `It has ${own.length} stays`), ...listed(links)), { open }));
   }
   return told;
 }
