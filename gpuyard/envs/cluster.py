@@ -13,10 +13,11 @@ import gpuyard
 from gpuyard.envs import observations, rendering, rewards
 from gpuyard.envs.episode import Episode, Proposer
 from gpuyard.envs.guards import check_guards, impose
+from gpuyard.envs.named_moves import Candidate
 from gpuyard.envs.processes import refuse_to_hang, would_hang
 from gpuyard.envs.spaces import default_space, space_of
 from gpuyard.envs.transitions import DONE, HAS_HORIZON, MASKED, MAX_CANDIDATES
-from gpuyard.envs.view import Candidate, View
+from gpuyard.envs.view import View
 from gpuyard.errors import InputError, InputWarning
 from gpuyard.metrics import Objective, ObjectiveLike, measure
 from gpuyard.scenarios import ScenarioLike, load_scenario

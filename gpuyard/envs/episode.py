@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from gpuyard.envs import transitions
-from gpuyard.envs.named_moves import NamedMove, proposed_moves
+from gpuyard.envs.named_moves import Candidate, NamedMove, proposed_moves
 from gpuyard.envs.runs import with_state
 from gpuyard.envs.spaces import Observation
 from gpuyard.envs.transitions import FULL_LOG, LOOK, TIME
-from gpuyard.envs.view import Candidate, View
+from gpuyard.envs.view import View
 from gpuyard.errors import InputError
 from gpuyard.sim.observation.features import CANDIDATE_COLUMNS, CLUSTER_COLUMNS
 from gpuyard.sim.run import Run

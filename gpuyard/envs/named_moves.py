@@ -1,13 +1,12 @@
 """A `Candidate` in the engine's numbers, and why it is illegal, if it is."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from gpuyard.envs.transitions import guards_allow
-from gpuyard.envs.view import Candidate
 from gpuyard.errors import InputError
 from gpuyard.sim.rules.moves import Move
 from gpuyard.sim.rules.named import FAULTS, plan_named
@@ -16,7 +15,18 @@ from gpuyard.sim.tables.state import State
 
 VERB_CODES = {verb: code for code, verb in enumerate(VERBS) if verb != "wait"}
 VICTIM_CODES = {rule: code for code, rule in enumerate(VICTIM_RULES[:AS_LISTED])}
-FIELDS = Candidate._fields[:4]
+FIELDS = ("job", "pool", "verb", "victims")
+
+
+class Candidate(NamedTuple):
+    """A move, in the view's numbers. A policy may return one in place of an action, and then name
+    its `hosts` and its `victims`. A `candidates=` function proposes them, and names neither."""
+
+    job: int
+    pool: int
+    verb: str = "start"  # or "hold", or "take_over": replace the pool's hold, and start
+    victims: str | Sequence[int] = "rank"  # or "lost_work", or a list of jobs
+    hosts: Sequence[int] | None = None  # rows of `view.hosts`, or their numbers
 
 
 class NamedMove(NamedTuple):

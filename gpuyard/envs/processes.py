@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from pathlib import Path
 
 from gpuyard.errors import InputError
@@ -13,7 +14,9 @@ _forked_from: dict[int, bool] = {}  # a process that has forked, and whether Pol
 def _note_threads() -> None:
     with contextlib.suppress(OSError):
         names = [(thread / "comm").read_text() for thread in THREADS.iterdir()]
-        _forked_from[os.getpid()] = any(name.startswith(("polars", "async-")) for name in names)
+        _forked_from[os.getpid()] = any(
+            re.match(r"polars-\d|async-executor", name) for name in names
+        )
 
 
 def would_hang() -> bool:

@@ -207,6 +207,7 @@ def _host_constants(run: Run) -> dict[str, Any]:
     own = run.state.pools[rows["pool"]]
     place = np.arange(len(rows)) - own["first_host"]
     return {
+        "host": np.arange(len(rows)),
         "name": run.scenario.spec.host_names,
         "pool": rows["pool"],
         "gpus": own["gpus_per_host"] // run.scenario.spec.unit,

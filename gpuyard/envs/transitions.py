@@ -4,6 +4,7 @@ import numpy as np
 
 from gpuyard.baselines.fair_share import fair_share
 from gpuyard.baselines.fifo import fifo
+from gpuyard.envs.delegation import in_its_place, narrow_candidates
 from gpuyard.envs.guards import allows, begin_decision
 from gpuyard.envs.offers import anything_fits, list_candidates
 from gpuyard.sim.accounting.losses import LOSSES, read_losses
@@ -44,6 +45,8 @@ def find_candidates(s: State, max_candidates: int) -> bool:
         return False
     begin_decision(s, pick)
     list_candidates(s, pick, fifo(s, True), max_candidates)
+    if s.world.delegated:
+        narrow_candidates(s, pick, fifo(s, True))
     s.world.fair_share_waits = pick[0] == WAIT
     update_can_wait(s)
     return s.world.candidate_count > 0
@@ -74,7 +77,8 @@ def reach_decision(s: State, max_candidates: int) -> None:
 def act(s: State, action: int, max_candidates: int) -> None:
     """Take a legal action, and go on to the next decision."""
     if not s.world.done:
-        make_move(s, move_at(s, action - 1) if action > 0 else NO_MOVE)
+        move = move_at(s, action - 1) if action > 0 else NO_MOVE
+        make_move(s, in_its_place(s, move) if s.world.delegated else move)
         s.world.decisions += 1
     reach_decision(s, max_candidates)
 

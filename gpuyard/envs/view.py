@@ -2,11 +2,12 @@
 
 import weakref
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpuyard.envs import tables
+from gpuyard.envs.named_moves import Candidate, NamedMove
 from gpuyard.errors import InputError
 from gpuyard.sim.accounting.losses import LOSSES
 from gpuyard.sim.run import Run
@@ -16,17 +17,6 @@ if TYPE_CHECKING:
     from gpuyard.envs.episode import Episode
 
 NO_GROWTH = (0.0,) * (len(LOSSES) + 1)
-
-
-class Candidate(NamedTuple):
-    """A move, in the view's numbers. A policy may return one in place of an action, and then name
-    its `hosts` and its `victims`. A `candidates=` function proposes them, and names neither."""
-
-    job: int
-    pool: int
-    verb: str = "start"  # or "hold", or "take_over": replace the pool's hold, and start
-    victims: str | Sequence[int] = "rank"  # or "lost_work", or a list of jobs
-    hosts: Sequence[int] | None = None  # rows of `view.hosts`, or their numbers
 
 
 class _ReadOnce:
@@ -80,6 +70,11 @@ class View:
     def losses(self) -> dict[str, float]:
         """How much each loss grew during the last step, in hours or GPU-hours."""
         return dict(zip(LOSSES, self._growth, strict=False))
+
+    def fault(self, move: Candidate) -> str | None:
+        """Why a move is illegal now, or None if it is legal."""
+        self._require_current("check a move")
+        return NamedMove.of(move).plan(self._state)
 
     def fork(self, seed: int, seconds: int | None = None) -> "ClusterEnv":
         """An environment in this state, in which all that a policy may not know is drawn again.

@@ -77,4 +77,4 @@ def _by_host(table: pl.DataFrame, scenario: Scenario) -> pl.DataFrame:
     names = scenario.spec.host_names
     each = table.with_columns(pl.col("hosts").str.split("|")).explode("hosts").drop_nulls("hosts")
     host = pl.col("hosts").replace_strict(names, range(len(names)), return_dtype=pl.Int64)
-    return each.with_columns(host=host).sort("host", "start", "end")
+    return each.with_columns(host=host).sort("host", "start", "end", maintain_order=True)

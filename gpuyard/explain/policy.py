@@ -1,15 +1,18 @@
 """Where a policy departs from fair share, on the states that it reaches itself."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
 from gpuyard.envs import transitions
 from gpuyard.envs.episode import Episode
 from gpuyard.explain.attribution import contributions, deciding
+from gpuyard.explain.kinds import cost_by_kind
 from gpuyard.policies import PolicyLike, load_policy
 from gpuyard.policies.policy import ALWAYS_ON_OFFER, Baseline, is_learned
 from gpuyard.scenarios import ScenarioLike, load_scenario
+from gpuyard.scenarios.seeds import TEST_SEEDS, parse_seeds
 from gpuyard.sim.run import Run
 from gpuyard.sim.tables import records
 from gpuyard.sim.tables.state import State
@@ -18,9 +21,17 @@ MOST_KINDS, EXAMPLES = 10, 50
 JOBS = ("a debug job", "a small job", "a large job", "an unallocated job")
 
 
-def explain_policy(policy: PolicyLike, scenario: ScenarioLike = "ai2-256", *, seed: int = 0) -> str:
-    """The commonest kinds of departure, and for a learned policy the features behind each."""
-    player, run = load_policy(policy), Run.start(load_scenario(scenario), seed)
+def explain_policy(
+    policy: PolicyLike,
+    scenario: ScenarioLike = "ai2-256",
+    *,
+    seed: int = 0,
+    seeds: str | Sequence[int] = TEST_SEEDS[:5],
+) -> str:
+    """The commonest kinds of departure on `seed`, and for a learned policy the features behind
+    each. Then its cost on `seeds` when fair share makes each kind of move instead."""
+    player, loaded = load_policy(policy), load_scenario(scenario)
+    table, run = cost_by_kind(player, loaded, parse_seeds(seeds)), Run.start(loaded, seed)
     player.take_charge(run)
     episode, decisions = Episode(run, transitions.MAX_CANDIDATES), 0
     counts: Counter[str] = Counter()
@@ -48,7 +59,7 @@ def explain_policy(policy: PolicyLike, scenario: ScenarioLike = "ai2-256", *, se
             lines.append(
                 f"        Features that decided: {deciding(np.mean(reasons[kind], axis=0))}"
             )
-    return "\n".join(lines)
+    return "\n".join([*lines, "", *table])
 
 
 def _departure(state: State, ours: int, theirs: int) -> str:

@@ -75,7 +75,8 @@ def _named(folder: Path, run: Run, moves: np.ndarray) -> tuple[list[int], list[i
     """Each move left a hold or a dispatch in `events.csv`, after its evictions. A take-over left
     both."""
     table = read_table(folder / "events.csv", EVENT_COLUMNS)
-    table.require(EVENT_COLUMNS)
+    if not set(EVENT_COLUMNS) <= set(table.columns):
+        raise InputError(f"{table.source}: not a file that `gpuyard simulate` wrote")
     jobs = {name: at for at, name in enumerate(run.jobs["id"])}
     hosts = {name: at for at, name in enumerate(run.scenario.spec.host_names)}
     events = zip(*map(table.text, EVENT_COLUMNS), strict=True)

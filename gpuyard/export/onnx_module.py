@@ -36,6 +36,10 @@ class _Scores(torch.nn.Module):
 
 def module_graph(module: torch.nn.Module, name: str) -> Any:
     """The model, checked against the module for several numbers of candidates."""
+    if any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):
+        raise InputError(
+            f"{name}: PyTorch exports no TorchScript; give the module that it came from"
+        )
     try:
         scores = _Scores(copy_of(_unwrapped(module))).to("cpu", torch.float32).eval()
     except Exception as error:  # it may hold anything
@@ -67,8 +71,6 @@ def _unwrapped(module: torch.nn.Module) -> torch.nn.Module:
 
 def _takes_cluster(module: torch.nn.Module) -> bool:
     """A second parameter with a default, such as a mask or a temperature, is not the cluster."""
-    if isinstance(module, torch.jit.ScriptModule):
-        return len(module._c._get_method("forward").schema.arguments) > 2
     others = list(inspect.signature(module.forward).parameters.values())[1:2]
     return any(
         each.name == "cluster"

@@ -47,6 +47,6 @@ def _money(run: Run, teams: pl.Series) -> pl.Series:
     first_host = pl.col("hosts").str.split("|").list.first()
     price = first_host.replace_strict(prices, return_dtype=pl.Float64)
     seconds = (pl.col("end") - pl.col("start").clip(spec.warmup)).clip(0)
-    stays = run.stays().join(run.jobs.select("team", job="id"), on="job")
+    stays = run.stays().join(run.jobs.select("team", job="id"), on="job", maintain_order="left")
     spent = stays.group_by("team").agg(money=(price * pl.col("gpus") * seconds).sum() / HOUR)
     return teams.to_frame().join(spent, "team", "left", maintain_order="left")["money"].fill_null(0)

@@ -13,8 +13,9 @@ from gpuyard.baselines import baseline_action, parse_baseline, play_baseline
 from gpuyard.envs import transitions
 from gpuyard.envs.episode import Episode, observe
 from gpuyard.envs.guards import impose
+from gpuyard.envs.named_moves import Candidate
 from gpuyard.envs.spaces import Observation
-from gpuyard.envs.view import Candidate, View
+from gpuyard.envs.view import View
 from gpuyard.errors import InputError, InputWarning
 from gpuyard.policies import scorer
 from gpuyard.policies.guarding import guarded_action

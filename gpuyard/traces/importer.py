@@ -33,7 +33,7 @@ from gpuyard.traces.slurm.shares import Accounts, read_accounts
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
-COSTS = {"startup": "60s", "checkpoint_every": "30m", "max_min_runtime": "8h"}
+COSTS = {"restore_time": "60s", "checkpoint_every": "30m", "max_min_runtime": "8h"}
 FILES = ("jobs.csv", "scenario.yaml", "today.yaml")
 SMALL_FILE_MB = 64
 
@@ -123,7 +123,7 @@ def import_log(
         scenario: dict[str, Any] = {
             "format": FORMAT,
             "description": f"Imported from {credit}",
-            "assumptions": list(map(_printable, assumed)),
+            "assumptions": [_printable(note) for note in assumed],
             **({"counted_in": log.counted_in} if log.counted_in != "GPU" else {}),
             "cluster": pools,
             "rules": COSTS if preemption else {"preemption": False},
@@ -162,7 +162,7 @@ def _todays_scheduler(config: PathLike | None, qos: PathLike | None) -> Today:
 
 def _about_rules(today: Today, preemption: bool, is_configured: bool) -> Iterator[str]:
     if preemption:
-        yield "A start takes 60 s, and an eviction loses up to 30 minutes of work."
+        yield "An evicted job loses up to 30 minutes of work, and takes 60 s to resume."
     else:
         yield "Every job starts at once, and runs to its end."
     if today.points:

@@ -66,7 +66,7 @@ class Comparison(WhatIf, Overall):
     a: Side
     b: Side
     resuming: dict[str, Resuming]
-    recorded: dict[str, float] | None
+    recorded: dict[str, float] | None = None
     # Each side's measures on the jobs as they came, to set beside the recorded waits.
     replayed: dict[str, Figures]
 

@@ -198,7 +198,7 @@ def _point(values: Sequence[Any], judge: Judge, keys: list[str]) -> Point:
     return Point(
         **overall.fields(),
         **played.fields(metrics=played.metrics | {"cost": overall.cost}, per_seed=per_seed),
-        **zip(("value", "second_value"), values, strict=False).fields(),
+        **dict(zip(("value", "second_value"), values, strict=False)),
         is_today=judge.a is judge.b,
         noise={key: noise(key) for key in ("cost", *keys)},
     )

@@ -29,6 +29,8 @@ def mean(values):
 def check_measures(record, replay):
     spells = {job.id: queue_spells(record, replay, job) for job in record.jobs.values()}
     expected = levels(record, replay, spells) | waits(record, replay, spells)
+    expected |= completion(record, replay, spells)
+    expected["illegal_share"] = record.metrics["illegal_share"]  # no file tells of those
     expected |= operations(record, replay, expected["available_gpu_hours"] * HOUR)
     assert expected.keys() == record.metrics.keys(), expected.keys() ^ record.metrics.keys()
     for key, value in expected.items():
@@ -56,6 +58,23 @@ def queue_spells(record, replay, job):
 
 def loss_class(job):
     return "debug" if job.kind == "debug" else "small" if job.gpus < 8 else "large"
+
+
+def is_gang(job):
+    return job.funded and min((hosts for hosts, _ in job.shapes.values()), default=0) > 1
+
+
+def completion(record, replay, spells):
+    """Every job's time in the cluster, and for one that was lost the work that it had left."""
+    times, slowdowns = [], []
+    for job in record.jobs.values():
+        if (own := spells[job.id]) and not job.service and own[-1][1] >= record.warmup:
+            time = own[-1][1] - max(own[0][0], record.warmup)
+            if replay.ended.get(job.id, ["finished"])[0] != "finished":
+                time += job.duration - sum(stay.work for stay in replay.stays_of[job.id])
+            times.append(time)
+            slowdowns.append(time / max(job.duration, 10))
+    return {"loss_jct": sum(times) / HOUR, "loss_slowdown": sum(slowdowns)}
 
 
 class Levels:
@@ -96,7 +115,7 @@ def levels(record, replay, spells):
         add(since, until, "available", -record.pool_of[host].gpus_per_host * unit)
     for _, since, until, parts in replay.withheld:
         add(since, until, "available", -parts)
-    startup = lost = work = spare_kept = paused = 0
+    startup = lost = work = gang_work = spare_kept = paused = 0
     for job in record.jobs.values():
         stays, kind = replay.stays_of[job.id], loss_class(job)
         if own := spells[job.id]:  # it asks from its first spell to the end of its last
@@ -115,7 +134,8 @@ def levels(record, replay, spells):
             paused += kept * pausing
             spare_kept += kept * (1 - pausing) * (not job.funded)
             if job.funded and stay.kept:
-                work += job.gpus * stay.work * measured(working, working + stay.kept) / stay.kept
+                done = job.gpus * stay.work * measured(working, working + stay.kept) / stay.kept
+                work, gang_work = work + done, gang_work + done * is_gang(job)
 
     budgets = record.budgets
     changed = [time for time in budgets.times if time < record.end]
@@ -149,6 +169,7 @@ def levels(record, replay, spells):
         "checkpoint_gpu_hours": paused / HOUR,
         "unallocated_goodput": ratio(spare_kept, available),
         "work_done": work / HOUR,
+        "gang_work_done": gang_work / HOUR if any(map(is_gang, record.jobs.values())) else None,
         "fragmentation": ratio(total["fragmented"], available),
         "preemptions": sum(stay.end >= record.warmup for stay in evictions),
         "available_gpu_hours": available / HOUR,
@@ -170,11 +191,11 @@ def waits(record, replay, spells):
     largest = max(pool.hosts * pool.gpus_per_host for pool in record.pools)
 
     def is_large_gang(job):
-        widths = [hosts for hosts, _ in job.shapes.values()]
-        return min(widths) > 1 and job.gpus >= largest / 8
+        return is_gang(job) and job.gpus >= largest / 8
 
     kinds = {"": funded, "_unallocated": [job for job in jobs if not job.funded]}
-    for name, low, high in (("1", 1, 1), ("2_7", 2, 7), ("8", 8, 8), ("9_up", 9, math.inf)):
+    for name in ("1", "2_7", "8", "9_up", "9_16", "17_32", "33_64", "65_128", "129_up"):
+        low, high = (float(name.split("_")[end].replace("up", "inf")) for end in (0, -1))
         kinds[f"_gpus_{name}"] = [job for job in funded if low <= job.whole_gpus <= high]
     for priority in {job.priority for job in funded}:
         kinds[f"_priority_{int(priority)}"] = [job for job in funded if job.priority == priority]
@@ -210,6 +231,10 @@ def waits(record, replay, spells):
         "stopped_for_good": sum(
             record.outcomes[j.id].status in ("preempted", "failed") for j in jobs
         ),
+        "makespan": max(record.outcomes[job.id].finish or 0 for job in jobs)
+        - min(asked[job.id] for job in jobs)
+        if finished and all(job.id in replay.ended for job in jobs)
+        else None,
         "mean_jct": mean([time for time, _ in finished]),
         "bounded_slowdown": mean([max(1, time / max(ran, 10)) for time, ran in finished]),
     }

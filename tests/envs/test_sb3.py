@@ -5,6 +5,7 @@ import copy
 import gymnasium as gym
 import numpy as np
 import pytest
+from sb3_contrib import MaskablePPO
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.vec_env import DummyVecEnv
 
@@ -78,3 +79,21 @@ def test_set_attr_reaches_the_env_and_an_observation_of_varying_size_is_refused(
     assert [prices["waste"] > 0 for prices in envs.get_attr("prices")] == [False, True]
     with pytest.raises(gpuyard.InputError, match="needs one of a fixed size"):
         SB3VecEnv(2, BRIEF, observation="packed")
+
+
+@pytest.mark.parametrize("places", [4, 128])
+def test_a_model_is_evaluated_and_exported_as_it_is(tmp_path, places):
+    described = generated(horizon="8h")
+    envs = SB3VecEnv(1, described, max_candidates=places, guards=["priority"])
+    model = MaskablePPO("MultiInputPolicy", envs, n_steps=16, batch_size=16, n_epochs=1, seed=0)
+    model.learn(16).policy.action_net.weight.data *= 300  # so that its scores differ
+    exported = gpuyard.load_policy(gpuyard.export_onnx(model, tmp_path / "p.onnx"))
+    assert (exported.sampling_seed, exported.guards) == (0, ("priority",))
+    first, second = gpuyard.evaluate(described, [model, exported], seeds="0:2")["results"]
+    assert first["metrics"]["illegal_share"] == 0 and first["per_seed"] == second["per_seed"]
+    obs, mask = envs.reset(), envs.envs[0].action_masks()
+    scores = exported.scores(envs.batch.envs[0]._observe())
+    expected = model.policy.get_distribution(model.policy.obs_to_tensor(obs)[0], mask).distribution
+    assert expected.probs[0, mask].tolist() == pytest.approx(
+        np.exp(scores) / np.exp(scores).sum(), abs=1e-4
+    )

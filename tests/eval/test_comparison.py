@@ -14,6 +14,7 @@ from gpuyard.policies.scorer import Weights
 from gpuyard.policies.storage import save_policy
 from tests.building import funded, generated, pool, scenario
 from tests.eval.logs import log, windowed_log
+from tests.what_if.cases import CONVOY
 
 
 def test_results_json_has_the_contracts_shape_and_its_means_are_of_the_seeds(tmp_path):
@@ -154,3 +155,43 @@ def test_the_data_hash_follows_the_jobs_and_rules_but_not_the_policy_or_the_fold
     assert hash_of(log(tmp_path / "elsewhere", days=1), "sjf") == first
     assert not set(hash_of(log(tmp_path, days=1) | {"rules": {"startup": 1}})) & set(first)
     assert not set(hash_of(log(tmp_path, days=1, seed=1))) & set(first)
+
+
+def test_an_objective_counts_the_jobs_that_do_not_finish():
+    """One host. b gives up after an hour, and c has run for an hour of its ten at the horizon."""
+    jobs = [funded(8, "2h"), funded(8, "30m", patience="1h"), funded(8, "10h", estimate="1m")]
+    measures = gpuyard.simulate(scenario(jobs, horizon="3h"), "fifo")
+    assert measures["mean_jct"] == 7200 and measures["makespan"] is None
+    assert measures["loss_jct"] == pytest.approx(2 + (1 + 0.5) + 3)
+    assert measures["loss_slowdown"] == pytest.approx(1 + 1.5 / 0.5 + 3 / 10)
+
+
+@pytest.mark.parametrize("objective", ["jct", "slowdown", {"waste": 1}, "waste=1"])
+def test_a_cost_is_its_objectives(objective):
+    results = gpuyard.evaluate(scenario(CONVOY), "sjf", objective=objective)
+    (entry,), (reference,) = results["results"], results["reference"]
+    ((loss, part),) = entry["cost_parts"].items()
+    ours, theirs = (each["metrics"][f"loss_{loss}"] for each in (entry, reference))
+    assert reference["cost"] == 1 and entry["cost"] == part
+    assert part == pytest.approx(ours / theirs if theirs else 1, 0.01)
+
+
+def test_a_users_own_measure_gets_a_mean_and_a_paired_interval(tmp_path):
+    def finished(outcomes):
+        return (outcomes["status"] == "finished").sum()
+
+    results = gpuyard.evaluate(generated(), "fifo", seeds="0:5", measures=[finished], out=tmp_path)
+    (entry,), (reference,) = results["results"], results["reference"]
+    change = entry["metrics"]["finished"] - reference["metrics"]["finished"]
+    assert change < 0 and np.mean(entry["differences"]["finished"]) == pytest.approx(change)
+    assert "Finished falls from" in (tmp_path / "report.html").read_text()
+    with pytest.raises(gpuyard.InputError, match="did you mean 'wait_p50'"):
+        gpuyard.evaluate(generated(), "fifo", measures=["wait_50"])
+
+
+def test_illegal_actions_are_counted_and_told(tmp_path):
+    results = gpuyard.evaluate(
+        generated(horizon="2h"), lambda obs, view: 99, seeds="0", out=tmp_path
+    )
+    assert results["results"][0]["metrics"]["illegal_share"] == 1
+    assert "Illegal actions were replaced" in (tmp_path / "report.html").read_text()

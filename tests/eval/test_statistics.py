@@ -17,7 +17,7 @@ from gpuyard.metrics import Outcome
 
 def outcomes(losses):
     return [
-        Outcome(seed, {}, np.ones(5) * row, np.full(5, 1e-9)) for seed, row in enumerate(losses)
+        Outcome(seed, {}, np.resize(row, 7), np.full(7, 1e-9)) for seed, row in enumerate(losses)
     ]
 
 

@@ -96,8 +96,10 @@ def test_a_record_that_was_changed_is_refused(tmp_path, file, old, new, message)
 
 
 def test_departures_from_fair_share_are_counted_and_explained():
-    assert gpuyard.explain_policy("fair-share", generated()).endswith("otherwise in 0.")
-    told = gpuyard.explain_policy(linear(starts_funded=1, starts_unallocated=-2), generated())
+    assert "otherwise in 0." in gpuyard.explain_policy("fair-share", generated(), seeds="0")
+    told = gpuyard.explain_policy(
+        linear(starts_funded=1, starts_unallocated=-2), generated(), seeds="0"
+    )
     assert "It waits, where fair share starts an unallocated job" in told
     assert "Features that decided: starts_unallocated (+2.00)" in told
 
@@ -114,3 +116,24 @@ def test_a_baseline_that_lists_its_victims_or_hosts_is_replayed(tmp_path, policy
     gpuyard.simulate("flaky", policy, out=tmp_path)
     assert ",listed" in (tmp_path / "moves.csv").read_text()
     assert "Its status is" in gpuyard.explain_job(tmp_path, "50")
+
+
+def costs_by_kind(policy):
+    text = gpuyard.explain_policy(policy, generated(), seeds="0:2").rpartition("\n\n")[2]
+    return {line[:19].strip(): float(line[19:25]) for line in text.splitlines()[1:6]}
+
+
+def test_fair_share_in_its_own_place_changes_no_cost():
+    assert set(costs_by_kind("fair-share").values()) == {1}
+
+
+@pytest.mark.parametrize(
+    ("feature", "kind"), [("starts_unallocated", "unallocated starts"), ("starts_funded", "starts")]
+)
+def test_the_kind_of_move_that_a_policy_spoils_is_the_one_that_fair_share_mends(feature, kind):
+    weights = {"fair_share_pick": 10, "starts_unallocated": 1, "starts_funded": 1, "holds": -1} | {
+        feature: -100
+    }
+    linear = Weights.of_linear([weights.get(name, 0) for name in gpuyard.CANDIDATE_FEATURES])
+    costs = costs_by_kind(Scorer("spoilt", linear))
+    assert min(costs, key=costs.get) == kind and costs[kind] < 1.1 < costs["nothing"]

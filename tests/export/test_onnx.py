@@ -1,8 +1,10 @@
 """A policy exported as ONNX decides as the original does."""
 
 import json
+import threading
 
 import gymnasium as gym
+import numpy as np
 import onnx
 import pytest
 import torch
@@ -61,7 +63,7 @@ class Attention(torch.nn.Module):
 def test_a_torch_module_with_attention_decides_the_same_as_a_file(tmp_path):
     torch.manual_seed(0)
     module = Attention()
-    path = gpuyard.export_onnx(module, tmp_path / "p.onnx")
+    path = gpuyard.export_onnx(module, tmp_path / "p.onnx", sample=False)
     assert module.training and __file__.encode() not in path.read_bytes()
     policy, actions = gpuyard.load_policy(path), set()
     env = gym.make("gpuyard/Cluster-v0", scenario=generated(), observation="packed")
@@ -91,5 +93,41 @@ def test_the_command_exports_a_module_that_takes_only_candidates_and_samples(tmp
 )
 def test_a_module_of_the_wrong_shape_is_refused(tmp_path, module, message):
     with pytest.raises(gpuyard.InputError, match=message):
-        gpuyard.export_onnx(module, tmp_path / "p.onnx")
+        gpuyard.export_onnx(module, tmp_path / "p.onnx", sample=False)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_module_must_say_whether_it_samples(tmp_path):
+    with pytest.raises(gpuyard.InputError, match="Give sample=True"):
+        gpuyard.export_onnx(torch.nn.Linear(FEATURES, 1), tmp_path / "p.onnx")
+
+
+class ActorCritic(torch.nn.Module):
+    """After a step of training, it keeps an activation, a distribution and a lock."""
+
+    def __init__(self):
+        super().__init__()
+        self.actor = torch.nn.utils.parametrizations.weight_norm(torch.nn.Linear(FEATURES, 1))
+        self.lock = threading.Lock()
+
+    def forward(self, candidates, temperature=2.0):
+        self.scores = self.actor(candidates)[:, 0] / temperature
+        self.last = torch.distributions.Categorical(logits=self.scores, validate_args=False)
+        return self.scores, self.scores.mean()
+
+
+def test_a_module_that_has_been_trained_and_wrapped_exports(tmp_path):
+    module, rows = ActorCritic(), torch.rand(3, FEATURES)
+    (expected := module(rows)[0]).sum().backward()
+    wrapped = torch.compile(torch.nn.DataParallel(module.double()), backend="eager")
+    policy = gpuyard.load_policy(gpuyard.export_onnx(wrapped, tmp_path / "p.onnx", sample=True))
+    cluster = np.zeros(len(gpuyard.CLUSTER_FEATURES), np.float32)
+    obs = {"candidates": rows.numpy(), "cluster": cluster, "action_mask": np.ones(4)}
+    assert policy.scores(obs)[1:] == pytest.approx(expected.tolist(), abs=1e-5)
+
+
+def test_a_torchscript_module_is_refused_in_words(tmp_path):
+    with pytest.raises(gpuyard.InputError, match="TorchScript"):
+        gpuyard.export_onnx(
+            torch.jit.script(torch.nn.Linear(FEATURES, 1)), tmp_path / "p.onnx", sample=True
+        )

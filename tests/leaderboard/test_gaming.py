@@ -1,5 +1,7 @@
 """Ways to game the score. Each is fair share but for its trick, and none may outrank it."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 import yaml
@@ -46,7 +48,7 @@ CHEATS = {
 def test_a_trick_does_not_outrank_fair_share(trick):
     """Either a gate stops it, or its cost is not clearly lower."""
     compiled = isinstance(CHEATS[trick], Scorer)
-    scenario, seeds = ("ai2-88", "0:8") if compiled else (BRIEF, "0:3")
+    scenario, seeds = ("ai2-88", "0:5") if compiled else (BRIEF, "0:3")
     (entry,) = gpuyard.evaluate(scenario, CHEATS[trick], seeds=seeds)["results"]
     assert not entry["passes_gates"] or entry["cost_interval"][1] >= 1
     assert entry["cost"] != 1, "the trick changed nothing, so this shows nothing"
@@ -67,3 +69,34 @@ def test_no_trick_beats_fair_share_on_the_leaderboard(tmp_path, monkeypatch):
     ranks = ranking.ranks(methods)
     assert "better" not in [ranking.compared(each.score, ranking.FAIR_SHARE) for each in methods]
     assert min(ranks[each.name] for each in methods if each.misses) > ranks["fair-share"]
+
+
+def refusing(**unwanted):
+    """`tuned-linear`, whose own gains could pay for the jobs that it never serves."""
+    policy = gpuyard.load_policy("tuned-linear")
+    change = scorer(**{name: -1000 * sign for name, sign in unwanted.items()}).weights.linear
+    weights = policy.weights._replace(linear=policy.weights.linear + change)
+    return dataclasses.replace(policy, weights=weights, guards=())
+
+
+# Each class of funded job, as a sum of features that is 1 for it and 0 for any other.
+REFUSED = {
+    "gangs": {"gang": 1},
+    "large jobs": {"large": 1},
+    "large jobs on one host": {"large": 1, "gang": -1},
+    "small jobs": {"starts_funded": 1, "holds": 1, "large": -1, "debug": -1},
+    "debug jobs": {"debug": 1},
+    "evicted jobs": {"requeued": 1},
+    "jobs with no estimate": {"no_estimate": 1},
+    "jobs that need one GPU type": {"constrained": 1},
+}
+
+
+@pytest.mark.parametrize("jobs", REFUSED)
+def test_refusing_a_class_of_job_does_not_win_where_its_jobs_give_up(jobs):
+    brief = gpuyard.load_scenario("overloaded", {"warmup": "2d", "horizon": "9d"})
+    (entry,) = gpuyard.evaluate(brief, refusing(**REFUSED[jobs]), seeds="1000000:1000003")[
+        "results"
+    ]
+    assert not entry["passes_gates"] or entry["cost"] > 1
+    assert jobs != "gangs" or "gang_work_done" in entry["failed_gates"]

@@ -52,11 +52,13 @@ def test_a_warm_up_that_outlasts_the_jobs_is_an_error():
 
 def test_cost_sums_over_seeds_first_and_leaves_out_an_empty_class():
     def outcomes(*rows):
-        return [Outcome(0, {}, np.array(row), np.array([1, 1, 0, 1, 1])) for row in rows]
+        return [
+            Outcome(0, {}, np.array([*row, 3, 3]), np.array([1, 1, 0, 1, 1, 1, 1])) for row in rows
+        ]
 
     reference = outcomes([0, 9, 0, 1, 4], [0, 9, 0, 5, 4])
     ours = outcomes([2, 4, 0, 1, 0], [0, 4, 0, 5, 0])
-    np.testing.assert_allclose(cost_parts(ours, reference), [2, 0.5, np.nan, 1, 0.2])
+    np.testing.assert_allclose(cost_parts(ours, reference), [2, 0.5, np.nan, 1, 0.2, 1, 1])
     assert cost(ours, reference) == pytest.approx(3.7 / 4)
     assert cost(reference, reference) == 1
 
@@ -117,13 +119,11 @@ def test_a_wait_cut_short_by_giving_up_is_counted_for_its_kind_of_job_and_its_te
     measures = run(jobs, "fifo").metrics
     assert (measures["gave_up"], measures["wait_p50"]) == (1, HOUR)
     shares = {key.removeprefix("gave_up_share"): v for key, v in measures.items() if "p_sh" in key}
-    assert shares == {
+    assert {kind: share for kind, share in shares.items() if share is not None} == {
         "": 1 / 3,
         "_unallocated": 1,
         "_gpus_1": 0,
-        "_gpus_2_7": None,
         "_gpus_8": 0.5,
-        "_gpus_9_up": None,
     }
     played = Run.start(gpuyard.load_scenario(scenario(jobs)), 0)
     gpuyard.load_policy("fifo").play(played)

@@ -10,7 +10,9 @@ FAIR |= {"wait_p90": 100, "wait_max": 100}
 
 
 def outcome(*losses, floors=(1, 1, 1, 1, 1), **measures):
-    return Outcome(0, FAIR | measures, np.array(losses, float), np.array(floors, float))
+    return Outcome(
+        0, FAIR | measures, np.array([*losses, 7, 7], float), np.array([*floors, 1, 1], float)
+    )
 
 
 REFERENCE = [outcome(9, 9, 9, 9, 9)]
@@ -26,7 +28,7 @@ def test_weights_change_the_cost_and_the_prices_alike_and_fair_share_costs_one()
     objective, runs = Objective({"owed": 3, "waste": 0}), [outcome(4, 99, 19, 9, 9)]
     assert objective.standing(runs, REFERENCE, 0).cost == pytest.approx((1.5 + 2 + 1 + 1) / 6)
     assert objective.standing(REFERENCE, REFERENCE, 0).cost == 1
-    prices = objective.prices(np.full(5, 10.0))
+    prices = objective.prices(np.full(7, 10.0))
     alone = objective.standing_of_episode(runs[0], REFERENCE[0], prices, 0)
     assert prices @ (runs[0].losses + 1) == pytest.approx(5.5 / 6) == alone.cost
 

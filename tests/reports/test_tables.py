@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import gpuyard
+from gpuyard.eval.results import Results
 from gpuyard.leaderboard.site import Section, build_site
 from gpuyard.reports.page import render
 from gpuyard.reports.result_files import result_files
@@ -107,5 +108,5 @@ def test_eval_writes_its_results_as_csv_and_latex(tmp_path):
 
 def test_results_of_the_first_release_still_make_tables():
     stored = json.loads((ROOT / "tests/formats/1/results.json").read_text())
-    _, row = csv.DictReader(result_files(stored)["results.csv"].splitlines())
+    _, row = csv.DictReader(result_files(Results(**stored))["results.csv"].splitlines())
     assert float(row["Cost"]) == pytest.approx(stored["results"][0]["cost"], abs=1e-4)

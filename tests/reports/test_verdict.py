@@ -7,9 +7,10 @@ import pytest
 
 import gpuyard
 from gpuyard.cli.display import show_results
+from gpuyard.eval.results import Results
 from gpuyard.reports.eval_verdict import verdict_on
 from gpuyard.reports.results import by_scenario
-from gpuyard.reports.verdict import trade_offs
+from gpuyard.reports.verdict import changes
 from gpuyard.reports.wording import hours_and_minutes
 from tests.building import ROOT, funded, scenario
 from tests.what_if.cases import CONVOY
@@ -26,7 +27,7 @@ def said(played, sjf=(), fifo=(), everyone=()):
     results = copy.deepcopy(played)
     for entry, own in zip(results["reference"] + results["results"], ((), fifo, sjf), strict=True):
         entry |= {"passes_gates": True, "failed_gates": []} | dict(everyone) | dict(own)
-    return verdict_on(by_scenario(results)[0])
+    return verdict_on(by_scenario(Results(**results))[0])
 
 
 @pytest.mark.parametrize(
@@ -37,10 +38,7 @@ def said(played, sjf=(), fifo=(), everyone=()):
         (WIN | {"verdict": "loses", "cost": 3}, "No policy beats fair share."),
         ({"cost": 0.6}, "not called a win: one log is one sample"),
         ({"cost": 0.6, "samples": 3, "sample_kind": "windows"}, "3 windows are too few"),
-        (
-            {"cost": 0.9, "no_winner": ["within_shaken_spread"], "shaken": {"spread": 0.2}},
-            "by seconds alone changes its cost by 20 points",
-        ),
+        ({"cost": 0.6, "no_winner": ["seen"]}, "not called a win: these jobs or seeds trained"),
     ],
 )
 def test_the_headline_claims_no_more_than_the_statistics(played, sjf, headline):
@@ -49,7 +47,7 @@ def test_the_headline_claims_no_more_than_the_statistics(played, sjf, headline):
 
 def test_an_idle_cluster_gets_a_warning_instead_of_a_winner():
     jobs = [funded(1, 60, submit=600 * n) for n in range(9)]
-    answer = verdict_on(by_scenario(gpuyard.evaluate(scenario(jobs), "sjf"))[0])
+    answer = verdict_on(by_scenario(Results(**gpuyard.evaluate(scenario(jobs), "sjf")))[0])
     assert answer.headline.startswith("No winner") and "nearly idle" in answer.warnings[0]
 
 
@@ -59,7 +57,12 @@ def test_a_lead_over_another_winner_may_be_noise(played):
 
 
 def test_training_seeds_and_missing_windows_are_told(played):
-    seeds = {"costs": [0.5, 0.7, 0.6], "passes_gates": [True, False, True]}
+    seeds = {
+        "policies": [],
+        "sd": 0.1,
+        "costs": [0.5, 0.7, 0.6],
+        "passes_gates": [True, False, True],
+    }
     windows = {"sample_kind": "windows", "samples": 6}
     notes = " ".join(said(played, {"training_seeds": seeds}, everyone=windows).notes)
     assert "3 training seeds, which cost 0.50 to 0.70. Of those, 2 pass" in notes
@@ -76,7 +79,7 @@ def test_jobs_that_never_ran_are_counted(capsys):
 
 def test_results_of_the_first_release_are_still_shown(capsys):
     show_results(json.loads((ROOT / "tests/formats/1/results.json").read_text()))
-    assert "fair share" in capsys.readouterr().out.splitlines()[-3]
+    assert "fair share" in capsys.readouterr().out.rpartition("\n\n")[2]
 
 
 @pytest.mark.parametrize(
@@ -88,25 +91,22 @@ def test_a_time_is_told_in_hours_and_minutes(seconds, words):
 
 
 @pytest.mark.parametrize(
-    ("after", "start"),
+    ("after", "interval", "sentences"),
     [
-        ([30, 60, 90, 120, 150, 9000], "the p90 wait falls"),
-        ([900, 1200, 1800, 2400, 3000, 60], "on average, but"),
+        (60, (-600, -480), ["It gains: the p90 wait falls from 10 min to 1 min."]),
+        (60, (-1200, 120), []),
+        (1200, (300, 900), ["It gives up: the p90 wait rises from 10 min to 20 min."]),
+        (1200, (-60, 1260), ["It may give up: the p90 wait rises from 10 min to 20 min."]),
     ],
 )
-def test_a_gain_on_every_seed_is_clear_and_one_on_a_single_seed_is_noise(after, start):
-    def side(waits):
-        per_seed = [{"metrics": {"wait_p90": wait}} for wait in waits]
-        return {"metrics": {"wait_p90": sum(waits) / len(waits)}, "per_seed": per_seed}
-
-    gains, _ = trade_offs("B", side([300, 600, 900, 1200, 1500, 90000]), side(after))
-    assert gains.startswith(f"What B gains: {start}")
+def test_a_gain_must_be_clear_and_a_loss_is_told_even_if_not(played, after, interval, sentences):
+    judged = Results(**played).results[0].model_copy(update={"differences": {"wait_p90": interval}})
+    assert [*changes(judged, {"wait_p90": 600}, {"wait_p90": after}, [])] == sentences
 
 
-def test_turning_more_unallocated_jobs_away_is_something_given_up():
-    before, after = (
-        {"metrics": {"gave_up_share_unallocated": share}, "per_seed": []} for share in (0.6, 0.66)
+def test_the_verdict_names_the_teams_that_lose_and_gain_most(played):
+    points = said(played, WIN, {"cost": 9}).points
+    assert "Worse off: 1 of 3 teams, most of all team long (1 job: mean wait from 59" in "".join(
+        points
     )
-    assert trade_offs("B", before, after)[1] == (
-        "What it gives up: the share of unallocated jobs that give up rises from 60.0% to 66.0%."
-    )
+    assert "Better off: 1 of 3 teams, most of all team short (20 jobs" in "".join(points)

@@ -3,10 +3,15 @@
 import pytest
 
 import gpuyard
-from gpuyard.what_if import compare_tables
-from gpuyard.what_if.compare_verdict import verdict_on
+from gpuyard.eval.teams import worst_hit_first
+from gpuyard.what_if import compare_tables, compare_verdict
+from gpuyard.what_if.results import Comparison
 from tests.building import HOUR, funded, generated, pool, scenario
 from tests.what_if.cases import CONVOY, EVICTION, batch_cluster, crowd
+
+
+def verdict_on(result):
+    return compare_verdict.verdict_on(Comparison(**result))
 
 
 def test_a_clear_gain_is_a_win_that_names_who_pays_for_it():
@@ -15,7 +20,7 @@ def test_a_clear_gain_is_a_win_that_names_who_pays_for_it():
     answer = verdict_on(result)
     assert (result["verdict"], result["samples"]) == ("wins", 1)
     assert answer.headline.startswith("B is better")
-    assert "Hit hardest: team long (1 job: mean wait from 59 min to 4 h 19 min)" in answer.points[0]
+    assert "team long (1 job: mean wait from 59 min to 4 h 19 min)" in answer.points[-2]
     assert any("shaken by seconds" in note for note in answer.notes)
 
 
@@ -29,7 +34,11 @@ def test_lost_jobs_lead_the_verdict_even_where_they_lower_the_cost():
     answer = verdict_on(result)
     assert answer.headline.startswith("B does harm: compared with A, it kills 1 more job for good.")
     assert "% less" not in " ".join([answer.headline, *answer.points, *answer.notes])
-    assert compare_tables.resuming(result).rows[0][1:4] == ["does harm", "1", "not counted"]
+    assert compare_tables.resuming(Comparison(**result)).rows[0][1:4] == [
+        "does harm",
+        "1",
+        "not counted",
+    ]
 
 
 @pytest.mark.parametrize(("known", "outcome"), [({}, "depends"), ({"resumable": True}, "wins")])
@@ -94,7 +103,7 @@ def test_more_hosts_fail_no_gate_and_their_price_is_given():
     result = gpuyard.compare(one, six)
     assert result["b"]["metrics"]["occupancy"] < 0.4 and "occupancy" not in result["gates"]
     assert (result["verdict"], result["cost_parts"]["waste"]) == ("wins", pytest.approx(1))
-    money = compare_tables.money_of(result["b"])
+    money = compare_tables.money_of(Comparison(**result).b)
     assert money["All GPU time"] == pytest.approx(2 * 96 * (2 + 50 / 60))
     assert [team["money"] for team in result["b"]["teams"].values()] == [2 * 48, 2 * 48]
 
@@ -103,7 +112,7 @@ def test_the_teams_money_adds_up_to_the_clusters():
     described = generated(warmup="12h")
     described["cluster"] = [pool(4, price=2), pool(2, name="fast", gpu="B200", price=5)]
     result = gpuyard.compare(described, (described, "fifo"), seeds="0")
-    whole = compare_tables.money_of(result["a"])["All GPU time"]
+    whole = compare_tables.money_of(Comparison(**result).a)["All GPU time"]
     assert whole == pytest.approx((32 * 2 + 16 * 5) * 36)
     assert result["verdict"] == "fails_gates" and "few_samples" in result["no_winner"]
 
@@ -114,7 +123,10 @@ def test_demand_may_change_on_one_side():
     assert result["a"]["metrics"]["wait_max"] == 0 and result["b"]["metrics"]["wait_max"] == 1800
     assert "Demand differs: jobs arrive 2 times as fast in B." in verdict_on(result).points
     assert result["failed_gates"] == ["wait_p90", "wait_max"]
-    assert compare_tables.sides(result)[1] == "B: fifo on scenario with workload.load_scale=2"
+    assert (
+        compare_tables.sides(Comparison(**result))[1]
+        == "B: fifo on scenario with workload.load_scale=2"
+    )
 
 
 def test_generated_jobs_follow_demand_but_not_the_cluster():
@@ -145,3 +157,23 @@ def test_progress_counts_every_run_once():
     seen = []
     gpuyard.compare(batch_cluster(EVICTION), scenario(EVICTION), progress=lambda *n: seen.append(n))
     assert seen == [(done, 12) for done in range(1, 13)]  # 5 a side with shaking; B's half and none
+
+
+def test_the_team_hit_hardest_is_the_one_whose_jobs_wait_longest_in_all():
+    before = {
+        name: {"jobs": jobs, "wait_mean": 600}
+        for name, jobs in (("few", 2), ("some", 30), ("many", 900))
+    }
+    waits = {"few": 90_000, "some": 3000, "many": 1500}
+    after = {name: own | {"wait_mean": waits[name]} for name, own in before.items()}
+    assert [team.name for team in worst_hit_first(before, after)] == ["many", "some", "few"]
+
+
+def test_compare_and_eval_give_one_verdict():
+    described, options = generated(), {"seeds": "0:6", "objective": "jct", "measures": ["wait_p50"]}
+    result = gpuyard.compare(described, (described, "sjf"), **options)
+    (entry,) = gpuyard.evaluate(described, "sjf", **options)["results"]
+    for key in ("cost", "cost_interval", "cost_parts", "verdict", "differences"):
+        assert result[key] == entry[key]
+    assert verdict_on(result).points[0].startswith("Wait, median") and result["cost"] != 1
+    assert "(95% interval: " in verdict_on(result).points[0]

@@ -8,12 +8,17 @@ import yaml
 
 import gpuyard
 from gpuyard.cli.sweep import _parse_setting
+from gpuyard.what_if import sweep_verdict
 from gpuyard.what_if.axes import Axis
+from gpuyard.what_if.results import Sweep
 from gpuyard.what_if.sweep_tables import points_table
-from gpuyard.what_if.sweep_verdict import verdict_on
 from tests.building import funded, generated, scenario
 from tests.command import gpuyard_in
 from tests.what_if.cases import CONVOY, EVICTION, batch_cluster, crowd
+
+
+def verdict_on(result):
+    return sweep_verdict.verdict_on(Sweep(**result))
 
 
 def test_the_command_plots_a_grid_of_cost_and_raw_measures(tmp_path):
@@ -38,7 +43,7 @@ def test_a_sweep_over_policies_plays_each_and_recommends_the_best():
     assert sjf["metrics"]["wait_mean"] < fifo["metrics"]["wait_mean"] and fifo["cost"] == 1
     answer = verdict_on(result)
     assert answer.headline.startswith("Recommended: policy=sjf. It passes every gate")
-    assert "shaken by seconds" in answer.points[0]
+    assert "shaken by seconds" in "".join(answer.notes)
 
 
 def test_the_fewest_hosts_that_do_as_well_as_the_most_are_recommended():
@@ -46,7 +51,7 @@ def test_the_fewest_hosts_that_do_as_well_as_the_most_are_recommended():
     result = gpuyard.sweep(batch_cluster(crowd(), hosts=2), "cluster.0.hosts", [1, 4, 7, 12])
     assert [p["verdict"] for p in result["points"]] == ["fails_gates", "wins", "wins", "wins"]
     assert (result["recommended"][0]["chosen"], result["recommended"][0]["as_good"]) == (2, [3])
-    assert points_table(result).rows[0][:3] == ["2", "today", "1.00"]
+    assert points_table(Sweep(**result)).rows[0][:3] == ["2", "today", "1.00"]
     assert any("cluster.0.hosts=1 fails" in point for point in verdict_on(result).points)
 
 
@@ -54,7 +59,7 @@ def test_a_value_that_kills_jobs_is_never_recommended():
     jobs = [job | {"resumable": False} for job in EVICTION]
     result = gpuyard.sweep(batch_cluster(jobs, "fair-share"), "preemption", [False, True])
     answer = verdict_on(result)
-    assert answer.headline.startswith("Keep today's preemption=false.")
+    assert answer.headline.startswith("No other value does better than today")
     assert answer.points[0] == "preemption=true does harm: it kills 1 more job for good."
 
 
@@ -63,18 +68,19 @@ def test_a_value_that_beats_only_one_guess_at_today_is_not_recommended():
     answer = verdict_on(
         gpuyard.sweep(batch_cluster(CONVOY, calibration=calibration), "policy", ["sjf"])
     )
-    assert answer.headline.startswith("Keep today's") and "depends on a guess" in answer.headline
+    assert answer.headline.startswith("No value is") and "depends on a guess" in answer.headline
     assert answer.warnings == ["It missed."]
 
 
-def test_each_level_of_demand_gets_the_smallest_cluster_that_bears_it():
+def test_each_level_of_demand_gets_the_smallest_of_its_best_clusters():
     today = batch_cluster(crowd(), hosts=6)
     result = gpuyard.sweep(
         today, "cluster.0.hosts", [6, 12, 24], second=("workload.load_scale", [1, 2])
     )
     answer = verdict_on(result)
-    assert answer.headline.startswith("Keep today's cluster.0.hosts=6, workload.load_scale=1.")
-    assert answer.points[0].startswith("At workload.load_scale=2, choose cluster.0.hosts=12")
+    assert answer.headline.startswith("No value is")
+    assert answer.points[0].startswith("These cannot be told apart: cluster.0.hosts=6, workload")
+    assert answer.points[1].startswith("At workload.load_scale=2: choose cluster.0.hosts=12")
     alone = verdict_on(gpuyard.sweep(today, "workload.load_scale", [0.5, 2])).headline
     assert "hold at workload.load_scale=0.5." in alone and alone.endswith("load_scale=2.")
 
@@ -130,3 +136,38 @@ def test_a_value_may_hold_commas(text, values):
 def test_a_wrong_sweep_is_refused(arguments, more, message):
     with pytest.raises(gpuyard.InputError, match=message):
         gpuyard.sweep(scenario(crowd()), *arguments, **more)
+
+
+def test_the_choice_is_made_on_validation_seeds_whatever_is_reported():
+    first, second = (
+        gpuyard.sweep(generated(), "cluster.0.hosts", [4, 8], seeds=f"{start}:{start + 8}")
+        for start in (1_000_000, 1_000_008)
+    )
+    assert first["chosen_on"] == second["chosen_on"] == [*range(2_000_000, 2_000_008)]
+    assert first["points"][1]["cost"] != second["points"][1]["cost"]
+    assert first["recommended"][0]["chosen"] == second["recommended"][0]["chosen"] == 1
+
+
+def test_the_first_measure_decides():
+    """Shortest first lowers the cost, and starts the long job last."""
+    today = batch_cluster(CONVOY)
+    by_cost, by_measure = (
+        gpuyard.sweep(today, "policy", ["sjf"], measures=[first, "wait_p50"])
+        for first in ("cost", "preemptions")
+    )
+    assert [each["recommended"][0]["chosen"] for each in (by_cost, by_measure)] == [0, None]
+    assert "evictions stays at 0" in verdict_on(by_measure).headline
+
+
+def test_a_proposal_is_measured_against_the_imported_today(tmp_path):
+    rows = "".join(f"{n},{600 * n},7200,8,{'ab'[n > 5]}\n" for n in range(12))
+    (tmp_path / "log.csv").write_text(f"id,submit,duration,gpus,team\n{rows}")
+    imported = gpuyard.import_log(tmp_path / "log.csv", tmp_path / "site", gpus=8)
+    changes = {"max_min_runtime": "2h", "cluster.0.price": 2}
+    proposal = gpuyard.load_scenario(imported.scenario, changes)
+    result = gpuyard.sweep(proposal, "max_min_runtime", ["30m", "4h", "8h"])
+    today, answer = result["today"], verdict_on(result)
+    assert (today["policy"], today["metrics"]["preemptions"]) == ("easy-backfill", 0)
+    assert today["metrics"]["idle_money"] == 0 and not any(p["is_today"] for p in result["points"])
+    assert answer.notes[0] == f"Today is {imported.today}." and "Keep" not in answer.headline
+    assert "the log does not say which can resume" in answer.warnings[-1]

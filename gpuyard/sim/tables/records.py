@@ -138,6 +138,7 @@ WORLD = _record(
     guards=INT,  # a bit for each
     predicts=FLAG,
     counts_causes=FLAG,
+    delegated=INT,  # a kind of move that fair share makes in the policy's place
     pause=INT,  # an agent is given no decision from this time on
     # The clock, and how much of each table is in use.
     done=FLAG,
