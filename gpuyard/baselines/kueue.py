@@ -1,5 +1,5 @@
 """`kueue`: fair sharing in one cohort. Each team is a ClusterQueue, whose nominal quota is its
-share of the GPUs.
+share of the GPUs. Borrowing is counted over the whole cluster, where Kueue counts it in each pool.
 
 With `admission_fair_sharing`, the teams are instead LocalQueues of one ClusterQueue, weighted by
 their shares. The team that has used the least lately goes first, and only priority evicts.

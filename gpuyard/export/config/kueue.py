@@ -28,7 +28,9 @@ VERSION = "kueue.x-k8s.io/v1beta2"
 COHORT, QUEUE, UNALLOCATED, TOPOLOGY = "gpuyard", "gpus", "unallocated", "hosts"
 POOL_LABEL, GPU = "gpuyard/pool", "nvidia.com/gpu"
 DNS_LABEL = "a-z0-9"
-# Kueue admits only what a queue has quota for. These are too large to ever hold a job back.
+# The first in which undeclared resources can be ignored by default, and a weight of 0 goes last.
+LEAST_RELEASE = "0.19.2"
+# They give a pod with no GPU a flavor too, and are too large to ever hold a job back.
 AMPLE = {"cpu": "100k", "memory": "100Ti", "ephemeral-storage": "100Ti"}
 
 
@@ -62,20 +64,33 @@ def translate(scenario: Scenario, policy: str, jobs: pl.DataFrame) -> Translatio
         "kueue-config.yaml": _yaml([_configuration(settings, spec.cluster)]),
     }
     steps = [
+        f"Check that Kueue is {LEAST_RELEASE} or later.",
+        *_sharing_steps(spec.cluster),
         f"Label each node with its pool: kubectl label node NODE {POOL_LABEL}="
         f"{'|'.join(flavors.values())}.",
-        "Merge kueue-config.yaml into the ConfigMap kueue-manager-config, and restart Kueue.",
+        "Merge kueue-config.yaml into the ConfigMap kueue-manager-config, remove any "
+        "excludeResourcePrefixes there, and restart Kueue.",
         "Run: kubectl apply -f namespaces.yaml -f kueue.yaml",
-        f"Label each job kueue.x-k8s.io/queue-name={QUEUE}.",
+        f"Label each job kueue.x-k8s.io/queue-name={QUEUE} and kueue.x-k8s.io/priority-class="
+        f"{'|'.join(map(level_name, levels))}. A job with no such class has its pods' priority, "
+        "and may outrank all others.",
     ]
-    if len(levels) > 1:
-        classes = "|".join(map(level_name, levels))
-        steps.append(f"Label a job's priority as kueue.x-k8s.io/priority-class={classes}.")
     if has_unallocated:
         steps.append(f"For unallocated jobs, set queue-name and priority-class to {UNALLOCATED}.")
     if spec.rules.preemption and spec.rules.grace_period:
         steps.append(f"Give pods terminationGracePeriodSeconds: {spec.rules.grace_period}.")
     return Translation(files, steps, names, gaps + common_gaps(scenario, "Kueue"))
+
+
+def _sharing_steps(pools: Sequence[Pool]) -> Iterator[str]:
+    """By default, the device plugin offers every slice as a plain nvidia.com/gpu."""
+    if any(pool.mig for pool in pools):
+        yield "Give NVIDIA's device plugin migStrategy: mixed, so that it offers nvidia.com/mig-*."
+    if any(_resource(pool) == f"{GPU}.shared" for pool in pools):
+        yield (
+            "Give NVIDIA's device plugin sharing.timeSlicing.renameByDefault: true, so that it "
+            f"offers {GPU}.shared."
+        )
 
 
 def _settings(policy: str) -> tuple[KueueSettings, list[Gap]]:
@@ -151,6 +166,12 @@ def _cohort(
     ]
     shared = {"resourceGroups": _resource_groups(spec.cluster, flavors, spare)}
     objects.append(_object("Cohort", COHORT, shared if any(spare) else {}))
+    if len(spec.cluster) > 1:
+        text = (
+            "Kueue counts borrowing in each pool, and the simulation over the whole cluster, so a "
+            "team within its share may be preempted in a pool where it is past its quota."
+        )
+        gaps += [Gap(text)] * spec.rules.preemption
     within, reclaim = ("LowerPriority", "Any") if spec.rules.preemption else ("Never", "Never")
     for team, name in names.items():
         borrowing = caps[team] * spec.unit - quotas[team][0] if team in caps else None
@@ -160,6 +181,8 @@ def _cohort(
             "queueingStrategy": "BestEffortFIFO",
             "preemption": {"withinClusterQueue": within, "reclaimWithinCohort": reclaim},
             "fairSharing": {"weight": "1"},
+            # By default a team would borrow in the first pool while its own quota lay idle.
+            "flavorFungibility": {"whenCanBorrow": "TryNextFlavor"},
             "resourceGroups": _resource_groups(spec.cluster, flavors, quotas[team], borrowing),
         }
         objects += [_object("ClusterQueue", name, queue), _local_queue(QUEUE, name, name)]
@@ -241,9 +264,8 @@ def _taint(text: str) -> dict[str, str]:
 
 
 def _priority_classes(levels: list[int], has_unallocated: bool) -> Iterator[Object]:
-    """Only their order counts. A job with no class has 0."""
+    """Only their order counts."""
     values = {level_name(level): at - levels.index(0) for at, level in enumerate(levels)}
-    values = values if len(values) > 1 else {}
     values |= {UNALLOCATED: -len(levels)} if has_unallocated else {}
     for name, value in values.items():
         yield _object("WorkloadPriorityClass", name, {}) | {"value": value}
@@ -281,6 +303,8 @@ def _units(pool: Pool) -> int:
 
 def _configuration(settings: KueueSettings, pools: Sequence[Pool]) -> Object:
     configuration: Object = {"apiVersion": f"config.{VERSION}", "kind": "Configuration"}
+    # Otherwise a pod that asks for what no queue covers, as RDMA or hugepages, is never admitted.
+    configuration["resources"] = {"quotaCheckStrategy": "IgnoreUndeclared"}
     if not settings.admission_fair_sharing:
         strategies = ["LessThanOrEqualToFinalShare", "LessThanInitialShare"]
         return configuration | {"fairSharing": {"preemptionStrategies": strategies}}

@@ -58,6 +58,9 @@ class ClusterQueue(Strict):
     namespaceSelector: dict[Literal["matchLabels"], dict[str, str]]
     preemption: Preemption = Preemption()
     fairSharing: FairSharing | None = None
+    flavorFungibility: dict[
+        Literal["whenCanBorrow"], Literal["MayStopSearch", "TryNextFlavor"]
+    ] = {}
     admissionScope: dict[Literal["admissionMode"], Literal["UsageBasedAdmissionFairSharing"]] = {}
 
 
@@ -133,6 +136,8 @@ def test_shares_become_quotas_that_add_up_to_the_pool(tmp_path):
         assert words in gap_texts(done)
     configuration = yaml.safe_load((tmp_path / "kueue-config.yaml").read_text())
     assert configuration["fairSharing"]["preemptionStrategies"][0] == "LessThanOrEqualToFinalShare"
+    assert configuration["resources"] == {"quotaCheckStrategy": "IgnoreUndeclared"}
+    assert "0.19.2 or later" in done["steps"][0]
 
 
 def test_what_a_cap_leaves_of_a_share_is_the_cohorts(tmp_path):
@@ -154,6 +159,20 @@ def test_each_pool_is_a_flavor_with_its_own_resource(tmp_path):
     assert queue.preemption == Preemption() and "cannot cap lab/nlp" in gap_texts(done)
     text = (tmp_path / "kueue.yaml").read_text()
     assert 'name: "y"' in text and 'name: "1e3"' in text
+
+
+def test_shared_gpus_get_their_steps_and_a_team_uses_its_own_quota_first(tmp_path):
+    pool = {"gpu": "H100", "hosts": 2, "gpus_per_host": 8}
+    kinds = {"whole": {}, "cut": {"mig": "3g.40gb"}, "timed": {"time_slices": 2}}
+    cluster = [pool | {"name": name} | more for name, more in kinds.items()]
+    jobs = [{"id": "a", "team": "lab/nlp", "gpus": 8, "submit": 0, "duration": 60}]
+    done = exported(tmp_path, "kueue", "kueue", cluster=cluster, workload={"jobs": jobs})
+    found, steps = load(tmp_path), " ".join(done["steps"])
+    assert found["ClusterQueue"]["nlp"].flavorFungibility == {"whenCanBorrow": "TryNextFlavor"}
+    assert "borrowing in each pool" in gap_texts(done)
+    assert "migStrategy: mixed" in steps and "renameByDefault: true" in steps
+    # Even with one priority, since a job with no class would have that of its pods.
+    assert found["WorkloadPriorityClass"] == {"normal": 0} and "priority-class=normal." in steps
 
 
 def test_admission_fair_sharing_has_one_queue_and_weights(tmp_path):
