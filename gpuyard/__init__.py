@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from gpuyard.policies import batched, load_policy
     from gpuyard.reports.evaluation import evaluate
     from gpuyard.scenarios import load_scenario
+    from gpuyard.serve.scheduler import Scheduler
     from gpuyard.serve.snapshots import decide, take_snapshot
     from gpuyard.sim.observation.features import CANDIDATE_FEATURES, CLUSTER_FEATURES
     from gpuyard.sim.observation.graph import GRAPH_FEATURES
@@ -34,6 +35,7 @@ __all__ = [
     "GRAPH_FEATURES",
     "Candidate",
     "InputError",
+    "Scheduler",
     "View",
     "batched",
     "calibrate",
@@ -57,6 +59,7 @@ _HOMES = {
     "CLUSTER_FEATURES": "sim.observation.features",
     "GRAPH_FEATURES": "sim.observation.graph",
     "Candidate": "envs",
+    "Scheduler": "serve.scheduler",
     "View": "envs",
     "batched": "policies",
     "calibrate": "calibration",

@@ -13,6 +13,7 @@ calls:
   gpuyard:sweep: scenario, key, values, policies=(), *, measures=(), seeds=range(1000000,
     1000020), out=None, threads=None, progress=None
   gpuyard:decide: snapshot, policy='pretrained', *, timeout=None, max_evictions=None
+  gpuyard:Scheduler: policy='pretrained', *, state=None, timeout=None
   gpuyard:take_snapshot: view
   gpuyard:explain_job: run, job
   gpuyard:explain_policy: policy, scenario='ai2-256', *, seed=0
@@ -41,7 +42,7 @@ commands:
   leaderboard run: --out --name --method --training-seed --steps --cpu-hours --threads --ray
   leaderboard verify: --seeds --threads
   leaderboard build: --out
-  serve http: --policy --host --port --max-mb --timeout
+  serve http: --policy --host --port --max-mb --timeout --state
   serve slurm: --policy --scenario --state --apply --release --partition --lease --interval
     --passes --evictions-per-minute --timeout --metrics-port --metrics-host
   serve kubernetes: --policy --scenario --state --apply --release --namespace --scheduler-name
@@ -66,7 +67,7 @@ CANDIDATE_FEATURES: starts_funded starts_unallocated holds fair_share_pick fifo_
 CLUSTER_FEATURES: free unallocated exposed soft_hosts down fast_unallocated debug_queue small_queue
   large_queue deep_queue unallocated_queue longest_wait held fair_share_waits shortfall underserved
   falling_behind week eviction_cost speed_spread pressure draining blocked claimed
-routes: POST /decide, GET /health, GET /metrics
+routes: POST /decide, POST /schedule, GET /health, GET /metrics
 scenarios: ai2-88 ai2-256 ai2-1024 bursty campus-192 flaky frontier-512 gangs inference-mix
   overloaded shared-gpus
 log_formats: sacct kubernetes swf helios helios-tenants helios-trace philly thetagpu itp alibaba

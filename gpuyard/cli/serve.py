@@ -39,17 +39,19 @@ def http(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8750,
     max_mb: Annotated[int, typer.Option(min=1, max=1024, help="The largest request.")] = 16,
     timeout: Timeout = 5,
+    state: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep /schedule's memory across restarts.")
+    ] = None,
 ) -> None:
-    """Answer snapshots that are POSTed to /decide."""
+    """Answer snapshots that are POSTed to /decide, or with a memory to /schedule."""
     with needs_extra("serve"):
         from gpuyard.serve.http.server import TOKEN_VARIABLE, serve_http
     from gpuyard.serve.snapshots import Decider
 
     run_as_service()
     with announce_compiling():
-        serve_http(
-            Decider(policy, timeout), host, port, os.environ.get(TOKEN_VARIABLE), max_mb, say
-        )
+        token = os.environ.get(TOKEN_VARIABLE)
+        serve_http(Decider(policy, timeout), host, port, token, max_mb, state, say)
 
 
 @app.command()
@@ -83,7 +85,7 @@ def slurm(
     run_daemon(
         "slurm",
         lambda ledger, monitor: Slurm(ledger, monitor, partition, lease, grace, apply),
-        context.params,
+        context,
     )
 
 

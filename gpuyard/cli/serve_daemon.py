@@ -17,7 +17,7 @@ from gpuyard.serve.consent import Evict
 Policy = Annotated[str, typer.Option(metavar="P", help=POLICY)]
 Timeout = Annotated[float, typer.Option(help="Seconds before fair share decides instead.")]
 Scenario = Annotated[
-    str | None, typer.Option(help="Take the budgets, rules and GPU speeds from this scenario.")
+    str | None, typer.Option(help="Schedule by this scenario's budgets, rules, limits and policy.")
 ]
 State = Annotated[
     Path | None,
@@ -48,24 +48,33 @@ UNWINDING_S = 10  # for a daemon that is stopped to hand on its lease
 def run_daemon(
     kind: str,
     connect: Callable[[Any, Any], Any],
-    flags: dict[str, Any],
+    context: typer.Context,
     lead: Callable[[Any], contextlib.AbstractContextManager[Any]] | None = None,
 ) -> None:
     """`connect(ledger, monitor)` gives the cluster. `lead(monitor)` is entered before a daemon
     that acts opens its state, and blocks for as long as another replica leads."""
     from gpuyard.serve.cluster import RefusedError, UnreachableError
-    from gpuyard.serve.daemon import Daemon, Site
+    from gpuyard.serve.daemon import Daemon
     from gpuyard.serve.ledger import FILE, Ledger
     from gpuyard.serve.monitoring import LOG, Monitor
+    from gpuyard.serve.site import Site
     from gpuyard.serve.snapshots import Decider
 
+    flags = context.params
     if flags["apply"] and flags["release"]:
         raise InputError("give --apply or --release, not both")
     folder, acts = Path(flags["state"] or f"gpuyard-{kind}"), flags["apply"] or flags["release"]
     if flags["release"] and not os.path.isfile(folder / FILE):
         raise InputError(f"{folder}: no journal is here; give the daemon's --state")
-    site = Site.of_scenario(flags["scenario"]) if flags["scenario"] else Site()
-    decider = Decider(flags["policy"], flags["timeout"])
+    # Backing out decides nothing, so a scenario that is refused must not stand in its way.
+    scenario = None if flags["release"] else flags["scenario"]
+    site = Site.of_scenario(scenario) if scenario else Site()
+    if flags["apply"] and flags["grace"] < (grace := site.rules.grace_period):
+        raise InputError(f"--grace: the scenario gives a victim {grace} s; give at least that")
+    policy, source = flags["policy"], context.get_parameter_source("policy")
+    if site.policy and source and source.name == "DEFAULT":
+        policy = site.policy
+    decider = Decider(policy, flags["timeout"])
     run_as_service()
     with contextlib.ExitStack() as opened, announce_compiling():
         monitor = Monitor(say, folder / LOG, flags["log_mb"])

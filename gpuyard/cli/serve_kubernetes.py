@@ -64,6 +64,6 @@ def kubernetes(
         lambda ledger, monitor: Kubernetes(
             api, ledger, monitor, scheduler_name, namespace, evict, grace
         ),
-        context.params,
+        context,
         Lease(api, lease_namespace, ".".join(filter(None, (scheduler_name, namespace)))).held,
     )

@@ -38,7 +38,8 @@ class Job:
     width: int  # hosts
     load: Load  # on each
     gpu_fraction: float = 1  # what one of its GPUs is charged, where that is a part of a device
-    # The job table's `min_runtime`, `estimate`, `priority`, `resumable` and `kind`, where known.
+    # The job table's columns, where known: `min_runtime`, `estimate`, `priority`, `resumable` and
+    # `kind`, and the labels `user`, `queue` and `qos`.
     terms: dict[str, Any] = field(default_factory=dict)
     allowed: frozenset[str] | None = None  # the hosts that it may use
     blocked: str = ""  # why it is to be left alone while it waits
@@ -48,6 +49,7 @@ class Job:
     shown_reason: str | None = ""
     on: tuple[str, ...] = ()
     start: int = 0
+    speed: float = 1  # on those hosts
     opted_in: bool = False  # to eviction
     spared: str = ""  # why it may not be evicted
     leaving: bool = False  # it was stopped, and still has its hosts
@@ -69,6 +71,7 @@ class ClusterState:
     now: int
     nodes: dict[str, Node]
     jobs: dict[str, Job]
+    may_grow: bool = False  # whether waiting jobs can bring hosts, so that having none is no fault
 
 
 class Stay(NamedTuple):

@@ -2,15 +2,10 @@
 
 import time
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 from gpuyard.errors import InputError
-from gpuyard.scenarios import load_scenario
-from gpuyard.scenarios.budgets import Budget, is_per_pool
-from gpuyard.scenarios.cluster import Pool
-from gpuyard.scenarios.documents import Model
 from gpuyard.scenarios.jobs import DEFAULT_TEAM
-from gpuyard.scenarios.rules import Rules
 from gpuyard.serve import to_snapshot
 from gpuyard.serve.budgets import Budgeting
 from gpuyard.serve.cluster import (
@@ -22,32 +17,22 @@ from gpuyard.serve.cluster import (
     UnreachableError,
 )
 from gpuyard.serve.consent import Evict, require_consent
-from gpuyard.serve.finished import History
 from gpuyard.serve.ledger import Ledger
+from gpuyard.serve.memory import Memory, Past
 from gpuyard.serve.monitoring import Monitor
 from gpuyard.serve.pending_starts import PendingStarts
-from gpuyard.serve.shadow import Rewinder, shadow_lines
+from gpuyard.serve.shadow import Line, Rewinder, shadow_lines
+from gpuyard.serve.site import Site
 from gpuyard.serve.snapshots import Decider
+from gpuyard.serve.snapshots.decisions import Moves
 from gpuyard.serve.snapshots.schema import FORMAT
 from gpuyard.serve.wait_reasons import ReasonWriter, wait_reasons
 
 CATCH_UP_S = 600
-
-
-class Site(Model):
-    """The parts of a scenario that a live cluster does not tell."""
-
-    rules: Rules = Rules()
-    budgets: dict[str, Budget] | None = None
-    cluster: tuple[Pool, ...] = ()
-
-    @classmethod
-    def of_scenario(cls, scenario: str) -> Self:
-        spec = load_scenario(scenario).spec
-        if spec.rules.half_life or spec.budget_changes or is_per_pool(spec.budgets, ()):
-            cause = "a half-life, and budgets that change or are per pool, are for simulation only"
-            raise InputError(f"{scenario}: {cause}")
-        return cls(rules=spec.rules, budgets=spec.budgets, cluster=spec.cluster)
+NO_CONSENT = (
+    "The scenario's rules opt no job in to eviction, and a job that cannot be evicted is funded. "
+    "To evict as the simulation does, add --evict resumable."
+)
 
 
 @dataclass
@@ -67,9 +52,8 @@ class Daemon:
         )
         if self.starts.open and not self.apply:
             raise InputError("this state has starts under way: pass --apply, or first --release")
-        self.holds: list[dict[str, Any]] = self.ledger.load("holds", [])
         self._reason_writer = ReasonWriter(self.cluster)
-        self._history = History(self.ledger, self.site.cluster)
+        self._memory = Memory(self.ledger, self.decider.policy.predicts)
         self._budgeting: Budgeting | None = None
         self._caught_up, self._rewinder = 0, Rewinder()
         self._said: set[tuple[Any, ...]] = set()
@@ -80,6 +64,8 @@ class Daemon:
         self.monitor.say(f"{self.decider.policy.name} is {mode}.")
         if self.decider.warning:
             self.monitor.say(self.decider.warning)
+        if self.site.classify and self.site.rules.preemption and self.evict == Evict.OPTED_IN:
+            self.monitor.say(NO_CONSENT)
         self.monitor.log("begin", quiet=True, policy=self.decider.policy.name, apply=self.apply)
         done = 0
         while done != passes:
@@ -100,48 +86,45 @@ class Daemon:
 
     def one_pass(self) -> None:
         state = self.cluster.read(self.starts.hosts())
-        require_consent(state.jobs.values(), self.evict)
         budgeting = self._catch_up(state.now)
-        accounts = budgeting.describe(state)
-        if self.decider.policy.predicts:
-            self._history.note(state, budgeting.team)
-            accounts["history"] = self._history.finished
+        self.site.complete(state, budgeting.team)
+        require_consent(state.jobs.values(), self.evict)
+        past = self._memory.recall(state, budgeting)
         if self.apply:
             self.starts.review(state)
-            decisions = self._decide(state, budgeting, accounts)
+            decisions = self._decide(state, budgeting, past)
             self._log_news(state, decisions, [("hold", each) for each in decisions["holds"]])
             self._act(state, decisions, budgeting)
         else:
             rewound, started = self._rewinder.rewind(state)
-            decisions = self._decide(rewound, budgeting, accounts)
+            decisions = self._decide(rewound, budgeting, past)
             self._log_news(state, decisions, shadow_lines(state, decisions, started))
-        self.monitor.count(state.jobs.values(), accounts["usage"])
+        self.monitor.count(state.jobs.values(), past["usage"])
 
     def release(self) -> list[str]:
         self.cluster.read(self.starts.hosts())
         self.starts.give_up_all()
-        self.ledger.save(holds=[])
+        self._memory.keep([])
         return self.cluster.release()
 
-    def _decide(
-        self, state: ClusterState, budgeting: Budgeting, accounts: dict[str, Any]
-    ) -> dict[str, Any]:
-        seen = to_snapshot.describe(state, self.starts, budgeting.team, self.site.cluster)
+    def _decide(self, state: ClusterState, budgeting: Budgeting, past: Past) -> Moves:
+        seen = to_snapshot.describe(state, self.starts, budgeting.team, self.site)
         if not seen["hosts"]:
-            raise InputError("the cluster has no host with GPUs")
-        names = {host["name"] for host in seen["hosts"]}
-        holds = [hold for hold in self.holds if names.issuperset(hold["hosts"])]
-        snapshot = {"format": FORMAT, "now": state.now, "rules": self.site.rules, "holds": holds}
-        decisions = self.decider.decide(snapshot | accounts | seen, self.starts.allowance())
+            if not state.may_grow:
+                raise InputError("the cluster has no host with GPUs")
+            return {"starts": [], "evictions": [], "holds": [], "rejected": []}
+        terms = {"rules": self.site.rules, "limits": self.site.limits, "budgets": budgeting.budgets}
+        snapshot = {"format": FORMAT, "now": state.now, **terms, **past, **seen}
+        decisions = self.decider.decide(snapshot, self.starts.allowance())
         self.monitor.note_fallback(decisions["fallback"])
-        self.holds = decisions["holds"]
-        self.ledger.save(holds=self.holds)
+        self._memory.keep(decisions["holds"])
         return decisions
 
-    def _act(self, state: ClusterState, decisions: dict[str, Any], budgeting: Budgeting) -> None:
+    def _act(self, state: ClusterState, decisions: Moves, budgeting: Budgeting) -> None:
         self.starts.adopt(decisions, state)
-        # A job that no rule of ours can place is its own scheduler's to place.
-        for name in (*(each["job"] for each in decisions["rejected"]), *self.starts.failing()):
+        # A job that no rule of ours can place is its own scheduler's to place, but not past a cap.
+        misfits = (e["job"] for e in decisions["rejected"] if "max_gpus" not in e["reason"])
+        for name in (*misfits, *self.starts.failing()):
             state.jobs[name].handed_over = True
         self.cluster.keep_waiting(state, set(self.starts.open))
         self.starts.pursue(state)
@@ -158,12 +141,7 @@ class Daemon:
             self._budgeting, self._caught_up = Budgeting(budgets, window, self.ledger), now
         return self._budgeting
 
-    def _log_news(
-        self,
-        state: ClusterState,
-        decisions: dict[str, Any],
-        lines: list[tuple[str, dict[str, Any]]],
-    ) -> None:
+    def _log_news(self, state: ClusterState, decisions: Moves, lines: list[Line]) -> None:
         """A line is logged when it becomes true, not on every pass for which it stays so."""
         lines = lines + [("leave", each) for each in decisions["rejected"]]
         for job in state.jobs.values():

@@ -1,12 +1,13 @@
 """What a daemon remembers of the jobs that it has seen run, for a policy that predicts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
-from gpuyard.scenarios.cluster import Pool, known_type
+from gpuyard.scenarios.durations import LONGEST
 from gpuyard.serve.budgets import LONGEST_GAP_S
 from gpuyard.serve.cluster import ClusterState
 from gpuyard.serve.ledger import Ledger
+from gpuyard.serve.snapshots.schema import Finished
 from gpuyard.sim.tables.records import REMEMBERED
 
 # For each user and size, and in all. A job that has waited long rests on older ones than the last.
@@ -16,10 +17,10 @@ KEPT_OF_A_KIND, KEPT = 4 * REMEMBERED, 20_000
 class History:
     """A job counts as finished when it was on hosts, and is then gone from the queue."""
 
-    def __init__(self, ledger: Ledger, pools: Sequence[Pool]) -> None:
-        self._ledger, self._speeds = ledger, {known_type(pool.gpu): pool.speed for pool in pools}
-        self.finished: list[dict[str, Any]] = ledger.load("history", [])
-        self._running: dict[str, dict[str, Any]] = {}
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.finished: list[Finished] = ledger.load("history", [])
+        self._running: dict[str, Finished] = {}
 
     def note(self, state: ClusterState, team: Callable[[str], str]) -> None:
         """Call this on every pass. It gives each job that has run before its `work_done`."""
@@ -29,22 +30,21 @@ class History:
             self._ledger.save(history=self.finished)
         self._running = {}
         for job in state.jobs.values():
-            if done := self._ledger.seconds_run(job.id, job.start if job.on else state.now):
+            if done := job.terms.get("work_done") or self._ledger.earlier_stays(job, state.now)[0]:
                 job.terms["work_done"] = done
-            if job.on and (node := state.nodes.get(job.on[0])):
-                speed = self._speeds.get(known_type(node.gpu), 1)
+            if job.on:
                 self._running[job.id] = {
                     "team": team(job.team),
                     "user": job.terms.get("user"),
                     "gpus": job.width * job.load.gpus,
                     "estimate": job.terms.get("estimate"),
-                    "duration": done + max(1, state.now - job.start) * speed,
+                    "duration": min(done + max(1, state.now - job.start) * job.speed, LONGEST),
                     "end": state.now,
                 }
 
 
-def _latest(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    kinds: dict[Any, list[dict[str, Any]]] = {}
+def _latest(rows: list[Finished]) -> list[Finished]:
+    kinds: dict[Any, list[Finished]] = {}
     for row in rows:
         kinds.setdefault((row["user"] or row["team"], row["gpus"]), []).append(row)
     kept = [row for own in kinds.values() for row in own[-KEPT_OF_A_KIND:]]

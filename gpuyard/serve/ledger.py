@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from gpuyard.errors import InputError
 from gpuyard.files import prepare
-from gpuyard.serve.cluster import ClusterState, Stay
+from gpuyard.serve.cluster import ClusterState, Job, Stay
 
 FORMAT = 1
 FILE = "state.sqlite"
@@ -35,12 +35,14 @@ class Change(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, folder: Path, kind: str, wait: float = 0) -> None:
-        """`wait` is how many seconds another daemon gets to let go of the folder."""
-        prepare(folder, [FILE])
-        path = folder / FILE
+    def __init__(self, folder: Path | None, kind: str, wait: float = 0) -> None:
+        """With no folder it is kept in memory. `wait` is how many seconds another daemon gets to
+        let go of the folder. Threads may use it in turn."""
+        if folder:
+            prepare(folder, [FILE])
+        path = folder / FILE if folder else ":memory:"
         try:
-            self._db = sqlite3.connect(path, timeout=wait)
+            self._db = sqlite3.connect(path, timeout=wait, check_same_thread=False)
             # The lock is kept until the process ends, so two daemons never share a folder.
             self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
             if (version := self._db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
@@ -103,10 +105,11 @@ class Ledger:
         )
         return dict(self._db.execute(query, (since,)))
 
-    def seconds_run(self, job: str, before: int) -> int:
-        """The length of a job's stays that began before a time."""
-        query = "SELECT total(max(0, end - start)) FROM stays WHERE job = ? AND start < ?"
-        return int(self._db.execute(query, (job, before)).fetchone()[0])
+    def earlier_stays(self, job: Job, now: int) -> tuple[int, int | None]:
+        """The length of a job's stays but the one that it is in, and when the last ended."""
+        query = "SELECT total(max(0, end - start)), max(end) FROM stays WHERE job = ? AND start < ?"
+        seconds, end = self._db.execute(query, (job.id, job.start if job.on else now)).fetchone()
+        return int(seconds), end
 
     def first_start(self, default: int) -> int:
         first = self._db.execute("SELECT min(start) FROM stays").fetchone()[0]

@@ -2,12 +2,13 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gpuyard.scenarios.durations import MINUTE, WEEK
 from gpuyard.serve.cluster import Cluster, ClusterState, Job, RefusedError, TransientError
 from gpuyard.serve.ledger import Ledger
 from gpuyard.serve.monitoring import Monitor
+from gpuyard.serve.snapshots.decisions import Moves
 
 PATIENCE_S = 5 * MINUTE  # without progress, before a start is given up
 # After a refusal, a job is left alone for this long. One that fails again rests twice as long.
@@ -97,7 +98,7 @@ class PendingStarts:
         self.crowded_out.clear()
         self._save()
 
-    def adopt(self, decisions: dict[str, Any], state: ClusterState) -> None:
+    def adopt(self, decisions: Moves, state: ClusterState) -> None:
         starts = {start["job"]: start for start in decisions["starts"]}
         victims: dict[str, dict[str, tuple[int, str]]] = {job: {} for job in starts}
         for each in decisions["evictions"]:

@@ -1,10 +1,14 @@
 """Shadow mode: what the policy would do, beside what the cluster's own scheduler does."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 from gpuyard.scenarios.jobs import DEFAULT_TEAM
 from gpuyard.serve.cluster import ClusterState, Job
+from gpuyard.serve.snapshots.decisions import Moves
+
+Line = tuple[str, Mapping[str, Any]]  # an event for the decision log, and its details
 
 
 class Rewinder:
@@ -33,21 +37,19 @@ class Rewinder:
                 used = nodes[host].used.plus(job.load, -1)
                 nodes[host] = dataclasses.replace(nodes[host], used=used)
             started.append(job)
-        return ClusterState(state.now, nodes, jobs), started
+        return dataclasses.replace(state, nodes=nodes, jobs=jobs), started
 
 
-def shadow_lines(
-    state: ClusterState, decisions: dict[str, Any], started: list[Job]
-) -> list[tuple[str, dict[str, Any]]]:
+def shadow_lines(state: ClusterState, decisions: Moves, started: list[Job]) -> list[Line]:
     """The events for the decision log, from which shadow_report.py works."""
     chosen = {each["job"] for each in decisions["starts"]}
-    lines = []
+    lines: list[Line] = []
     for each in decisions["evictions"]:
         if each["job"] in chosen:  # it was to start earlier in this very pass, and need only not
             chosen.remove(each["job"])
         else:
             lines.append(
-                ("would_evict", each | {"by_team": state.jobs[each["by"]].team or DEFAULT_TEAM})
+                ("would_evict", {**each, "by_team": state.jobs[each["by"]].team or DEFAULT_TEAM})
             )
     lines += [("would_start", each) for each in decisions["starts"] if each["job"] in chosen]
     lines += [("would_hold", each) for each in decisions["holds"]]

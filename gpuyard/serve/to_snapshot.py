@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from gpuyard.scenarios.cluster import Pool, known_type
 from gpuyard.serve.cluster import ClusterState, Job
 from gpuyard.serve.pending_starts import PendingStarts
+from gpuyard.serve.site import Site
 from gpuyard.traces.nodes import Load, Node
 
 NOWHERE: frozenset[str] = frozenset()
@@ -13,10 +13,9 @@ SLACK = 0.002  # the engine counts CPUs and memory in thousandths, rounding up
 
 
 def describe(
-    state: ClusterState, starts: PendingStarts, team: Callable[[str], str], pools: Sequence[Pool]
+    state: ClusterState, starts: PendingStarts, team: Callable[[str], str], site: Site
 ) -> dict[str, Any]:
-    """The snapshot's `hosts`, `host_sets` and `jobs`. `pools` give the speed of each GPU type."""
-    speeds = {known_type(pool.gpu): pool.speed for pool in pools}
+    """The snapshot's `hosts`, `host_sets` and `jobs`."""
     nodes = {name: node for name, node in state.nodes.items() if node.size.gpus > 0}
     taken = {name: node.used for name, node in nodes.items()}
     doomed = starts.victims()
@@ -44,7 +43,7 @@ def describe(
     def place(job: Job, hosts: Sequence[str], start: int, evictable: bool) -> None:
         # A victim comes back when its scheduler says so, not within the pass: hence nowhere.
         start = min(start, state.now)  # the scheduler's clock may be ahead of ours
-        speed = speeds.get(known_type(nodes[hosts[0]].gpu), 1)
+        speed = site.speed(nodes[hosts[0]].gpu)
         estimate = job.terms.get("estimate") and min(job.terms["estimate"] * speed, 1e9)
         add(job, NOWHERE, on=list(hosts), start=start, evictable=evictable, estimate=estimate)
 
@@ -71,7 +70,7 @@ def describe(
         else:
             starts.crowded_out.add(name)
     return {
-        "hosts": [_host(node, taken[name], speeds) for name, node in nodes.items()],
+        "hosts": [_host(node, taken[name], site) for name, node in nodes.items()],
         "host_sets": {name: list(allowed & nodes.keys()) for allowed, name in sets.items()},
         "jobs": jobs,
     }
@@ -89,14 +88,15 @@ def _has_room(
     )
 
 
-def _host(node: Node, taken: Load, speeds: Mapping[str, float]) -> dict[str, Any]:
+def _host(node: Node, taken: Load, site: Site) -> dict[str, Any]:
     return {
         "name": node.name,
         "gpu": node.gpu.replace("|", "_") or "GPU",
         "gpus": node.size.gpus,
         "cpus": node.size.cpus + SLACK if node.size.cpus else None,
         "memory_gb": node.size.memory_gb + SLACK if node.size.memory_gb else None,
-        "speed": speeds.get(known_type(node.gpu), 1),
+        "speed": site.speed(node.gpu),
+        "price": site.price(node.gpu),
         "state": "up" if node.is_up else "draining",
         "taken": {
             key: max(0, min(amount, most))

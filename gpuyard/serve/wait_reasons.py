@@ -5,10 +5,10 @@ A reason costs a request whenever it changes, so none holds a rank, a time or a 
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 from gpuyard.serve.cluster import Cluster, ClusterState, Job, RefusedError, TransientError
 from gpuyard.serve.pending_starts import PendingStarts
+from gpuyard.serve.snapshots.decisions import Moves
 
 # However many reasons change, they are shown at this rate, after a first burst.
 PER_SECOND, BURST = 2, 100
@@ -19,7 +19,7 @@ UNALLOCATED = "it is unallocated, so it waits for GPUs that no funded job wants"
 
 def wait_reasons(
     state: ClusterState,
-    decisions: dict[str, Any],
+    decisions: Moves,
     starts: PendingStarts,
     is_over_share: Callable[[str], bool],
 ) -> dict[str, str]:

@@ -18,7 +18,6 @@ from gpuyard.serve.consent import Evict, require_consent
 from gpuyard.serve.finished import History
 from gpuyard.serve.ledger import Ledger
 from gpuyard.serve.monitoring import LOG, Monitor
-from gpuyard.serve.pending_starts import PendingStarts
 from gpuyard.serve.wait_reasons import BURST, PER_SECOND, ReasonWriter
 from gpuyard.traces.nodes import Load
 from tests.building import ROOT
@@ -57,13 +56,6 @@ def test_an_unallocated_job_is_charged_once_it_opts_out(tmp_path):
             require_consent([one], Evict.OPTED_IN)
             ledger.charge(ClusterState(now, {}, {"job": one}), 1000)
             assert ledger.usage(0) == used
-
-
-def test_a_start_that_was_stored_with_no_grace_period_is_taken_up(tmp_path):
-    with contextlib.closing(Ledger(tmp_path, "slurm")) as ledger:
-        ledger.save(intents={"9": [["n0"], {"3": [50, "it is unallocated"]}, [], 100]})
-        starts = PendingStarts(None, ledger, Monitor(print), 10)
-    assert (starts.hosts(), starts.victims()) == ({"9": ["n0"]}, {("3", 50)})
 
 
 def test_reasons_are_shown_at_a_bounded_rate_and_a_failure_starves_no_other():
@@ -155,17 +147,17 @@ def test_systemd_accepts_the_unit(tmp_path):
 
 
 def test_a_job_that_has_gone_from_its_hosts_joins_the_history_and_a_restart_keeps_it(tmp_path):
-    ledger, nodes = Ledger(tmp_path, "slurm"), {"n0": SimpleNamespace(gpu="B200")}
-    history = History(ledger, [SimpleNamespace(gpu="B200", speed=2)])
+    ledger, nodes = Ledger(tmp_path, "slurm"), {}
+    history = History(ledger)
     for now, start in ((100, 40), (200, None), (230, 200)):  # it is evicted, and comes back
-        placed = {} if start is None else {"on": ("n0",), "start": start}
+        placed = {} if start is None else {"on": ("n0",), "start": start, "speed": 2}
         state = ClusterState(now, nodes, {"job": job(terms={"user": "ana"}, **placed)})
         ledger.charge(state, 10**6)
         history.note(state, str.upper)
         assert state.jobs["job"].terms.get("work_done") == (None if now == 100 else 60)
     assert history.finished == []
     history.note(ClusterState(235, nodes, {}), str.upper)
-    (row,) = History(ledger, []).finished
+    (row,) = History(ledger).finished
     assert row == {
         "team": "TEAM",
         "user": "ana",

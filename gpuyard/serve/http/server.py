@@ -1,9 +1,11 @@
-"""`serve http`: POST a snapshot to /decide, and get the decisions."""
+"""`serve http`: POST a snapshot to /decide or /schedule, and get the decisions."""
 
 import hmac
 import ipaddress
 import json
+import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import flask
@@ -12,7 +14,9 @@ from werkzeug.exceptions import HTTPException
 
 from gpuyard.errors import InputError
 from gpuyard.serve.monitoring import Monitor
+from gpuyard.serve.scheduler import Scheduler
 from gpuyard.serve.snapshots import Decider
+from gpuyard.serve.snapshots.decisions import Decisions
 
 TOKEN_VARIABLE = "GPUYARD_TOKEN"
 
@@ -23,6 +27,7 @@ def serve_http(
     port: int,
     token: str | None,
     max_mb: int,
+    state: Path | None,
     say: Callable[[str], None],
 ) -> None:
     try:
@@ -33,8 +38,8 @@ def serve_http(
         raise InputError(f"--host: {host} is not loopback, so set a token in {TOKEN_VARIABLE}")
     if decider.warning:
         say(decider.warning)
+    app = make_app(decider, token, say, state)
     decider.rehearse()
-    app = make_app(decider, token, say)
     # Otherwise a web page could reach it through a name that the page's owner points here.
     app.config["TRUSTED_HOSTS"] = None if token else ["localhost", f"[{host}]", host]
     try:
@@ -47,12 +52,16 @@ def serve_http(
     except (OSError, ValueError) as error:
         raise InputError(f"cannot listen on {host}, port {port}: {error}") from None
     shown = f"[{host}]" if ":" in host else host
-    say(f"{decider.policy.name} answers at http://{shown}:{server.effective_port}/decide")
+    address = f"http://{shown}:{server.effective_port}"
+    say(f"{decider.policy.name} answers at {address}/decide and /schedule")
     server.run()
 
 
-def make_app(decider: Decider, token: str | None, say: Callable[[str], None]) -> flask.Flask:
+def make_app(
+    decider: Decider, token: str | None, say: Callable[[str], None], state: Path | None = None
+) -> flask.Flask:
     app, monitor = flask.Flask(__name__), Monitor(say)
+    scheduler = Scheduler(decider, state=state)
 
     @app.before_request
     def authorise() -> None:
@@ -65,14 +74,22 @@ def make_app(decider: Decider, token: str | None, say: Callable[[str], None]) ->
         return {"error": error.description}, error.code or 500
 
     @app.post("/decide")
-    def decide() -> dict[str, Any]:
+    def decide() -> Decisions:
+        return answer(decider.decide)
+
+    @app.post("/schedule")
+    def schedule() -> Decisions:
+        return answer(scheduler.decide)
+
+    def answer(decide: Callable[..., Decisions]) -> Decisions:
+        max_evictions = _max_evictions()
         try:
             snapshot = json.loads(flask.request.get_data())
         except (ValueError, RecursionError) as error:
             flask.abort(400, f"snapshot: not valid JSON: {error}")
         try:
             with monitor.pass_seconds.time():
-                decisions = decider.decide(snapshot)
+                decisions = decide(snapshot, max_evictions=max_evictions)
         except InputError as error:
             flask.abort(400, str(error))
         monitor.note_fallback(decisions["fallback"])
@@ -87,3 +104,14 @@ def make_app(decider: Decider, token: str | None, say: Callable[[str], None]) ->
         return {"policy": decider.policy.name}
 
     return app
+
+
+def _max_evictions() -> int | None:
+    """A parameter that is misspelt or unreadable must not leave evictions unlimited."""
+    query = flask.request.args
+    for name in query.keys() - {"max_evictions"}:
+        flask.abort(400, f"{name!a:.60} is not a parameter; the only one is max_evictions")
+    given = query.getlist("max_evictions")
+    if given and not re.fullmatch("[0-9]{1,9}", ",".join(given)):
+        flask.abort(400, "max_evictions: give one whole number, of 0 or more")
+    return int(given[0]) if given else None

@@ -23,6 +23,8 @@ COPIED = (
     "resumable",
     "kind",
     "workload",
+    "queue",
+    "qos",
     "time_limit",
     *REQUEST,
 )
@@ -49,7 +51,7 @@ def take_snapshot(view: View) -> dict[str, Any]:
             "work_done": float(own["done"]) or None,
             "queued_since": int(row["queued_since"]),
             "has_run": bool(row["first_start"] != NONE),
-            "evictable": False if row["pinned"] else None,
+            "evictable": None if job["resumable"] and not row["pinned"] else not row["pinned"],
             "held_at": view.now if row["held_at"] == view.now else None,
         }
         if seen.job in on:
@@ -67,7 +69,7 @@ def take_snapshot(view: View) -> dict[str, Any]:
         "now": view.now,
         "week_end": int(world["week_end"]),
         "may_wait": view.can_wait,
-        **spec.model_dump(mode="json", include={"rules", "budgets", "speeds"}),
+        **spec.model_dump(mode="json", include={"rules", "budgets", "limits", "speeds"}),
         "usage": {
             str(team["name"]): {
                 "used": int(team.usage - charged_ahead),

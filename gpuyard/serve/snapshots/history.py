@@ -1,12 +1,11 @@
 """A snapshot's `history`: the finished jobs from which durations are predicted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from gpuyard.scenarios.jobs import DEFAULT_TEAM
 from gpuyard.serve.snapshots.schema import Finished
 from gpuyard.sim.accounting.predictions import predict, remember
 from gpuyard.sim.jit.decorators import entry
@@ -37,15 +36,16 @@ def history_of(run: Run, live: np.ndarray) -> list[dict[str, Any]]:
     return [{k: v for k, v in row.items() if v is not None} for row in table.to_dicts()]
 
 
-def predict_from(state: State, jobs: pl.DataFrame, history: Sequence[Finished]) -> None:
+def predict_from(
+    state: State, jobs: pl.DataFrame, history: Sequence[Finished], team: Callable[[str], str]
+) -> None:
     """Give each job the estimate that was predicted when it last joined the queue."""
     owners = zip(jobs["user"], jobs["team"], jobs["gpus"], strict=True)
     numbers = dict(zip(map(_kind, owners), state.predictions["history"].tolist(), strict=True))
     past = [
         (numbers[kind], each["end"], each["duration"], each.get("estimate") or 0)
         for each in sorted(history, key=lambda each: each["end"])
-        if (kind := _kind((each.get("user"), each.get("team", DEFAULT_TEAM), each["gpus"])))
-        in numbers
+        if (kind := _kind((each.get("user"), team(each.get("team", "")), each["gpus"]))) in numbers
     ]
     state.world["predicts"] = True
     _replay(state, np.array(past, PAST), state.jobs["queued_since"].argsort(kind="stable"))

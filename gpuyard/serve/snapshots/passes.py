@@ -2,7 +2,6 @@
 
 import math
 import threading
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from gpuyard.envs.episode import observe
 from gpuyard.envs.transitions import LOOK, MAX_CANDIDATES, find_candidates
 from gpuyard.envs.view import View
 from gpuyard.policies.policy import Baseline, Policy, choose, is_learned
+from gpuyard.serve.snapshots.decisions import Eviction, Hold, Moves, Rejection, Start
 from gpuyard.serve.snapshots.to_state import Restored
 from gpuyard.serve.snapshots.to_state_kernels import set_aside, update_deadlines
 from gpuyard.sim.build.shapes import REQUEST
@@ -26,12 +26,12 @@ class Pass:
         self.run, self.state = restored.run, restored.run.state
         policy.take_charge(self.run)
         self.ids: list[str] = self.run.jobs["id"].to_list()
-        self.starts: list[dict[str, Any]] = []
-        self.evictions: list[dict[str, Any]] = []
+        self.starts: list[Start] = []
+        self.evictions: list[Eviction] = []
         self.reasons_to_hold: dict[int, str] = {}
         self.abandoned = threading.Event()
 
-    def play(self) -> dict[str, Any]:
+    def play(self) -> Moves:
         while not self.abandoned.is_set():
             self.state.grow_log()
             move, why = self._choose()
@@ -93,10 +93,13 @@ class Pass:
             width = state.needs["hosts"][state.jobs["group"][j] * len(state.pools) + p]
             hosts = self._names(state.chosen_hosts[:width].tolist())
             self.starts.append({"step": step, "job": self.ids[j], "hosts": hosts, "reason": reason})
-        self.evictions += [
-            {"step": step, "job": self.ids[v], "by": self.ids[j], "reason": self._ground(v, j)}
-            for v in victims
-        ]
+        for v in victims:
+            ground = self._ground(v, j)
+            if not state.jobs["resumable"][v]:
+                ground += "; it is not resumable, so it ends for good"
+            self.evictions.append(
+                {"step": step, "job": self.ids[v], "by": self.ids[j], "reason": ground}
+            )
         make_move(state, move)
 
     def _standing(self, j: int) -> str:
@@ -119,7 +122,7 @@ class Pass:
         ranks = f"{self._standing(victim)}, where {self._standing(by)}"
         return f"its protection is over, its team is over its share, and {ranks}"
 
-    def _holds(self) -> list[dict[str, Any]]:
+    def _holds(self) -> list[Hold]:
         update_deadlines(self.state)
         hosts, pools = self.state.hosts, self.state.pools
         return [
@@ -135,7 +138,7 @@ class Pass:
             if j != NONE
         ]
 
-    def _rejected(self) -> list[dict[str, str]]:
+    def _rejected(self) -> list[Rejection]:
         jobs = self.state.jobs
         waiting = self.run.jobs["start"].is_null().to_numpy()
         rows = np.flatnonzero((jobs["status"] == records.REJECTED) & waiting)

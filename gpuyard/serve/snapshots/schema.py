@@ -3,25 +3,33 @@
 Hosts and jobs stay dictionaries, since making thousands of models would take most of a pass.
 """
 
-from typing import Annotated, Literal, Required
+from typing import Annotated, Any, Literal, Required
 
-from pydantic import ConfigDict, Field, with_config
+from pydantic import BeforeValidator, ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
 from gpuyard.scenarios.budgets import Budgets
 from gpuyard.scenarios.cluster import MAX_GPUS, Speed
 from gpuyard.scenarios.documents import NO_BAR, Model
-from gpuyard.scenarios.durations import LONGEST
+from gpuyard.scenarios.durations import LONGEST, parse_duration
 from gpuyard.scenarios.jobs import MAX_PRIORITY
+from gpuyard.scenarios.limits import MAX_LIMITS, Limit
 from gpuyard.scenarios.rules import Rules
 
 FORMAT = 1
 MAX_HOSTS, MAX_JOBS, MAX_HOST_SETS = 100_000, 1_000_000, 10_000
 MAX_TEXT = 1_000_000
 
+
+def _in_seconds(value: Any) -> Any:
+    """A number keeps its fraction, which an estimate of the work left may have."""
+    return parse_duration(value) if isinstance(value, str) else value
+
+
+SPELT = BeforeValidator(_in_seconds)
 Name = Annotated[str, Field(min_length=1, pattern=NO_BAR)]
 Time = Annotated[int, Field(ge=0, le=2**36)]
-Seconds = Annotated[float, Field(ge=0, le=LONGEST)]
+Seconds = Annotated[float, Field(ge=0, le=LONGEST), SPELT]
 Count = Annotated[int, Field(ge=1, le=MAX_GPUS)]
 Amount = Annotated[float, Field(ge=0, le=1e9)]
 GpuSeconds = Annotated[float, Field(ge=0, le=1e14)]
@@ -79,7 +87,9 @@ class Job(TypedDict, total=False):
     memory_gb: Amount | None
     host_set: str | None
     workload: str | None
-    time_limit: Annotated[int, Field(ge=1, le=LONGEST)] | None
+    queue: str | None
+    qos: str | None
+    time_limit: Annotated[int, Field(ge=1, le=LONGEST), SPELT] | None
     queued_since: Time
     has_run: bool
     work_done: Seconds
@@ -93,7 +103,7 @@ class Job(TypedDict, total=False):
 class Finished(TypedDict, total=False):
     end: Required[Time]
     gpus: Required[Annotated[float, Field(gt=0, le=MAX_GPUS)]]
-    duration: Required[Annotated[float, Field(gt=0, le=LONGEST)]]
+    duration: Required[Annotated[float, Field(gt=0, le=LONGEST), SPELT]]
     team: str
     user: str | None
     estimate: Seconds | None
@@ -121,6 +131,7 @@ class Snapshot(Model):
     may_wait: bool = False
     rules: Rules = Rules()
     budgets: Budgets | None = None
+    limits: tuple[Limit, ...] = Field((), max_length=MAX_LIMITS)
     speeds: dict[Text, dict[Text, Speed]] = {}
     usage: dict[Text, Usage] = {}
     hosts: list[Host] = Field(min_length=1, max_length=MAX_HOSTS)

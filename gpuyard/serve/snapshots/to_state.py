@@ -1,6 +1,7 @@
 """A snapshot, checked and turned into the engine's state at that instant."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gpuyard.errors import suggest
 from gpuyard.scenarios import Scenario
-from gpuyard.scenarios.budgets import MAX_TEAMS, Budget, flatten, is_per_pool
+from gpuyard.scenarios.budgets import MAX_TEAMS, flatten, is_per_pool, with_strangers
 from gpuyard.scenarios.cluster import GPU_MEMORY_GB, MAX_GPUS, Pool
 from gpuyard.scenarios.documents import Document, Place
 from gpuyard.scenarios.durations import LONGEST, WEEK
@@ -18,6 +18,7 @@ from gpuyard.scenarios.jobs import COLUMNS, DEFAULT_TEAM, complete
 from gpuyard.scenarios.spec import MAX_POOLS, Spec
 from gpuyard.serve.snapshots.history import predict_from
 from gpuyard.serve.snapshots.schema import Host, Job, Snapshot
+from gpuyard.serve.snapshots.teams import team_namer
 from gpuyard.serve.snapshots.to_state_kernels import PLACE, resume
 from gpuyard.sim.build.initial_state import build_state
 from gpuyard.sim.build.shapes import shape_in
@@ -41,7 +42,8 @@ JOB_COLUMNS: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Restored:
-    run: Run
+    snapshot: Snapshot
+    run: Run  # its jobs' `listed` is their place in the snapshot
     host_names: list[str]  # the snapshot's, in the engine's order
     may_wait: bool
 
@@ -53,10 +55,11 @@ def restore(document: Document, predicts: bool = False) -> Restored:
 class _Restorer:
     def __init__(self, document: Document) -> None:
         self.error, self.snapshot = document.error, document.validate(Snapshot)
+        self.team = team_namer(self.snapshot.budgets)
         self.pools, self.hosts = self._cluster()
         self.host_numbers = {host["name"]: number for number, host in enumerate(self.hosts)}
         self.table = self._job_table()
-        self.numbers = np.argsort(self.table["row"].to_numpy())  # by row in the snapshot
+        self.numbers = np.argsort(self.table["listed"].to_numpy())  # by row in the snapshot
 
     def restore(self, predicts: bool) -> Restored:
         snapshot, scenario = self.snapshot, self._scenario()
@@ -74,15 +77,17 @@ class _Restorer:
         state.predictions["done"] = done = self.table["work_done"].fill_null(0).to_numpy()
         state.predictions["stated"] += done * (jobs["estimate"] > 0)
         if predicts:
-            predict_from(state, self.table, snapshot.history)
+            predict_from(state, self.table, snapshot.history, self.team)
         self._bar_hosts()
         jobs["status"][state.groups["pools"][jobs["group"]] == 0] = records.REJECTED
         resume(state, self._places(), self._usage(scenario))
+        # The engine takes a limit for reached only at its very number, and more may run already.
+        state.limits["max_jobs"] = np.maximum(state.limits["max_jobs"], state.limits["jobs"])
         self._holds()
         world["ended"] = np.count_nonzero(jobs["status"] == records.REJECTED)
         busy = world["occupied"] > 0 or (jobs["status"] == records.DISPATCHED).any()
         run = Run(scenario, 0, self.table, state)
-        return Restored(run, list(self.host_numbers), bool(snapshot.may_wait or busy))
+        return Restored(snapshot, run, list(self.host_numbers), bool(snapshot.may_wait or busy))
 
     def _cluster(self) -> tuple[list[Pool], list[Host]]:
         members: dict[str, list[Host]] = {}
@@ -108,17 +113,23 @@ class _Restorer:
         given = set[str]().union(["id"], *snapshot.jobs)
         table = pl.DataFrame(snapshot.jobs, {k: v for k, v in JOB_COLUMNS.items() if k in given})
         absent = [pl.lit(None, v).alias(k) for k, v in JOB_COLUMNS.items() if k not in given]
-        table = table.with_columns(absent).with_row_index("row").sort("submit", maintain_order=True)
+        table = (
+            table.with_columns(absent).with_row_index("listed").sort("submit", maintain_order=True)
+        )
         asked = table.with_columns(
             pl.col("min_runtime").ceil(), duration=LONGEST, preemptible="evictable"
         )
         table = complete(asked, snapshot.rules).with_columns(
             *table.select(
-                "row", "estimate", "held_at", "start", "host_set", "has_run", "work_done"
+                "listed", "estimate", "held_at", "start", "host_set", "has_run", "work_done"
             ),
             pl.col("gpu_types").str.to_uppercase(),
+            # An eviction would end such a job for good, so it has to agree.
+            pl.col("preemptible").fill_null(pl.col("resumable")),
             queued_since=table["queued_since"].fill_null(table["submit"]).clip(0, snapshot.now),
         )
+        teams = {name: self.team(name) for name in table["team"].unique()}
+        table = table.with_columns(pl.col("team").replace(teams))
         gpus, start = table["gpus"], table["start"]
         # A job that has been dispatched has its hosts already, and starts after the delays.
         rules = snapshot.rules
@@ -132,13 +143,14 @@ class _Restorer:
             (~table["host_set"].is_in(list(snapshot.host_sets)), "host_set", "no such host set"),
         ):
             if wrong.any():
-                raise self.error(("jobs", table["row"].filter(wrong)[0], key), cause)
+                raise self.error(("jobs", table["listed"].filter(wrong)[0], key), cause)
         return table
 
     def _scenario(self) -> Scenario:
-        snapshot, teams = self.snapshot, self.table["team"]
-        equal = sorted({*teams.unique(), *snapshot.usage}) or [DEFAULT_TEAM]
-        branches = flatten(snapshot.budgets or dict.fromkeys(equal, Budget(share=1)))
+        snapshot = self.snapshot
+        teams = sorted({*self.table["team"].unique(), *map(self.team, snapshot.usage)})
+        budgets = with_strangers(snapshot.budgets, teams) or with_strangers(None, [DEFAULT_TEAM])
+        branches = flatten(budgets)
         if is_per_pool(snapshot.budgets, ()):
             raise self.error(("budgets",), "a snapshot cannot have budgets per pool")
         known = [branch.name for branch in branches if branch.is_team]
@@ -146,14 +158,13 @@ class _Restorer:
             raise self.error(("budgets",), f"the name {broken!a} is not valid Unicode")
         if len(known) > MAX_TEAMS:
             raise self.error(("budgets",), f"more than the limit of {MAX_TEAMS:,} teams")
-        if strangers := sorted(set(equal) - set(known)) if len(teams) or snapshot.usage else []:
-            rows = self.table["row"].filter(teams == strangers[0])
-            place: Place = ("jobs", rows[0], "team") if len(rows) else ("usage", strangers[0])
-            cause = f"{strangers[0]!r} is not a team in the budgets; {suggest(strangers[0], known)}"
-            raise self.error(place, cause)
         rules = snapshot.rules.model_copy(update={"estimates": "given"})
         spec = Spec.model_construct(
-            cluster=tuple(self.pools), rules=rules, budgets=snapshot.budgets, speeds=snapshot.speeds
+            cluster=tuple(self.pools),
+            rules=rules,
+            budgets=budgets,
+            limits=snapshot.limits,
+            speeds=snapshot.speeds,
         )
         return Scenario("snapshot", spec, branches, self.table)
 
@@ -194,21 +205,28 @@ class _Restorer:
         )
         in_use = taken[:, 0].tolist()
         groups, free_riders = state.jobs["group"], state.jobs["job_class"] == records.UNALLOCATED
+        free_riders &= ~self.table["preemptible"].to_numpy()
         for row, job in enumerate(self.snapshot.jobs):
             if not job.get("on"):
                 continue
             j, hosts = self.numbers[row], self._numbers_of(job["on"], ("jobs", row, "on"))
-            width, *each = needs[groups[j], pool_of[hosts[0]]].item()
+            p = pool_of[hosts[0]]
+            width, *each = needs[groups[j], p].item()
             if "start" not in job:
                 raise self.error(("jobs", row, "start"), "a job that is on hosts needs it")
+            if not width:
+                shape = shape_in(self.pools[p], self.table.row(int(j), named=True))
+                if isinstance(shape, str):
+                    raise self.error(("jobs", row, "on"), f"it cannot be on these hosts: {shape}")
+                # It is larger than a cap allows, which stops a start and not a job that runs.
+                width = needs["hosts"][groups[j], p] = shape[0]
             if len({pool_of[h] for h in hosts}) > 1 or not width == len(hosts) == len(set(hosts)):
-                shape = shape_in(self.pools[pool_of[hosts[0]]], self.table.row(int(j), named=True))
-                cause = shape if isinstance(shape, str) else f"it takes {width} hosts of one pool"
-                raise self.error(("jobs", row, "on"), f"it cannot be on these hosts: {cause}")
+                cause = f"it cannot be on these hosts: it takes {width} hosts of one pool"
+                raise self.error(("jobs", row, "on"), cause)
             for h in hosts:
                 in_use[h] += each[0]
-            if job.get("evictable", True) or not free_riders[j]:
-                state.jobs["pool"][j] = pool_of[hosts[0]]
+            if not free_riders[j]:
+                state.jobs["pool"][j] = p
                 places += [(j, h) for h in hosts]
             else:
                 state.jobs["status"][j] = records.REJECTED
@@ -233,15 +251,19 @@ class _Restorer:
 
     def _usage(self, scenario: Scenario) -> np.ndarray:
         branches = self.state.branches
-        entries = [self.snapshot.usage.get(branch.name, {}) for branch in scenario.branches]
+        usage: dict[str, Counter[str]] = defaultdict(Counter)
+        for name, entry in self.snapshot.usage.items():
+            usage[self.team(name)].update(entry)
+        entries = [usage[branch.name] for branch in scenario.branches]
         for key in ("week_owed", "week_delivered"):
-            branches[key] = [entry.get(key, 0) for entry in entries]
+            branches[key] = [entry[key] for entry in entries]
         shortfalls = np.maximum(0, branches["week_owed"] - branches["week_delivered"])
         self.state.world["open_shortfall"] = shortfalls.cumsum()[-1]
-        return np.array([round(entry.get("used", 0)) for entry in entries], np.int64)
+        return np.array([round(entry["used"]) for entry in entries], np.int64)
 
     def _holds(self) -> None:
-        """A hold lapses if its job has started or gone, or one of its hosts is no longer up."""
+        """A hold lapses if its job has started or gone, one of its hosts is no longer up, or an
+        earlier hold has its job or its pool."""
         state = self.state
         for row, hold in enumerate(self.snapshot.holds):
             j = self.table["id"].index_of(hold["job"])
@@ -251,7 +273,7 @@ class _Restorer:
             job, p = state.jobs[j], state.hosts["pool"][hosts[0]]
             need = state.needs[job["group"] * len(self.pools) + p]
             if job["hold_pool"] != NONE or state.pools["holder"][p] != NONE:
-                raise self.error(("holds", row), "its job, or its pool, has a hold already")
+                continue
             rows = state.hosts[hosts]
             usable = (rows["pool"] == p) & (rows["state"] == records.UP)
             usable &= (rows["gpus"] >= need["gpus"]) & ~state.bars[need["barred"] + hosts]

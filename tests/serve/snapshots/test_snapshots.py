@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import gpuyard
 from gpuyard.envs.episode import Episode
 from gpuyard.envs.transitions import DONE, MAX_CANDIDATES
+from gpuyard.errors import InputWarning
 from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scorer import Weights
 from gpuyard.serve.snapshots import Decider
@@ -22,6 +23,8 @@ from gpuyard.sim.step import make_move
 from gpuyard.sim.tables.records import ENTRIES
 from tests.building import generated
 from tests.strategies import snapshot_scenarios
+
+pytestmark = pytest.mark.filterwarnings("ignore:The snapshot lacks")
 
 
 def snapshot(jobs, hosts=1, **more):
@@ -81,7 +84,9 @@ def compare_passes(described, name, every=1):
 @pytest.mark.parametrize("policy", ["fair-share", "pretrained"])
 def test_snapshots_taken_mid_simulation_give_the_simulators_decisions(policy):
     events = [{"at": "9h", "drain": "main/1", "repair_after": "2h"}]
-    answers = compare_passes(generated(events=events), policy, every=2)
+    answers = compare_passes(
+        generated(events=events, limits=[{"per": "team", "max_jobs": 5}]), policy, every=2
+    )
     for kind in ("starts", "evictions", "holds"):
         made = [each for answer in answers for each in answer[kind]]
         assert len(made) > 10 and all(each["reason"] for each in made)
@@ -138,6 +143,60 @@ def test_no_start_evicts_once_the_limit_is_reached():
     assert (len(decided["starts"]), len(decided["evictions"])) == (2, 1)
 
 
+def test_a_time_may_be_spelt_as_in_a_job_table():
+    jobs = [running(8, "n0", min_runtime="1h", estimate="8h", time_limit="1d"), {"gpus": 8}]
+    (hold,) = gpuyard.decide(snapshot(jobs), "fair-share")["holds"]
+    assert hold["until"] == 99_000 + 8 * 3600
+
+
+def test_a_team_that_the_budgets_lack_ranks_last_and_fails_nothing():
+    jobs = [{"gpus": 8, "team": "vison"}, {"gpus": 8, "team": "lab"}, {"gpus": 8, "team": "vision"}]
+    budgets, usage = {"lab": {"share": 1, "children": {"vision": 1}}}, {"gone": {"used": 5}}
+    with pytest.warns(InputWarning, match="lack 'lab', 'vison'"):
+        decided = gpuyard.decide(snapshot(jobs, 2, budgets=budgets, usage=usage), "fair-share")
+    assert list(started(decided)) == ["2", "0"]
+
+
+@pytest.mark.parametrize("terms", [{"resumable": False}, {"kind": "interactive"}])
+@pytest.mark.parametrize("min_runtime", [0, 60])
+def test_a_job_that_would_end_for_good_is_evicted_only_if_it_agrees(terms, min_runtime):
+    def evictions(**more):
+        jobs = [running(8, "n0", min_runtime=min_runtime, **terms, **more), {"gpus": 8}]
+        jobs[1]["priority"] = 1
+        return gpuyard.decide(snapshot(jobs), "fair-share")["evictions"]
+
+    assert evictions() == [] and "ends for good" in evictions(evictable=True)[0]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("policy", "given", "lacks"),
+    [
+        ("fifo", {}, None),
+        ("fair-share", {}, "usage.used"),
+        ("fair-share", {"usage": {"a": {"used": 1}}}, None),
+        ("qssf", {"usage": {}}, "history"),
+        ("qssf", {"usage": {}, "history": []}, None),
+        (lambda *_: 1, {"usage": {"a": {"used": 1}}}, "usage.week_owed, usage.week_delivered"),
+    ],
+)
+def test_it_says_what_the_policy_needs_and_the_snapshot_lacks(policy, given, lacks, recwarn):
+    jobs = [{"gpus": 8, "team": team} for team in "ab"]
+    said = gpuyard.decide(snapshot(jobs, **given), policy)["warnings"]
+    assert [re.search("lacks (.*), so", each)[1] for each in said] == [lacks] * bool(lacks)
+    assert [str(each.message) for each in recwarn] == said
+
+
+def test_jobs_that_already_run_past_a_cap_count_against_it_and_fail_nothing():
+    jobs = [running(8, "n0", team="a"), *[running(1, "n1", team="b", qos="q")] * 2]
+    jobs += [{"gpus": 1, "team": "a"}, *({"gpus": 1, "team": "b", "qos": qos} for qos in "qr")]
+    budgets, limits = (
+        {"a": {"share": 1, "max_gpus": 4}, "b": 1},
+        [{"when": {"qos": "q"}, "max_jobs": 1}],
+    )
+    decided = gpuyard.decide(snapshot(jobs, 2, budgets=budgets, limits=limits), "fair-share")
+    assert started(decided) == {"5": ["n1"]}
+
+
 def test_a_cluster_with_no_jobs_has_no_decisions():
     assert gpuyard.decide(snapshot([]))["starts"] == []
 
@@ -182,7 +241,7 @@ def test_a_policy_that_hangs_gives_way_until_it_returns():
         (snapshot([running(16, "n0")], 2), "it takes 2 hosts"),
         (snapshot([running(5, "n0")] * 2), r"hosts\[0\]: 10 of its GPUs are in use, and it has 8"),
         (snapshot([{"gpus": 1, "on": ["n0"]}]), r"jobs\[0\].start"),
-        (snapshot([{"gpus": 1, "team": "vison"}], budgets={"vision": 1}), "mean 'vision'"),
+        (snapshot([{"gpus": 1, "min_runtime": "soon"}]), r"\[0\].min_runtime: 'soon' is not a"),
         (snapshot([{"gpus": 1, "host_set": "x"}]), "no such host set"),
         (snapshot([running(1, "n0", submit=99_001)]), r"\[0\].start: it is before the job was"),
         (snapshot([running(1, "n0", start=100_001)]), r"jobs\[0\].start: it is after now"),
