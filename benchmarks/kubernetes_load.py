@@ -26,6 +26,7 @@ from tests.servers.kubernetes_proxy import Proxy
 
 NODES, SECONDS, INTERVAL_S = 128, 120, 5
 SHAPES = [(1, 1), (1, 2), (1, 4), (1, 8), (2, 8), (4, 2)]  # pods, and the GPUs of each
+KINDS = ("events", "/status", "leases", "watch", "binding")  # of request, by a word in the path
 CHANCES = [40, 20, 15, 15, 7, 3]
 
 
@@ -68,14 +69,14 @@ def measure(
         time.sleep(1)
     passes, wall, cpu, size, seconds = (b - a for a, b in zip(before, totals(), strict=True))
     kinds = Counter(
-        next((kind for kind in ("events", "leases", "watch", "binding") if kind in path), "other")
+        next((kind for kind in KINDS if kind in path), "other")
         for _, path in proxy.requests[first:]
     )
     return {
         "requests a second": f"{kinds.total() / seconds:.2f}",
         **{
-            f"of which {kind}": f"{kinds[kind] / seconds:.2f}"
-            for kind in ("events", "leases", "watch", "binding", "other")
+            f"of which {kind.strip('/')}": f"{kinds[kind] / seconds:.2f}"
+            for kind in (*KINDS, "other")
         },
         "kB received a second": f"{size / seconds / 1e3:.1f}",
         "CPU seconds a pass": f"{cpu / passes:.3f}",

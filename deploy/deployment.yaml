@@ -9,6 +9,15 @@ spec:
   accessModes: [ReadWriteMany]
   resources: {requests: {storage: 1Gi}}
 ---
+# GKE, among others, admits a pod of this priority class only where a quota names the class.
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: gpuyard-critical, namespace: gpuyard}
+spec:
+  hard: {pods: "10"}
+  scopeSelector:
+    matchExpressions: [{scopeName: PriorityClass, operator: In, values: [system-cluster-critical]}]
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: gpuyard, namespace: gpuyard}

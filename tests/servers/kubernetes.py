@@ -22,6 +22,8 @@ KINDS = {
     "Event": ("v1", "events", True),
     "JobSet": ("jobset.x-k8s.io/v1alpha2", "jobsets", True),
     "PodGroup": ("scheduling.x-k8s.io/v1alpha1", "podgroups", True),
+    "VolcanoPodGroup": ("scheduling.volcano.sh/v1beta1", "podgroups", True),
+    "ResourceSlice": ("resource.k8s.io/v1", "resourceslices", False),
     "PodDisruptionBudget": ("policy/v1", "poddisruptionbudgets", True),
     "PersistentVolumeClaim": ("v1", "persistentvolumeclaims", True),
     "PersistentVolume": ("v1", "persistentvolumes", False),
@@ -103,8 +105,8 @@ class LocalKubernetes:
     def create(self, kind, name, namespace="a", metadata=(), **fields):
         self._made.add((kind, namespace))
         metadata = {"name": name, **dict(metadata)}
-        body = {"apiVersion": KINDS[kind][0], "kind": kind, "metadata": metadata} | fields
-        return self.call("POST", kind, "", namespace, body)
+        body = {"apiVersion": KINDS[kind][0], "kind": kind.removeprefix("Volcano")}
+        return self.call("POST", kind, "", namespace, body | {"metadata": metadata} | fields)
 
     def listed(self, kind):
         return {each["metadata"]["name"]: each for each in self.call("GET", kind, "", "")["items"]}
@@ -115,7 +117,8 @@ class LocalKubernetes:
         schema = {
             "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
         }
-        spec = {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}}
+        names = {"kind": kind.removeprefix("Volcano"), "plural": plural}
+        spec = {"group": group, "scope": "Namespaced", "names": names}
         spec["versions"] = [{"name": version, "served": True, "storage": True, "schema": schema}]
         self.create("CustomResourceDefinition", f"{plural}.{group}", spec=spec)
 
@@ -142,16 +145,22 @@ class LocalKubernetes:
     def leaving(self):
         return {n for n, pod in self.pods().items() if "deletionTimestamp" in pod["metadata"]}
 
+    def unschedulable(self):
+        """The pods for which an autoscaler would add a node."""
+        sought = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+        return {
+            name
+            for name, pod in self.pods().items()
+            if any(sought.items() <= each.items() for each in pod["status"].get("conditions", ()))
+        }
+
     def events(self, pod):
         """The messages that `kubectl describe pod` would show."""
         events = self.listed("Event").values()
         return " ".join(each["message"] for each in events if each["involvedObject"]["name"] == pod)
 
     def set_phase(self, name, namespace, phase):
-        """A merge patch replaces a list whole, so the other conditions are sent too."""
-        conditions = self.call("GET", "Pod", name, namespace)["status"].get("conditions", [])
-        conditions = [each for each in conditions if each["type"] != "Ready"]
-        conditions.append({"type": "Ready", "status": str(phase == "Running")})
+        conditions = [{"type": "Ready", "status": str(phase == "Running")}]
         status = {"status": {"phase": phase, "conditions": conditions}}
         self.call("PATCH", "Pod", f"{name}/status", namespace, status)
 

@@ -10,8 +10,9 @@ from urllib.parse import urlsplit
 
 import yaml
 
-# What can befall a request: a 500 instead of it, a 500 after it was carried out, or no answer.
-FAIL, FAIL_AFTER, HANG_UP = "fail", "fail after", "hang up"
+# What can befall a request: a 500 instead of it, a 500 after it was carried out, no answer, or a
+# 429 that asks for a pause.
+FAIL, FAIL_AFTER, HANG_UP, BUSY = "fail", "fail after", "hang up", "busy"
 
 
 class Proxy(ThreadingHTTPServer):
@@ -50,7 +51,7 @@ class Handler(BaseHTTPRequestHandler):
     def relay(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.requests.append((self.command, self.path))
-        if (fault := self.server.fault(self.command, self.path)) != FAIL:
+        if (fault := self.server.fault(self.command, self.path)) not in (FAIL, BUSY):
             self.upstream.request(self.command, self.path, body, dict(self.headers))
             answer = self.upstream.getresponse()
         if fault is None:
@@ -60,13 +61,16 @@ class Handler(BaseHTTPRequestHandler):
         self.upstream.close()
         self.close_connection = fault == HANG_UP
         if fault != HANG_UP:
-            self.answer(500, [json.dumps({"message": "an injected error"}).encode()])
+            message = json.dumps({"message": "an injected error"}).encode()
+            self.answer(429 if fault == BUSY else 500, [message], pause=fault == BUSY)
 
     do_GET = do_POST = do_PUT = do_PATCH = relay
 
-    def answer(self, status, chunks):
+    def answer(self, status, chunks, pause=False):
         self.send_response_only(status)
         self.send_header("Content-Type", "application/json")
+        if pause:
+            self.send_header("Retry-After", "60")
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
         for chunk in chunks:

@@ -7,6 +7,7 @@ not used, since building them would take most of the daemon's time.
 import contextlib
 import json
 import os
+import time
 from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from pathlib import Path
@@ -22,6 +23,7 @@ from gpuyard.traces.kubernetes.objects import Object
 TIMEOUT_S = 30
 PAGE = 500
 ATTEMPTS = 3
+LONGEST_WAIT_S = 60  # whatever a server asks for
 CONNECTIONS = 16  # each watch keeps one
 
 
@@ -48,6 +50,7 @@ class Api:
         self._client = client.ApiClient(self.settings)
         # Called before each change. It returns the seconds that the change may take, or raises.
         self.permit: Callable[[], float] = lambda: TIMEOUT_S
+        self._not_before: dict[str, float] = {}  # for the paths whose answer had a Retry-After
 
     def pages(self, path: str, **query: Any) -> Iterator[Object]:
         """A list in pages, all of which show the same instant."""
@@ -64,16 +67,19 @@ class Api:
         """With `rehearse`, the server runs its checks and its admission plugins, and stops."""
         self._change("POST", path, body, {"dryRun": "All"} if rehearse else {})
 
-    def patch(self, path: str, old: Object, changes: Object) -> None:
-        """The server refuses it if the object is no longer the same as `old`."""
-        metadata = changes["metadata"] | {"resourceVersion": old["metadata"]["resourceVersion"]}
+    def patch(self, path: str, version: str, changes: Object) -> None:
+        """The server refuses it if the object has changed since that `version`."""
+        metadata = changes.get("metadata", {}) | {"resourceVersion": version}
         self._change("PATCH", path, changes | {"metadata": metadata}, {})
 
     def open(
         self, method: str, path: str, query: Object, seconds: float, body: Object | None = None
     ) -> urllib3.BaseHTTPResponse:
         """A successful answer, whose body is still to be read."""
-        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        if self._not_before.get(path, 0) > time.monotonic():
+            raise TransientError("Kubernetes: the API server is busy, and has asked for a pause")
+        # This kind of patch adds to a list of conditions, where a plain one would replace it.
+        kind = f"application/{'strategic-merge-patch+' * (method == 'PATCH')}json"
         with as_unreachable():
             request = self._client.param_serialize(
                 method,
@@ -85,8 +91,16 @@ class Api:
             )
             answer = self._client.call_api(*request, _request_timeout=(seconds, seconds)).response
             if answer.status >= HTTPStatus.MULTIPLE_CHOICES:
+                self._pause(path, answer.headers.get("Retry-After", ""))
                 raise refusal(answer.status, answer.data)
             return answer
+
+    def _pause(self, path: str, seconds: str) -> None:
+        """Only that path waits, since one pod's disruption budget can ask for a pause too."""
+        if seconds.isdecimal():
+            now = time.monotonic()
+            others = {other: at for other, at in self._not_before.copy().items() if at > now}
+            self._not_before = others | {path: now + min(int(seconds), LONGEST_WAIT_S)}
 
     def _change(self, method: str, path: str, body: Object, query: Object) -> None:
         """After TransientError or UnreachableError, the change may still have been made."""

@@ -1,4 +1,4 @@
-"""Events on pods, which `kubectl describe pod` shows to their owners."""
+"""What pods are told: Events for their owners, and a condition for autoscalers."""
 
 import time
 from collections.abc import Collection
@@ -29,11 +29,22 @@ class Events:
         self.post(pod, "Warning", "FailedScheduling", f"The pod waits: {reason}.")
         self._told[pod.uid] = reason, time.monotonic()
 
+    def unschedulable(self, pod: Pod) -> None:
+        """Autoscalers add nodes only for pods that have this condition. Binding replaces it."""
+        condition = {
+            "type": "PodScheduled",
+            "status": "False",
+            "reason": "Unschedulable",
+            "message": f"{self.source} has no room for it yet; its Events say why.",
+            "lastTransitionTime": _now(),
+        }
+        self.api.patch(f"{pod.path}/status", pod.version, {"status": {"conditions": [condition]}})
+
     def forget_all_but(self, uids: Collection[str]) -> None:
         self._told = {uid: told for uid, told in self._told.items() if uid in uids}
 
     def post(self, pod: Pod, kind: str, reason: str, message: str) -> None:
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        now = _now()
         about = {"name": pod.name, "namespace": pod.namespace, "uid": pod.uid}
         event = {
             "metadata": {"generateName": pod.name[:50].rstrip(".-") + "-"},
@@ -47,3 +58,7 @@ class Events:
             "count": 1,
         }
         self.api.create(f"/api/v1/namespaces/{pod.namespace}/events", event)
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -16,7 +16,16 @@ SIZE_KEYS = {
     KUEUE: KUEUE_SIZE,
     "pod-group.scheduling.sigs.k8s.io/name": "pod-group.scheduling.sigs.k8s.io/min-available",
 }
-POD_GROUP = "scheduling.x-k8s.io/pod-group"
+# The APIs that have a PodGroup: Kubernetes' own, the coscheduling plugin's and Volcano's.
+NATIVE, COSCHEDULING, VOLCANO = GROUP_APIS = (
+    "scheduling.k8s.io/v1beta1",
+    "scheduling.x-k8s.io/v1alpha1",
+    "scheduling.volcano.sh/v1beta1",
+)
+GROUP_KEYS = {
+    COSCHEDULING: "scheduling.x-k8s.io/pod-group",
+    VOLCANO: "scheduling.k8s.io/group-name",
+}
 JOBSET, REPLICATED_JOB = "jobset.sigs.k8s.io/jobset-name", "jobset.sigs.k8s.io/replicatedjob-name"
 
 
@@ -33,7 +42,7 @@ class Gangs:
         self,
         jobs: Mapping[Key, Object],
         jobsets: Mapping[Key, Object],
-        groups: Mapping[Key, Object],
+        groups: Mapping[str, Mapping[Key, Object]],
     ) -> None:
         self.jobs, self.jobsets, self.groups = jobs, jobsets, groups
         self._children: dict[tuple[str, str, str | None], list[Object]] = defaultdict(list)
@@ -49,10 +58,10 @@ class Gangs:
                 if size.isdecimal() and len(size) < 10 and int(size):
                     return Gang(f"gang:{name}", int(size))
                 return Gang(f"gang:{name}", 0, f"its {size_key} is not a number of pods")
-        if name := tags.get(POD_GROUP):
-            if (group := self.groups.get((pod.namespace, name))) is None:
-                return Gang(f"gang:{name}", 0, f"its PodGroup {name} is not found")
-            return Gang(f"gang:{name}", max(1, group.get("spec", {}).get("minMember", 1)))
+        named = {NATIVE: pod.scheduling_group} | {a: tags.get(k, "") for a, k in GROUP_KEYS.items()}
+        for api, name in named.items():
+            if name:
+                return self._of_group(pod, api, name)
         if tags.get(GANG_SIZE) == "1":
             return Gang(pod.name, 1)
         if name := tags.get(JOBSET):
@@ -70,6 +79,18 @@ class Gangs:
             if job and pod.controller and job["metadata"]["uid"] == pod.controller["uid"]
             else None
         )
+
+    def _of_group(self, pod: Pod, api: str, name: str) -> Gang:
+        if (group := self.groups[api].get((pod.namespace, name))) is None:
+            return Gang(f"gang:{name}", 0, f"its PodGroup {name} is not found in {api}")
+        spec = group.get("spec", {})
+        if api != NATIVE:
+            return Gang(f"gang:{name}", max(1, spec.get("minMember", 1)))
+        for key in ("parentCompositePodGroupName", "schedulingConstraints"):
+            if spec.get(key):
+                return Gang(f"gang:{name}", 0, f"its PodGroup has {key}, which gpuyard cannot keep")
+        gang = spec["schedulingPolicy"].get("gang")
+        return Gang(f"gang:{name}", gang["minCount"]) if gang else Gang(pod.name, 1)
 
     def _of_jobset(self, pod: Pod, name: str) -> Gang:
         if (jobset := self.jobsets.get((pod.namespace, name))) is None:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from gpuyard.serve.kubernetes.api import Api
 from gpuyard.serve.kubernetes.disruptions import DisruptionBudgets
-from gpuyard.serve.kubernetes.gangs import Gangs, read_job
+from gpuyard.serve.kubernetes.gangs import GROUP_APIS, Gangs, read_job
 from gpuyard.serve.kubernetes.node_filters import NodeFilter, read_node
 from gpuyard.serve.kubernetes.pods import Pod, read_pod
 from gpuyard.serve.kubernetes.volumes import Volumes
@@ -20,6 +20,7 @@ class Objects(NamedTuple):
     gangs: Gangs
     volumes: Volumes
     budgets: DisruptionBudgets
+    dra_drivers: set[str]  # those that offer GPUs
 
 
 class Inventory:
@@ -30,7 +31,10 @@ class Inventory:
             "pods": Watched(api, "/api/v1/pods", read_pod, fieldSelector=UNFINISHED),
             "jobs": Watched(api, "/apis/batch/v1/jobs", read_job),
             "jobsets": Watched(api, "/apis/jobset.x-k8s.io/v1alpha2/jobsets", dict),
-            "groups": Watched(api, "/apis/scheduling.x-k8s.io/v1alpha1/podgroups", dict),
+            **{each: Watched(api, f"/apis/{each}/podgroups", dict) for each in GROUP_APIS},
+            "slices": Watched(
+                api, "/apis/resource.k8s.io/v1/resourceslices", lambda each: each["spec"]["driver"]
+            ),
             "claims": Watched(api, "/api/v1/persistentvolumeclaims", dict),
             "volumes": Watched(api, "/api/v1/persistentvolumes", dict),
             "classes": Watched(api, "/apis/storage.k8s.io/v1/storageclasses", dict),
@@ -63,9 +67,10 @@ class Inventory:
         in_use = {(pod.namespace, name) for pod in pods.values() if pod.node for name in pod.claims}
         return Objects(
             pods,
-            Gangs(items["jobs"], items["jobsets"], items["groups"]),
+            Gangs(items["jobs"], items["jobsets"], {api: items[api] for api in GROUP_APIS}),
             Volumes(items["claims"], items["volumes"], items["classes"], self._filter, in_use),
             DisruptionBudgets(items["budgets"]),
+            {driver for driver in items["slices"].values() if "gpu" in driver},
         )
 
     def _check_watches(self) -> None:

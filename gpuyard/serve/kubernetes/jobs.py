@@ -46,6 +46,7 @@ class JobReader:
     now: int
     jobs: dict[str, Job] = field(default_factory=dict)
     pods: dict[str, list[Pod]] = field(default_factory=dict)
+    unready: set[str] = field(default_factory=set)  # the jobs that no new node would help
 
     def __post_init__(self) -> None:
         placed = [pod for pod in self.objects.pods.values() if pod.node]
@@ -64,7 +65,7 @@ class JobReader:
     def state(self) -> ClusterState:
         """A job with no GPU is none of the policy's business, unless there is something to tell."""
         jobs = {name: job for name, job in self.jobs.items() if job.load.gpus or job.blocked}
-        return ClusterState(self.now, self._hosts, jobs)
+        return ClusterState(self.now, self._hosts, jobs, may_grow=True)
 
     def _only_takes_room(self, pod: Pod) -> bool:
         """A running pod whose Job has been deleted is about to go, and its gang is not known."""
@@ -98,7 +99,11 @@ class JobReader:
         first = pods[0]
         job = self.jobs[name] = Job(name, first.team, self._submitted(pods), 1, Load())
         job.terms = {"priority": first.priority, "estimate": first.deadline_s}
-        job.terms["resumable"] = all(pod.controller for pod in pods)
+        # The labels that an imported log has, so that a scenario's rules find the same jobs.
+        user = (first.annotations | first.labels).get("user")
+        job.terms |= {"user": user, "queue": first.team, "qos": first.priority_class}
+        if not all(pod.controller for pod in pods):
+            job.terms["resumable"] = False
         try:
             job.declare(first.declarations)
         except ValueError as error:
@@ -112,6 +117,8 @@ class JobReader:
         job.blocked = blocked or job.blocked or next((p.blocked for p in pods if p.blocked), "")
         if any(pod.gpus and pod.device != device for pod in pods):
             job.blocked = "its pods ask for different kinds of GPU"
+        if job.blocked:
+            self.unready.add(name)
         try:
             if not job.blocked and device:
                 sent_to = self.under_way.starting.get(name, ())

@@ -87,8 +87,14 @@ def obstacle(pod: Object) -> str:
         demand = "a required affinity to other pods"
     elif any(spread["whenUnsatisfiable"] == "DoNotSchedule" for spread in spreads):
         demand = "a topology spread constraint"
+    elif spec.get("workloadRef"):
+        demand = "a workloadRef"
     else:
-        demand = "a resource claim" if spec.get("resourceClaims") else ""
+        demand = (
+            "a resource claim for dynamic resource allocation (DRA)"
+            if spec.get("resourceClaims")
+            else ""
+        )
     return demand and f"it has {demand}, which gpuyard does not check"
 
 

@@ -45,13 +45,16 @@ class Pod:
     namespace: str
     name: str
     uid: str
+    version: str
     scheduler: str
     team: str
     labels: dict[str, str]
-    annotations: dict[str, str]
+    annotations: dict[str, str]  # those that may name a gang, or its user
+    scheduling_group: str
     declarations: dict[str, str]  # our annotations, without their prefix
     controller: Object | None  # its owner reference
     priority: int
+    priority_class: str | None
     deadline_s: int | None
     grace_s: int
     demand: Demand
@@ -64,6 +67,7 @@ class Pod:
     created: int
     node: str
     bound_at: int
+    has_verdict: bool  # its PodScheduled condition says that it is bound, or finds no room
     is_pending: bool  # no container of its own has started
     leaves_by: int  # 0 unless it is being deleted
 
@@ -88,13 +92,18 @@ def read_pod(pod: Object) -> Pod:
         namespace=metadata["namespace"],
         name=metadata["name"],
         uid=metadata["uid"],
+        version=metadata["resourceVersion"],
         scheduler=spec["schedulerName"],
         team=objects.team_of(pod),
         labels=objects.labels_of(pod),
-        annotations={k: v for k, v in metadata.get("annotations", {}).items() if "pod-group" in k},
+        annotations={
+            k: v for k, v in metadata.get("annotations", {}).items() if "group" in k or k == "user"
+        },
+        scheduling_group=spec.get("schedulingGroup", {}).get("podGroupName", ""),
         declarations=objects.annotations_of(pod),
         controller=next((owner for owner in owners if owner.get("controller")), None),
         priority=spec.get("priority", 0),
+        priority_class=spec.get("priorityClassName"),
         deadline_s=spec.get("activeDeadlineSeconds"),
         grace_s=spec.get("terminationGracePeriodSeconds", 0),
         demand=Demand.of(requests, _ports_of(spec)),
@@ -107,6 +116,10 @@ def read_pod(pod: Object) -> Pod:
         created=objects.epoch(metadata["creationTimestamp"]),
         node=spec.get("nodeName", ""),
         bound_at=objects.scheduled_at(pod) or objects.epoch(metadata["creationTimestamp"]),
+        has_verdict=any(
+            each["type"] == "PodScheduled" and each.get("reason") != "SchedulingGated"
+            for each in pod["status"].get("conditions", ())
+        ),
         is_pending=pod["status"].get("phase") == "Pending",
         leaves_by=objects.epoch(deleted) if deleted else 0,
     )

@@ -1,6 +1,7 @@
 """A second Kubernetes scheduler, for the pods that name it."""
 
 import contextlib
+import itertools
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -25,6 +26,7 @@ BINDING, EVICTING = "binding", "evicting"
 EVICTING_S = 5 * MINUTE
 FAILED_REHEARSALS = 3  # passes in a row, after which a server error is taken for a refusal
 SETBACK_S = MINUTE  # for which a node that did not suit a job is avoided, or a refusal stands
+MARKS_PER_PASS = 50  # pods, so that a long queue delays no start by much
 
 
 class Kubernetes:
@@ -70,6 +72,11 @@ class Kubernetes:
             if pod.scheduler == self.name and self.namespace in (None, pod.namespace)
         ]
         self._pass = JobReader(objects, ours, under_way, self.evictable, now)
+        if objects.dra_drivers and not self._pass.state().nodes:
+            raise RefusedError(
+                "the cluster offers its GPUs only through dynamic resource allocation (DRA, by "
+                f"{min(objects.dra_drivers)}), and gpuyard schedules only those of a device plugin"
+            )
         self._joined, jobs = {}, self._pass.jobs
         self.events.forget_all_but({pod.uid for pod in ours if not pod.node})
         for name, job in jobs.items():
@@ -113,6 +120,7 @@ class Kubernetes:
                     continue  # another has just taken the room; the next pass says so
                 except (RefusedError, TransientError) as error:
                     self._setbacks[name, ""] = str(error), state.now
+        self._mark_unschedulable(exempt)
 
     def start(self, job: Job, hosts: list[str], victims: Sequence[Job]) -> bool:
         placement = self._pass.placement
@@ -152,6 +160,19 @@ class Kubernetes:
     def release(self) -> list[str]:
         self._finish(())
         return sorted({c.job for field in (BINDING, EVICTING) for c in self.ledger.changes(field)})
+
+    def _mark_unschedulable(self, starting: Collection[str]) -> None:
+        due = (
+            (name, pod)
+            for name in self._pass.jobs
+            if not (name in self._pass.unready or name in starting)
+            for pod in self._unbound(name)
+            if not pod.has_verdict
+        )
+        for name, pod in itertools.islice(due, MARKS_PER_PASS):
+            with self._retrying(name):
+                self.events.unschedulable(pod)
+                self._pods[pod.uid] = self.inventory.assume(pod, has_verdict=True)
 
     def _carry_out(self, job: str, plan: Plan, victims: Sequence[Job]) -> bool:
         """Bind the pods if they fit now. If not, returns whether the victims may go."""

@@ -92,12 +92,16 @@ class Volumes:
                 reference = {"kind": "PersistentVolumeClaim", "apiVersion": "v1", "name": name}
                 reference |= {"namespace": namespace, "uid": claim["metadata"]["uid"]}
                 path = f"/api/v1/persistentvolumes/{volume['metadata']['name']}"
-                api.patch(path, volume, {"metadata": metadata, "spec": {"claimRef": reference}})
+                api.patch(
+                    path,
+                    volume["metadata"]["resourceVersion"],
+                    {"metadata": metadata, "spec": {"claimRef": reference}},
+                )
                 self._reserved[reference["uid"]] = volume
             else:
                 metadata = {"annotations": {SELECTED_NODE: nodes[namespace, name][0]}}
                 path = f"/api/v1/namespaces/{namespace}/persistentvolumeclaims/{name}"
-                api.patch(path, claim, {"metadata": metadata})
+                api.patch(path, claim["metadata"]["resourceVersion"], {"metadata": metadata})
                 claim["metadata"].setdefault("annotations", {}).update(metadata["annotations"])
 
     def _nodes_of_claim(self, claim: Object) -> frozenset[str]:

@@ -5,12 +5,13 @@ import contextlib
 import pytest
 
 from gpuyard.serve.consent import Evict
-from gpuyard.serve.daemon import Daemon, Site
-from gpuyard.serve.kubernetes.api import Api
+from gpuyard.serve.daemon import Daemon
+from gpuyard.serve.kubernetes.api import Api, GoneError
 from gpuyard.serve.kubernetes.scheduler import Kubernetes
 from gpuyard.serve.kubernetes.watches import key_of
 from gpuyard.serve.ledger import Ledger
 from gpuyard.serve.monitoring import Monitor
+from gpuyard.serve.site import Site
 from gpuyard.serve.snapshots import Decider
 from tests.servers import kubernetes as servers
 from tests.servers import until
@@ -22,7 +23,7 @@ def server():
     if missing := servers.missing_programs():
         pytest.skip(f"Kubernetes is not installed: there is no {missing[0]}")
     with servers.local_kubernetes(controllers=True) as running:
-        for kind in ("JobSet", "PodGroup"):
+        for kind in ("JobSet", "PodGroup", "VolcanoPodGroup"):
             running.define(kind)
         running.kubectl("wait", "--for=condition=Established", "--timeout=90s", "crd", "--all")
         yield running
@@ -76,9 +77,10 @@ class SteppedDaemon(Daemon):
             self.one_pass()
 
     def _is_current(self, watched):
-        things = [
-            t for page in self.admin.pages(watched.path, **watched.query) for t in page["items"]
-        ]
+        things = []
+        with contextlib.suppress(GoneError):  # this server is too old for that kind
+            for page in self.admin.pages(watched.path, **watched.query):
+                things += page["items"]
         for thing in things:
             thing["metadata"].pop("managedFields", None)
         copy = {key: _comparable(item) for key, item in watched.items().items()}

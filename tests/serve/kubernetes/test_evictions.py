@@ -3,9 +3,9 @@
 import pytest
 
 from gpuyard.serve.cluster import UnreachableError
-from gpuyard.serve.daemon import Site
 from gpuyard.serve.kubernetes.disruptions import counts_eviction_as_failure
 from gpuyard.serve.ledger import Change
+from gpuyard.serve.site import Site
 from tests.servers import logged, until
 from tests.servers.kubernetes import IGNORE_EVICTIONS, pod_template
 from tests.servers.kubernetes_proxy import FAIL, FAIL_AFTER, HANG_UP

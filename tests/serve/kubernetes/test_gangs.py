@@ -5,6 +5,8 @@ from collections import Counter
 import pytest
 
 from gpuyard.serve.kubernetes import jobs
+from gpuyard.serve.kubernetes.gangs import NATIVE, Gang, Gangs
+from gpuyard.serve.kubernetes.pods import read_pod
 from tests.servers import logged, until
 from tests.servers.kubernetes import indexed_job, pod_template
 
@@ -17,6 +19,7 @@ GROUPS = {
         "annotations": {"kueue.x-k8s.io/pod-group-total-count": "2"},
     },
     "coscheduling": {"labels": {"scheduling.x-k8s.io/pod-group": "group"}},
+    "volcano": {"annotations": {"scheduling.k8s.io/group-name": "group"}},
     "old coscheduling": {
         "labels": {
             "pod-group.scheduling.sigs.k8s.io/name": "group",
@@ -51,13 +54,33 @@ def add_child(kube, parts, name, index):
 
 @pytest.mark.parametrize("kind", GROUPS)
 def test_a_pod_group_starts_whole_or_not_at_all(kube, start_daemon, kind):
-    kube.create("PodGroup", "group", spec={"minMember": 2})
+    kube.create("Volcano" * (kind == "volcano") + "PodGroup", "group", spec={"minMember": 2})
     kube.add_pod("first", 8, **GROUPS[kind])
     (daemon := start_daemon()).step()
     assert not kube.bound() and "1 of its 2" in kube.events("first")
     kube.add_pod("second", 8, **GROUPS[kind])
     daemon.step()
     assert kube.bound() == {"first": "n0", "second": "n1"}
+
+
+def test_kubernetes_own_pod_groups_are_read_or_block_their_pods(kube):
+    """The local server is older than these fields and drops them, so they are added afterwards."""
+    kube.add_pod("pod", 8)
+
+    def pod(**spec):
+        stored = kube.pods()["pod"]
+        return read_pod(stored | {"spec": stored["spec"] | spec})
+
+    def gang(**spec):
+        groups = {NATIVE: {("a", "group"): {"spec": spec}} if spec else {}}
+        return Gangs({}, {}, groups).of(pod(schedulingGroup={"podGroupName": "group"}))
+
+    three = {"gang": {"minCount": 3}}
+    assert gang(schedulingPolicy=three) == Gang("gang:group", 3)
+    assert gang(schedulingPolicy={"basic": {}}) == Gang("pod", 1)
+    assert "group is not found" in gang().blocked
+    assert "Composite" in gang(schedulingPolicy=three, parentCompositePodGroupName="all").blocked
+    assert "workloadRef" in pod(workloadRef={"name": "old", "podGroup": "workers"}).blocked
 
 
 def test_pods_beyond_a_groups_minimum_join_as_there_is_room(kube, start_daemon, tmp_path):

@@ -2,6 +2,8 @@
 
 import pytest
 
+from gpuyard.serve.cluster import RefusedError
+from gpuyard.serve.site import Site
 from tests.servers import logged
 
 pytestmark = pytest.mark.xdist_group("kubernetes")
@@ -68,6 +70,60 @@ def test_a_reason_is_told_once_and_again_when_it_changes(kube, start_daemon):
     daemon.step(4)
     assert kube.events("gang-0").count("waits") == 2
     assert kube.events("gang-2") == "The pod waits: too few nodes of one kind suit it."
+
+
+def test_pods_that_a_new_node_would_help_are_marked_for_the_autoscaler(kube, start_daemon):
+    """From a pool that is scaled to zero."""
+    kube.call("DELETE", "Node")
+    kube.add_gang("gang", 2)
+    kube.add_pod("later", 8)
+    kube.add_gang("short", 2, members=[0])
+    kube.add_pod("gated", 1, schedulingGates=[{"name": "example.com/gate"}])
+    foreign = {"type": "example.com/Checked", "status": "True"}
+    kube.call("PATCH", "Pod", "later/status", body={"status": {"conditions": [foreign]}})
+    (daemon := start_daemon()).step()
+    assert kube.unschedulable() == {"gang-0", "gang-1", "later"}
+    assert len(kube.pods()["later"]["status"]["conditions"]) == 2
+    for name in ("n0", "n1"):
+        kube.add_node(name)
+    kube.call("PATCH", "Pod", "gated", body={"spec": {"schedulingGates": None}})
+    daemon.step()
+    assert kube.bound().keys() == {"gang-0", "gang-1"}
+    assert kube.unschedulable() == {"later", "gated"}
+
+
+def test_a_cluster_whose_gpus_are_all_offered_through_dra_is_refused_by_name(kube, start_daemon):
+    kube.add_node("claimed", size={"nvidia.com/gpu": "0"})
+    pool = {"name": "claimed", "generation": 1, "resourceSliceCount": 1}
+    spec = {"driver": "gpu.nvidia.com", "nodeName": "claimed", "pool": pool}
+    kube.create("ResourceSlice", "gpus", spec=spec | {"devices": [{"name": "gpu-0"}]})
+    kube.add_pod("plain", 1)
+    kube.add_pod("claim", 0, resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}])
+    (daemon := start_daemon()).step()
+    assert kube.bound() == {"plain": "n0"} and "(DRA)" in kube.events("claim")
+    for name in ("n0", "n1"):
+        kube.call("DELETE", "Node", name)
+    with pytest.raises(RefusedError, match=r"DRA, by gpu\.nvidia\.com"):
+        daemon.step()
+
+
+def test_a_scenarios_rules_and_limits_reach_the_pods(kube, start_daemon):
+    site = Site(
+        classify=[
+            {"when": {"queue": "b"}, "set": {"min_runtime": 0}},
+            {"when": {"qos": "system-cluster-critical"}, "set": {"kind": "debug"}},
+        ],
+        limits=[{"per": "user", "max_jobs": 1}],
+    )
+    kube.add_pod("spare", 8, "b", nodeName="n0", terms={"resumable": "true"})
+    for name in ("first", "second"):
+        kube.add_pod(name, 4, annotations={"user": "ann"})
+    (daemon := start_daemon(site=site)).step()
+    assert kube.bound() == {"spare": "n0", "first": "n1"}
+    kube.add_pod("urgent", 8, priorityClassName="system-cluster-critical")
+    daemon.step()
+    assert kube.leaving() == {"spare"}
+    assert daemon.cluster._pass.jobs["a/urgent"].terms["kind"] == "debug"
 
 
 def test_pods_on_the_host_network_do_not_share_a_port(kube, start_daemon):

@@ -6,17 +6,18 @@ import threading
 import urllib.request
 
 import pytest
+import yaml
 
 from gpuyard.errors import InputError
 from gpuyard.serve.cluster import FatalError, TransientError, UnreachableError
 from gpuyard.serve.kubernetes import api
 from gpuyard.serve.kubernetes.lease import Lease
 from gpuyard.serve.monitoring import Monitor
-from tests.building import ROOT
+from tests.building import ROOT, generated
 from tests.command import gpuyard_in
 from tests.servers import logged, serve, until
 from tests.servers.kubernetes_faults import KILL, RESTART, FaultyRun, deployed_container
-from tests.servers.kubernetes_proxy import FAIL
+from tests.servers.kubernetes_proxy import BUSY, FAIL
 
 pytestmark = pytest.mark.xdist_group("kubernetes")
 ACCOUNT = "--as=system:serviceaccount:gpuyard:gpuyard"
@@ -35,6 +36,24 @@ def test_the_server_takes_the_deployment_under_the_strictest_pod_security(server
     assert "deployment" in server.kubectl("create", *checks, "-f", ROOT / "deploy/deployment.yaml")
     container = deployed_container()
     assert f"--metrics-port={container['ports'][0]['containerPort']}" in container["args"]
+
+
+def test_a_quota_lets_the_namespace_have_the_deployments_priority_class():
+    text = (ROOT / "deploy/deployment.yaml").read_text()
+    specs = {each["kind"]: each["spec"] for each in yaml.safe_load_all(text)}
+    quota, deployment = specs["ResourceQuota"], specs["Deployment"]
+    (scope,) = quota["scopeSelector"]["matchExpressions"]
+    assert scope["values"] == [deployment["template"]["spec"]["priorityClassName"]]
+    assert int(quota["hard"]["pods"]) > deployment["replicas"]  # a rollout adds one
+
+
+def test_a_request_is_not_sent_again_while_the_server_asks_for_a_pause(kube, start_daemon, proxy):
+    for name in ("first", "second"):
+        kube.add_pod(name, 8)
+    proxy.fault = lambda _, path: BUSY if "first/binding" in path else None
+    start_daemon(via=proxy).step(2)
+    assert sum("first/binding" in path for _, path in proxy.requests) == 1
+    assert kube.bound().keys() == {"second"}
 
 
 def test_it_lists_once_in_pages_and_then_only_watches(kube, start_daemon, proxy, monkeypatch):
@@ -108,7 +127,9 @@ def test_a_lease_that_it_may_not_have_is_one_clear_message(kube):
 def test_shadow_then_apply_with_health_checks_then_release(kube, tmp_path):
     state, flags = tmp_path / "gpuyard-kubernetes", f"kubernetes --kubeconfig {kube.kubeconfig}"
     kube.add_pod("pod", 1)
-    gpuyard_in(tmp_path, f"serve {flags} --passes 2 --interval 0.1")
+    (tmp_path / "s.yaml").write_text(yaml.safe_dump(generated(policy="fifo")))
+    said = gpuyard_in(tmp_path, f"serve {flags} --passes 2 --interval 0.1 --scenario s.yaml")
+    assert "fifo is in shadow mode" in said.stdout + said.stderr
     assert (kube.bound(), kube.events("pod"), len(logged(state, "would_start"))) == ({}, "", 1)
     with serve(tmp_path, f"{flags} --apply --interval 0.2 --metrics-port 0") as daemon:
         try:
@@ -120,7 +141,7 @@ def test_shadow_then_apply_with_health_checks_then_release(kube, tmp_path):
         finally:
             daemon.terminate()
     assert daemon.returncode == 0 and kube.bound()
-    assert "Released" in gpuyard_in(tmp_path, f"serve {flags} --release").stdout
+    assert "Released" in gpuyard_in(tmp_path, f"serve {flags} --release --scenario gangs").stdout
     assert "cannot be used" in gpuyard_in(tmp_path, "serve kubernetes --kubeconfig no", 1).stderr
 
 
