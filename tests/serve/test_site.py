@@ -46,12 +46,12 @@ def test_every_key_of_a_scenario_has_been_considered():
     """A new key belongs in `Site` or in its refusals, unless it shapes no live decision."""
     honoured = """policy cluster budgets rules workload limits classify gpu speed price window
         max_min_runtime preemption evictable tick dispatch_delay eviction_delay startup grace_period
-        checkpoint_every checkpoint_time checkpoint_mode restorable_state"""
+        checkpoint_every checkpoint_time checkpoint_mode restorable_state restore_time"""
     refused = "speeds cpu_hosts budget_changes resumable_share half_life estimates cross_rack_speed"
     told_by_the_cluster = """name hosts gpus_per_host gpu_memory_gb cpus memory_gb taints mig
         time_slices hosts_per_rack events failures capacity services jobs log generate fill"""
     for_simulation = """format description unseen extends warmup horizon calibration start_date
-        windows load_scale resample"""
+        windows load_scale resample assumptions counted_in"""
     considered = f"{honoured} {refused} {told_by_the_cluster} {for_simulation}".split()
     keys = {key for model in (Spec, Workload, Rules, Pool) for key in model.model_fields}
     assert keys - set(considered) == set()

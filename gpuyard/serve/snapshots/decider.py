@@ -14,7 +14,7 @@ from gpuyard.policies.onnx_policy import OnnxPolicy
 from gpuyard.policies.policy import Baseline, is_learned
 from gpuyard.scenarios.documents import Document
 from gpuyard.serve.snapshots.decisions import Decisions, Moves
-from gpuyard.serve.snapshots.doubts import lacked, strangers
+from gpuyard.serve.snapshots.doubts import lacking, strangers
 from gpuyard.serve.snapshots.passes import Pass
 from gpuyard.serve.snapshots.schema import FORMAT
 from gpuyard.serve.snapshots.to_state import restore
@@ -72,13 +72,13 @@ class Decider:
     @property
     def warning(self) -> str | None:
         """For a trained policy that lacks a guard which any site expects."""
-        absent = [name for name in SAFEGUARDS if name not in self.policy.guards]
-        if not absent or not (is_learned(self.policy) or isinstance(self.policy, OnnxPolicy)):
+        lacked = [name for name in SAFEGUARDS if name not in self.policy.guards]
+        if not lacked or not (is_learned(self.policy) or isinstance(self.policy, OnnxPolicy)):
             return None
         harms = {"priority": "reverse priorities", "no-starvation": "starve a job"}
         return (
-            f"Warning: {self.policy.name} lacks the guard{'s' * (len(absent) > 1)} "
-            f"{' and '.join(absent)}, so it may {' or '.join(map(harms.__getitem__, absent))}."
+            f"Warning: {self.policy.name} lacks the guard{'s' * (len(lacked) > 1)} "
+            f"{' and '.join(lacked)}, so it may {' or '.join(map(harms.__getitem__, lacked))}."
         )
 
     def rehearse(self) -> None:
@@ -104,7 +104,7 @@ class Decider:
             "now": restored.snapshot.now,
             "policy": policy.name,
             "fallback": fallback,
-            "warnings": [*lacked(restored, self.policy), *strangers(restored)],
+            "warnings": [*lacking(restored, self.policy), *strangers(restored)],
             **moves,
         }
 

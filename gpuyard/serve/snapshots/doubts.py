@@ -8,7 +8,7 @@ from gpuyard.serve.snapshots.teams import NO_BUDGET
 from gpuyard.serve.snapshots.to_state import Restored
 
 
-def lacked(restored: Restored, policy: Policy) -> Iterator[str]:
+def lacking(restored: Restored, policy: Policy) -> Iterator[str]:
     """What is given as empty is taken at its word. With one team, usage ranks nobody."""
     snapshot, given = restored.snapshot, restored.snapshot.model_fields_set
     needed = ["used"] if restored.run.state.world["teams"] > 1 and policy.name != "fifo" else []
