@@ -1,56 +1,58 @@
-"""Fair share on the test windows of each real-log scenario. Prints Markdown.
+"""Fair share on each real log's test part, as it was recorded and as it is resampled.
 
     python -m benchmarks.real_logs [NAME...]
 
-It shows that queues form and drain, and how close a window with its lead-in comes to the same
-days in a replay of the whole log. No other policy is played.
+It prints Markdown. Each cell has the recorded windows' figure, and then the arrangements'.
 """
 
 import sys
 
 import numpy as np
+import polars as pl
 
 import gpuyard
 from gpuyard.metrics.measures import measure, waits_of
 from gpuyard.scenarios import Scenario, tracks
-from gpuyard.scenarios.durations import DAY, spoken
+from gpuyard.scenarios.durations import DAY, HOUR, spoken
 from gpuyard.scenarios.seeds import TEST_SEEDS
 from gpuyard.sim.run import Run
 
 
-def time_with_no_queue(run: Run) -> float:
-    """The fraction of the measured minutes at which no job is waiting for its first start."""
-    spec, submit = run.scenario.spec, run.jobs["submit"].to_numpy()
-    minutes = np.arange(spec.warmup, spec.horizon, 60)
-    started = np.sort(submit + waits_of(run)[1])
-    waiting = np.searchsorted(submit, minutes, "right") - np.searchsorted(started, minutes, "right")
-    return float(np.mean(waiting == 0))
+def played(scenario: Scenario) -> tuple[pl.DataFrame, float, float]:
+    """The measured jobs of all the samples, their load, and the mean occupancy."""
+    tables, occupancies, seconds = [], [], 0
+    for seed in scenario.independent_seeds(TEST_SEEDS[:10]):
+        gpuyard.load_policy("fair-share").play(run := Run.start(scenario, seed))
+        (counted, waits), spec = waits_of(run), run.scenario.spec
+        hour = (pl.col("submit") - spec.warmup + scenario.window(seed).start) % DAY // HOUR
+        jobs = run.jobs.select("gpus", "duration", hour=hour, wait=pl.Series(waits))
+        tables.append(jobs.filter(counted))
+        occupancies.append(measure(run)["occupancy"])
+        seconds += spec.horizon - spec.warmup
+    jobs = pl.concat(tables)
+    load = (jobs["gpus"] * jobs["duration"]).sum() / seconds / scenario.spec.gpus
+    return jobs, load, float(np.mean(occupancies))
 
 
-def under_fair_share(scenario: Scenario) -> tuple[float, float, float]:
-    """Occupancy, the p90 wait and the time with no queue, each a mean over the test windows."""
-    rows = []
-    for seed in scenario.independent_seeds(TEST_SEEDS):
-        run = Run.start(scenario, seed)
-        gpuyard.load_policy("fair-share").play(run)
-        measures = measure(run)
-        rows.append((measures["occupancy"], measures["wait_p90"], time_with_no_queue(run)))
-    return tuple(np.mean(rows, axis=0))
+def cells(jobs: pl.DataFrame, load: float, occupancy: float) -> list[str]:
+    by_hour = np.bincount(jobs["hour"], minlength=24)
+    return [
+        f"{load:.2f}",
+        f"{jobs['gpus'].mean():.1f}",
+        f"{by_hour.max() / by_hour.mean():.1f}",
+        f"{occupancy:.2f}",
+        spoken(jobs["wait"].mean()),
+        spoken(jobs["wait"].quantile(0.9)),
+    ]
 
 
 def main(names: list[str]) -> None:
-    print("| scenario | occupancy | wait, p90 | no queue | whole log: occupancy | wait, p90 |")
-    print("|---|---:|---:|---:|---:|---:|")
-    for name in names or sorted(tracks()["real-logs"]):
-        scenario = gpuyard.load_scenario(name)
-        whole_weeks = -(-scenario.windows()[-1].start // (7 * DAY)) * 7 * DAY
-        whole = gpuyard.load_scenario(name, {"workload.windows.lead_in": whole_weeks})
-        (occupancy, wait, empty), (*exact, _) = map(under_fair_share, (scenario, whole))
-        print(
-            f"| `{name}` | {occupancy:.2f} | {spoken(wait)} | {empty:.0%} "
-            f"| {exact[0]:.2f} | {spoken(exact[1])} |",
-            flush=True,
-        )
+    print("| log | load | GPUs a job | busiest hour / mean | occupancy | mean wait | p90 wait |")
+    print("|---|" + "---:|" * 6)
+    for name in names or tracks()["real-logs"]:
+        both = (gpuyard.load_scenario(name, {"workload.resample": each}) for each in (False, True))
+        pairs = zip(*(cells(*played(scenario)) for scenario in both), strict=True)
+        print(f"| `{name}` | {' | '.join(map(' / '.join, pairs))} |", flush=True)
 
 
 if __name__ == "__main__":

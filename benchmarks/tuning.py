@@ -4,7 +4,8 @@ python -m benchmarks.tuning slurm|kueue|kai
 
 It prints the settings to put in the baseline's file as `tuned`. The search is CMA-ES. All members
 of a generation play the same fresh seed of half of the scenarios. At the end, the best member of
-each of the last generations, the search's mean and the defaults meet on validation seeds.
+each of the last generations, the search's mean, the defaults and the settings in the baseline's file
+meet on validation seeds.
 """
 
 import functools
@@ -18,12 +19,13 @@ import numpy as np
 from gpuyard.eval.simulation import play
 from gpuyard.metrics import Objective
 from gpuyard.policies import load_policy
-from gpuyard.scenarios import load_scenario
+from gpuyard.scenarios import Scenario, load_scenario
+from gpuyard.scenarios.sampling import for_training
 from gpuyard.scenarios.seeds import VALIDATION_SEEDS
 
 # The open scenarios that are cheap to play, from both tracks.
 SCENARIOS = (
-    *("ai2-88", "philly", "gangs", "thetagpu", "ai2-256", "itp-02"),
+    *("ai2-88", "itp-07", "gangs", "thetagpu", "ai2-256", "itp-02"),
     *("bursty", "itp-06", "flaky", "itp-09", "inference-mix", "shared-gpus"),
 )
 GENERATIONS, POPULATION, PER_GENERATION, FINALISTS, FINAL_SEEDS = 20, 8, 6, 3, 4
@@ -77,7 +79,10 @@ def name_of(rival: str, point: Sequence[float]) -> str:
     return f"{rival}:" + ",".join(f"{key}={value(x)}" for (key, value), x in values)
 
 
-scenario_called = functools.cache(load_scenario)
+@functools.cache
+def scenario_called(name: str) -> Scenario:
+    """A log is resampled, so each generation meets a new arrangement of its training part."""
+    return for_training(load_scenario(name))
 
 
 @functools.cache
@@ -107,7 +112,8 @@ def main(rival: str) -> None:
         search.tell(points, scores)
         best.append(name_of(rival, points[int(np.argmin(scores))]))
         print(f"generation {seed}: {np.exp(min(scores)):.2f} {best[-1]}", flush=True)
-    finalists = dict.fromkeys([*best[-FINALISTS:], name_of(rival, search.result.xfavorite), rival])
+    found = [*best[-FINALISTS:], name_of(rival, search.result.xfavorite)]
+    finalists = dict.fromkeys([*found, rival, f"{rival}-tuned"])
     judged = {name: fitness(name, SCENARIOS, VALIDATION_SEEDS[:FINAL_SEEDS]) for name in finalists}
     for name in sorted(judged, key=judged.__getitem__):
         print(f"validation: {np.exp(judged[name]):.3f} {name}")

@@ -7,7 +7,7 @@ from gpuyard.calibration.misfit import JUDGED, NEGLIGIBLE, TOLERANCE, in_gpus, m
 from gpuyard.calibration.result import Result, Waits
 from gpuyard.reports import figures
 from gpuyard.reports.page import render
-from gpuyard.reports.tables import Table
+from gpuyard.reports.tables import ReportTable
 from gpuyard.reports.verdict import Verdict, rejections
 from gpuyard.reports.wording import plural
 from gpuyard.scenarios.durations import DAY, spoken
@@ -63,7 +63,7 @@ def verdict(result: Result) -> Verdict:
     return Verdict(headline, points, warnings)
 
 
-def fitted_table(result: Result, most_limits: int | None = None) -> Table:
+def fitted_table(result: Result, most_limits: int | None = None) -> ReportTable:
     fitted = result.fitted
     limits = [_limit(limit) for limit in fitted.limits]
     if most_limits and len(limits) > most_limits + 1:
@@ -77,7 +77,7 @@ def fitted_table(result: Result, most_limits: int | None = None) -> Table:
         ["Size over time", size.get(fitted.size_over_time, "read from the log (an input)")],
         *(["Limit", limit] for limit in limits),
     ]
-    return Table(
+    return ReportTable(
         f"Fitted on the jobs before day {result.validation.since / DAY:.1f}",
         ["What", "Value"],
         rows,
@@ -88,10 +88,10 @@ def fitted_table(result: Result, most_limits: int | None = None) -> Table:
     )
 
 
-def waits_table(result: Result) -> Table:
+def waits_table(result: Result) -> ReportTable:
     parts = _parts(result)
     sides = [heading for name in WAITS.values() for heading in (f"{name}, log", f"{name}, ours")]
-    return Table(
+    return ReportTable(
         "Waits, recorded and simulated",
         ["Jobs", f"within {TOLERANCE}x", *sides],
         [
@@ -106,7 +106,7 @@ def waits_table(result: Result) -> Table:
 
 
 def render_calibration(result: Result) -> str:
-    steps = Table(
+    steps = ReportTable(
         "The search, step by step",
         ["After fitting", "misfit", "misfit, validation", *WAITS.values()],
         [
@@ -163,7 +163,7 @@ def _chart(parts: dict[str, tuple[Waits, Waits]]) -> figures.Chart:
         f"1 is a perfect fit, and from {1 / TOLERANCE:g} to {TOLERANCE} counts as reproduced. "
         "A wait of under a minute is drawn as a minute."
     )
-    return figures.Chart(title, svg, Table(title, ["Jobs", *series], rows), note)
+    return figures.Chart(title, svg, ReportTable(title, ["Jobs", *series], rows), note)
 
 
 def _limit(limit: Limit) -> str:

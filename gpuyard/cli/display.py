@@ -44,7 +44,7 @@ def show_table(
     console.print(table)
 
 
-def show_tables(*made: "tables.Table | None") -> None:
+def show_tables(*made: "tables.ReportTable | None") -> None:
     """Tables that a page shows too."""
     for table in filter(None, made):
         title = f"{table.title} ({table.subtitle})" if table.subtitle else table.title

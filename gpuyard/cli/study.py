@@ -9,7 +9,7 @@ from gpuyard.cli.display import runs_bar, say, show_table
 
 
 def command(
-    name: Annotated[str, typer.Argument(help="ai2, dharma or cheating.")],
+    name: Annotated[str, typer.Argument(help="ai2, dharma, cheating or protection.")],
     out: Out,
     seeds: Seeds = "1000000:1000010",
     threads: Threads = None,

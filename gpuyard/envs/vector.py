@@ -54,6 +54,7 @@ class ClusterVectorEnv(SyncVectorEnv):
         options = {k: x for k, x in options.items() if x is not None or k == "warm_up_with"}
         makers = [functools.partial(ClusterEnv, each, **options) for each in scenarios]
         super().__init__(makers, autoreset_mode=autoreset_mode)
+        self.metadata = dict(self.metadata)  # before 1.4, Gymnasium shares it between batches
         del self._observations  # each step makes its own
         first = self.envs[0]
         kind = None if callable(first._observation) else first._observation

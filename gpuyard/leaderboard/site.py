@@ -14,7 +14,7 @@ from gpuyard.leaderboard.ranking import group_methods, standings
 from gpuyard.leaderboard.suite import suites
 from gpuyard.outputs import claimed
 from gpuyard.reports.page import render
-from gpuyard.reports.tables import Table
+from gpuyard.reports.tables import ReportTable
 from gpuyard.text import escaped
 
 RULE = (
@@ -38,7 +38,7 @@ COMMANDS = (
 class Section(NamedTuple):
     title: str
     text: str = ""
-    tables: Sequence[Table] = ()
+    tables: Sequence[ReportTable] = ()
     commands: str = ""
 
 
@@ -79,7 +79,7 @@ def build_site(results: str | os.PathLike[str], out: str | os.PathLike[str]) -> 
     return markdown
 
 
-def _filled(some: Sequence[Table], subtitle: str) -> list[Table]:
+def _filled(some: Sequence[ReportTable], subtitle: str) -> list[ReportTable]:
     return [dataclasses.replace(table, subtitle=subtitle) for table in some if table.rows]
 
 

@@ -9,7 +9,7 @@ from gpuyard.leaderboard.ranking import FAIR_SHARE, Standing, compared, ranks
 from gpuyard.leaderboard.suite import Suite
 from gpuyard.metrics import Gate
 from gpuyard.reports import wording
-from gpuyard.reports.tables import Table
+from gpuyard.reports.tables import ReportTable
 from gpuyard.reports.verdict import gap
 
 VERBS = {"better": "beats", "worse": "loses to", "tie": "ties with"}
@@ -42,7 +42,7 @@ def headline(methods: Sequence[Standing]) -> str:
     return text
 
 
-def ranking(methods: Sequence[Standing]) -> Table:
+def ranking(methods: Sequence[Standing]) -> ReportTable:
     def against(method: Standing, other: Standing | None) -> str:
         return "-" if other is None or other is method else compared(method.score, other.score)
 
@@ -73,10 +73,10 @@ def ranking(methods: Sequence[Standing]) -> Table:
         "95% interval of the ratio of two scores includes 1. Gates passed counts the scenarios on "
         "which a method passed all of them."
     )
-    return Table("Ranking", headings, rows, note, (0, len(headings) - 1))
+    return ReportTable("Ranking", headings, rows, note, (0, len(headings) - 1))
 
 
-def unverified(methods: Sequence[Standing]) -> Table:
+def unverified(methods: Sequence[Standing]) -> ReportTable:
     rows = [
         [method.name, *_score_cells(method), *_gate_cells(method)]
         for method in methods
@@ -84,10 +84,10 @@ def unverified(methods: Sequence[Standing]) -> Table:
     ]
     headings = ["Method", *_score_headings(methods), *GATE_HEADINGS]
     note = "These entries are code, which is never rerun. Their figures are their submitters' word."
-    return Table("Unverified, and not ranked", headings, rows, note, (0, len(headings) - 1))
+    return ReportTable("Unverified, and not ranked", headings, rows, note, (0, len(headings) - 1))
 
 
-def costs(methods: Sequence[Standing], suite: Suite, track: str) -> Table:
+def costs(methods: Sequence[Standing], suite: Suite, track: str) -> ReportTable:
     names = [name + " (unseen)" * suite.scenarios[name].unseen for name in suite.cases(track)]
     rows = [
         [method.name + " (unverified)" * (not method.is_verifiable)]
@@ -98,20 +98,20 @@ def costs(methods: Sequence[Standing], suite: Suite, track: str) -> Table:
         for method in methods
     ]
     note = "Where (gate) follows a cost, a gate failed, and the score counts at least 1 there."
-    return Table("Cost by scenario", ["Method", *names], rows, note)
+    return ReportTable("Cost by scenario", ["Method", *names], rows, note)
 
 
-def misses(methods: Sequence[Standing]) -> Table:
+def misses(methods: Sequence[Standing]) -> ReportTable:
     rows = [
         [method.name, scenario, ". ".join(_miss(*each) for each in gates.items())]
         for method in methods
         for scenario, gates in method.misses.items()
     ]
     headings = ["Method", "Scenario", "Its mean, and how far that is past the limit"]
-    return Table("Every failed gate", headings, rows, text_columns=(0, 1, 2))
+    return ReportTable("Every failed gate", headings, rows, text_columns=(0, 1, 2))
 
 
-def scenarios(suite: Suite, track: str) -> Table:
+def scenarios(suite: Suite, track: str) -> ReportTable:
     rows = []
     for name in suite.tracks[track]:
         case = suite.scenarios[name]
@@ -127,10 +127,10 @@ def scenarios(suite: Suite, track: str) -> Table:
             case.credit,
         ]
         rows.append([name, samples, " ".join(filter(None, notes))])
-    return Table("Scenarios", ["Scenario", "Samples", "Notes"], rows, text_columns=(0, 2))
+    return ReportTable("Scenarios", ["Scenario", "Samples", "Notes"], rows, text_columns=(0, 2))
 
 
-def provenance(methods: Mapping[str, list[Entry]]) -> Table:
+def provenance(methods: Mapping[str, list[Entry]]) -> ReportTable:
     def row(name: str, entry: Entry) -> list[str]:
         training = entry.training
         return [
@@ -146,7 +146,7 @@ def provenance(methods: Mapping[str, list[Entry]]) -> Table:
     note = "As each policy file or its submitter states it, up to the checkpoint that was kept."
     headings = ["Method", "Trained by", "Training seed", "Steps", "CPU-hours", "SHA-256", "gpuyard"]
     rows = [row(name, entry) for name, entries in methods.items() for entry in entries]
-    return Table("Entries", headings, rows, note, (0, 1))
+    return ReportTable("Entries", headings, rows, note, (0, 1))
 
 
 def _best_rival(methods: Sequence[Standing]) -> Standing | None:

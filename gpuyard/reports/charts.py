@@ -7,7 +7,7 @@ from gpuyard.eval.results import Entry
 from gpuyard.reports import figures, wording
 from gpuyard.reports.figures import Chart
 from gpuyard.reports.results import ScenarioResults, is_cut_short
-from gpuyard.reports.tables import Table
+from gpuyard.reports.tables import ReportTable
 from gpuyard.scenarios import Scenario
 from gpuyard.scenarios.durations import DAY
 
@@ -52,7 +52,7 @@ def owed_chart(part: ScenarioResults) -> Chart:
     if len(drawn) < len(teams):
         title = f"Owed time delivered to the {len(drawn)} worst served of {len(teams)} teams"
     svg = figures.dots(rows, series, "percent", "delivered / owed")
-    return _chart(part, title, svg, Table(title, headings, values))
+    return _chart(part, title, svg, ReportTable(title, headings, values))
 
 
 def usage_chart(scenario: Scenario, details: dict[str, Detail]) -> Chart:
@@ -68,7 +68,7 @@ def usage_chart(scenario: Scenario, details: dict[str, Detail]) -> Chart:
     title = "Usage against share"
     if len(shares) < len(teams):
         title += f", for the {len(shares)} largest of {len(teams)} teams"
-    data = Table(title, ["Policy", "Team", "Share (%)", "Day", "Usage (%)"], values)
+    data = ReportTable(title, ["Policy", "Team", "Share (%)", "Day", "Usage (%)"], values)
     subtitle = f"{scenario.name}, seed {next(iter(details.values())).seed}"
     return Chart(title, figures.panels(shares, series), data, subtitle=subtitle)
 
@@ -102,7 +102,7 @@ def waits_chart(part: ScenarioResults) -> Chart:
     headings = ["Jobs", "Policy", "Wait (s)", "Cut short by giving up", "Gave up (%)"]
     rows = [label for _, label, _ in waits]
     svg = figures.dots(rows, series, "time", "from submission to first start", bounds)
-    return _chart(part, "Waits by job size", svg, Table("", headings, values))
+    return _chart(part, "Waits by job size", svg, ReportTable("", headings, values))
 
 
 def gpu_time_chart(part: ScenarioResults) -> Chart:
@@ -127,16 +127,16 @@ def _by_policy(
     return {entry.policy: read(entry) for entry in part.entries}
 
 
-def _chart(part: ScenarioResults, title: str, svg: str, data: Table) -> Chart:
+def _chart(part: ScenarioResults, title: str, svg: str, data: ReportTable) -> Chart:
     return Chart(title, svg, data, subtitle=part.subtitle)
 
 
-def _data(corner: str, rows: Sequence[str], series: figures.Series) -> Table:
+def _data(corner: str, rows: Sequence[str], series: figures.Series) -> ReportTable:
     values = [
         [row, *(None if value is None else round(value, 4) for value in own)]
         for row, *own in zip(rows, *series.values(), strict=True)
     ]
-    return Table(corner, [corner, *series], values)
+    return ReportTable(corner, [corner, *series], values)
 
 
 def _compact(hours: float) -> str:

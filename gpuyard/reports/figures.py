@@ -17,7 +17,7 @@ from matplotlib.markers import CARETRIGHTBASE
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from gpuyard.reports.svg import printable, with_title
-from gpuyard.reports.tables import Table
+from gpuyard.reports.tables import ReportTable
 from gpuyard.scenarios.durations import DAY, HOUR, MINUTE, WEEK
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. No series has only a colour.
@@ -51,7 +51,7 @@ class Chart:
 
     title: str
     svg: str
-    data: Table
+    data: ReportTable
     note: str = ""
     # What the chart is of, as in "ai2-256, 20 seeds". Only a saved chart needs to say so.
     subtitle: str = ""

@@ -3,7 +3,7 @@
 from gpuyard.eval.results import Results
 from gpuyard.reports import wording
 from gpuyard.reports.results import ScenarioResults, by_scenario, overview
-from gpuyard.reports.tables import Table
+from gpuyard.reports.tables import ReportTable
 
 TABLE_FILES = ("results.csv", "results.tex")
 
@@ -16,7 +16,7 @@ def result_files(results: Results) -> dict[str, str]:
     return dict(zip(TABLE_FILES, contents, strict=True))
 
 
-def _numbers(parts: list[ScenarioResults]) -> Table:
+def _numbers(parts: list[ScenarioResults]) -> ReportTable:
     entries = [entry for part in parts for entry in part.entries]
     keys = list(dict.fromkeys(key for entry in entries for key in entry.metrics))
     headings = [
@@ -39,4 +39,4 @@ def _numbers(parts: list[ScenarioResults]) -> Table:
                 *(wording.in_heading_unit(key, entry.metrics.get(key)) for key in keys),
             ]
         )
-    return Table("Results", headings, rows)
+    return ReportTable("Results", headings, rows)

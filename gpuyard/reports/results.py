@@ -8,7 +8,7 @@ from typing import Any
 from gpuyard.eval.results import Entry, Figures, GateResult, Means, Question, Results
 from gpuyard.metrics.measures import HIGHER_IS_BETTER
 from gpuyard.reports import verdict, wording
-from gpuyard.reports.tables import Table
+from gpuyard.reports.tables import ReportTable
 from gpuyard.reports.wording import ratio, shown
 
 ABOUT_WORST_OF_EACH = "The mean of each run's worst, which need not be one team. It has a gate."
@@ -60,12 +60,12 @@ class ScenarioResults:
             for entry in self.entries
         }
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[ReportTable]:
         made = [self.costs(), self.gates(), self.measures(), self.changes(), self.causes()]
         made += [self.recorded(), self.windows()]
         return [table for table in made if table is not None]
 
-    def costs(self) -> Table | None:
+    def costs(self) -> ReportTable | None:
         if "nothing_ran" in self.reference.no_winner:
             return None
         entries = self.entries
@@ -89,7 +89,7 @@ class ScenarioResults:
         rows.append(["Gates", *("passed" if e.passes_gates else "failed" for e in entries)])
         return self._table("Cost against fair share", self.policies, rows)
 
-    def gates(self) -> Table | None:
+    def gates(self) -> ReportTable | None:
         def cell(key: str, gate: GateResult | None) -> str:
             if gate is None:
                 return "-"
@@ -115,7 +115,7 @@ class ScenarioResults:
         headings = ["Limit", *self.policies[1:]]
         return self._table("Gates", headings, rows, marked_cells=failed) if rows else None
 
-    def measures(self) -> Table:
+    def measures(self) -> ReportTable:
         means = [entry.metrics for entry in self.entries]
         rows, explanations = [], []
         for key, term in wording.terms_for(*means, asked=self.question.measures).items():
@@ -131,7 +131,7 @@ class ScenarioResults:
         headings = [*self.policies, "Ai2 reports"]
         return self._table("Measures", headings, rows, explanations=explanations)
 
-    def changes(self) -> Table | None:
+    def changes(self) -> ReportTable | None:
         rows = [
             [wording.term(key).label, *(verdict.span(key, entry) or "-" for entry in self.others)]
             for key in self.question.measures
@@ -140,14 +140,14 @@ class ScenarioResults:
         title = "Change from fair share, paired 95% interval"
         return self._table(title, self.policies[1:], rows) if rows else None
 
-    def causes(self) -> Table | None:
+    def causes(self) -> ReportTable | None:
         return causes_table({entry.policy: entry for entry in self.entries}, self.subtitle)
 
-    def recorded(self) -> Table | None:
+    def recorded(self) -> ReportTable | None:
         simulated = {e.policy: (e.recorded_order or e).metrics for e in self.entries}
         return recorded_table(self.reference.recorded, simulated, self.reference.scenario)
 
-    def windows(self) -> Table | None:
+    def windows(self) -> ReportTable | None:
         if self.reference.sample_kind != "windows":
             return None
         costs = [{run.seed: run.cost for run in entry.per_seed} for entry in self.others]
@@ -156,13 +156,17 @@ class ScenarioResults:
             for each in self.reference.window_dates or ()
         ]
         name = self.reference.scenario
-        return Table("Cost in each window", ["Window", *self.policies[1:]], rows, subtitle=name)
+        return ReportTable(
+            "Cost in each window", ["Window", *self.policies[1:]], rows, subtitle=name
+        )
 
     def _label(self, key: str) -> str:
         return (key == "worst_team" and self.worst_of_each) or wording.term(key).label
 
-    def _table(self, title: str, headings: list[str], rows: list[list[str]], **more: Any) -> Table:
-        return Table(title, ["", *headings], rows, subtitle=self.subtitle, **more)
+    def _table(
+        self, title: str, headings: list[str], rows: list[list[str]], **more: Any
+    ) -> ReportTable:
+        return ReportTable(title, ["", *headings], rows, subtitle=self.subtitle, **more)
 
 
 def by_scenario(results: Results) -> list[ScenarioResults]:
@@ -174,7 +178,7 @@ def by_scenario(results: Results) -> list[ScenarioResults]:
     return parts
 
 
-def overview(parts: list[ScenarioResults]) -> Table:
+def overview(parts: list[ScenarioResults]) -> ReportTable:
     """Every policy's cost on every scenario."""
 
     def cell(entry: Entry) -> str:
@@ -191,10 +195,10 @@ def overview(parts: list[ScenarioResults]) -> Table:
     ]
     about = "fair share costs 1; 95% intervals in brackets; * fails a gate"
     note = f"Lower is better: {about}."
-    return Table("Cost on each scenario", ["Scenario", *policies], rows, note, subtitle=about)
+    return ReportTable("Cost on each scenario", ["Scenario", *policies], rows, note, subtitle=about)
 
 
-def causes_table(sides: Mapping[str, Means], subtitle: str) -> Table | None:
+def causes_table(sides: Mapping[str, Means], subtitle: str) -> ReportTable | None:
     found = {name: side.wait_by_cause for name, side in sides.items() if side.wait_by_cause}
     rows = [
         [f"{jobs}, {name}", wording.count(total), *(f"{x / total:.0%}" for x in hours.values())]
@@ -204,12 +208,12 @@ def causes_table(sides: Mapping[str, Means], subtitle: str) -> Table | None:
     ]
     headings = ["Funded jobs of", "Hours queued", *wording.CAUSES.values()]
     note = "A job is behind protected jobs whenever it would fit, were their protection over."
-    return Table("Why jobs waited", headings, rows, note, subtitle=subtitle) if rows else None
+    return ReportTable("Why jobs waited", headings, rows, note, subtitle=subtitle) if rows else None
 
 
 def recorded_table(
     recorded: Mapping[str, float] | None, simulated: Mapping[str, Figures], subtitle: str
-) -> Table | None:
+) -> ReportTable | None:
     if recorded is None:
         return None
     rows = [
@@ -217,7 +221,7 @@ def recorded_table(
         for key, label in wording.RECORDED.items()
     ]
     title, headings = "Recorded and simulated waits", ["", "recorded", *simulated]
-    return Table(title, headings, rows, wording.ABOUT_RECORDED, subtitle=subtitle)
+    return ReportTable(title, headings, rows, wording.ABOUT_RECORDED, subtitle=subtitle)
 
 
 def worst_team(delivered: dict[str, float]) -> str:

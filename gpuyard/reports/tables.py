@@ -32,7 +32,7 @@ SVG_COLUMN_GAP = 16
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """The first column names the rows. Columns that are not `text_columns` align to the right."""
 
     title: str
@@ -49,13 +49,13 @@ class Table:
     explanations: Sequence[str] = ()
     sort_keys: Sequence[Sequence[float | str | None]] = ()
 
-    def with_numbers(self) -> "Table":
+    def with_numbers(self) -> "ReportTable":
         """For a spreadsheet, from a table whose amounts are written for a reader."""
         columns: list[Sequence[Any]] = []
         for at, column in enumerate(zip(self.headings, *self.rows, strict=True)):
             columns += [column] if at in self.text_columns else _as_numbers(*column)
         headings, *rows = zip(*columns, strict=True)
-        return Table(self.title, headings, rows)
+        return ReportTable(self.title, headings, rows)
 
     def as_csv(self) -> str:
         text = io.StringIO()

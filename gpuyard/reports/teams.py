@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from gpuyard.eval.teams import Team
-from gpuyard.reports.tables import Table
+from gpuyard.reports.tables import ReportTable
 from gpuyard.reports.wording import count, hours_and_minutes, percent, plural
 from gpuyard.scenarios.durations import spoken
 
@@ -48,7 +48,9 @@ def columns_of(teams: list[Team]) -> list[Column]:
     ]
 
 
-def team_table(teams: list[Team], columns: Sequence[Column], most: int, subtitle: str) -> Table:
+def team_table(
+    teams: list[Team], columns: Sequence[Column], most: int, subtitle: str
+) -> ReportTable:
     def cell(team: Team, key: str, side: str) -> str:
         if (value := team.value(key, side)) is None:
             return "-"
@@ -56,7 +58,7 @@ def team_table(teams: list[Team], columns: Sequence[Column], most: int, subtitle
         return ("+" if value > 0 else "-") * (side == "change" and bool(text.strip("0. s"))) + text
 
     shown = teams[:most]
-    return Table(
+    return ReportTable(
         title_for("Teams, the worst hit first", len(shown), len(teams)),
         ["Team", "Effect", "Jobs", *(f"{MEASURES[key][0]}, {side}" for key, side in columns)],
         [[t.name, t.effect, count(t.jobs), *(cell(t, *each) for each in columns)] for t in shown],

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from gpuyard.scenarios.reading.tables import Table
+from gpuyard.scenarios.reading.tables import InputTable
 
 
 def links(jobs: pl.DataFrame) -> pl.DataFrame:
@@ -14,7 +14,7 @@ def links(jobs: pl.DataFrame) -> pl.DataFrame:
     return named.join(rows.select("id", after="job"), "id", "left", maintain_order="left")
 
 
-def refuse_bad_links(table: Table, jobs: pl.DataFrame) -> None:
+def refuse_bad_links(table: InputTable, jobs: pl.DataFrame) -> None:
     """A job depends only on jobs submitted before it, so there can be no cycle."""
     found = links(jobs)
     order = jobs["submit"].rank("ordinal")

@@ -15,7 +15,7 @@ from gpuyard.scenarios.dependencies import refuse_bad_links
 from gpuyard.scenarios.reading.dates import strays
 from gpuyard.scenarios.reading.names import TWINS, twins
 from gpuyard.scenarios.reading.numbers import split_unit
-from gpuyard.scenarios.reading.tables import Table, column_key
+from gpuyard.scenarios.reading.tables import InputTable, column_key
 from gpuyard.scenarios.rules import Rules
 
 MAX_JOBS = 10_000_000
@@ -110,7 +110,7 @@ def complete(jobs: pl.DataFrame, rules: Rules) -> pl.DataFrame:
 
 
 def parse_jobs(
-    table: Table,
+    table: InputTable,
     teams: Collection[str] | None,
     gpu_types: Collection[str],
     services: Collection[str] = (),
@@ -154,7 +154,7 @@ def parse_jobs(
     return jobs
 
 
-def read_column(table: Table, name: str, heading: str | None = None) -> pl.Series:
+def read_column(table: InputTable, name: str, heading: str | None = None) -> pl.Series:
     """One of the job table's columns, from the column of `table` with that `heading`."""
     column = name if heading is None else heading
     match name:
@@ -179,7 +179,9 @@ def read_column(table: Table, name: str, heading: str | None = None) -> pl.Serie
     ](column)
 
 
-def headings_of(table: Table, names: Collection[str], times: Collection[str]) -> dict[str, str]:
+def headings_of(
+    table: InputTable, names: Collection[str], times: Collection[str]
+) -> dict[str, str]:
     """The column that has each of `names`, where one does. It may be spelt `MinRuntime`, and for
     one of the `times` it may name a unit, as `min_runtime_hours` does."""
     found = {name: name for name in names if name in table.columns}
@@ -193,7 +195,7 @@ def headings_of(table: Table, names: Collection[str], times: Collection[str]) ->
     return found
 
 
-def _moments(table: Table, headings: Mapping[str, str]) -> dict[str, pl.Series]:
+def _moments(table: InputTable, headings: Mapping[str, str]) -> dict[str, pl.Series]:
     """Where they are dates, time starts at the first submission."""
     names, submit = [name for name in MOMENTS if name in headings], headings["submit"]
     times = table.moments(*(headings[name] for name in names))
@@ -209,7 +211,7 @@ def _listed(text: pl.Series) -> pl.Series:
     return text.str.replace_all(r"\s*\|[\s|]*", "|").str.strip_chars("|").replace("", None)
 
 
-def _own_columns(table: Table, headings: Mapping[str, str]) -> dict[str, pl.Series]:
+def _own_columns(table: InputTable, headings: Mapping[str, str]) -> dict[str, pl.Series]:
     """The other columns that are numbers. To take `min_runtim` for one would change the results."""
     absent = [name for name in COLUMNS if name not in headings]
     others = [name for name in table.columns if name not in headings.values()]
@@ -228,7 +230,7 @@ def _own_columns(table: Table, headings: Mapping[str, str]) -> dict[str, pl.Seri
     return kept
 
 
-def _refuse_unknown_types(table: Table, wanted: pl.Series, known: list[str]) -> None:
+def _refuse_unknown_types(table: InputTable, wanted: pl.Series, known: list[str]) -> None:
     names = {name.upper() for name in known}
     for listed in wanted.drop_nulls().unique(maintain_order=True):
         if unknown := [name for name in listed.split("|") if name not in names]:

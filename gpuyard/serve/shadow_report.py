@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gpuyard.errors import InputError
-from gpuyard.reports.tables import Table
+from gpuyard.reports.tables import ReportTable
 from gpuyard.scenarios.durations import spoken
 from gpuyard.serve.monitoring import LOG
 
@@ -65,7 +65,7 @@ class ShadowReport:
             text += f"\n{what} ({times} x): {why}"
         return text
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[ReportTable]:
         headings = ["team", "same", "sooner", "by (median)", "later", "not started"]
         by_team = [
             [
@@ -86,14 +86,14 @@ class ShadowReport:
             for (what, why), jobs in sorted(self.left_alone.items(), key=lambda e: -len(e[1]))
         ]
         tables = [
-            Table("By team", [*headings, "evicted", "evicting"], by_team),
-            Table(
+            ReportTable("By team", [*headings, "evicted", "evicting"], by_team),
+            ReportTable(
                 "The largest jobs that it would have evicted",
                 ["job", "team", "GPUs", "for job", "why"],
                 evictions,
                 text_columns=(0, 1, 3, 4),
             ),
-            Table(
+            ReportTable(
                 "What it left alone, and why",
                 ["would not", "jobs", "teams", "for example", "why"],
                 left[: 3 * EXAMPLES],

@@ -12,11 +12,16 @@ from gpuyard.eval.workers import open_workers
 from gpuyard.files import as_json
 from gpuyard.outputs import claimed
 from gpuyard.scenarios.seeds import parse_seeds
-from gpuyard.studies import ai2, cheating, dharma
+from gpuyard.studies import ai2, cheating, dharma, protection
 
 FORMAT = 1
 FILES = ("study.json", "study.md", "study.svg")
-STUDIES = {"ai2": ai2.STUDY, "dharma": dharma.STUDY, "cheating": cheating.STUDY}
+STUDIES = {
+    "ai2": ai2.STUDY,
+    "dharma": dharma.STUDY,
+    "cheating": cheating.STUDY,
+    "protection": protection.STUDY,
+}
 
 
 def run_study(
@@ -66,10 +71,10 @@ def table(result: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
     if len(arms) > len(figures):
         return ["", *figures], [[a, *(_cell(own[a]) for own in figures.values())] for a in arms]
     rows = [
-        [figure, *map(_cell, own.values()), published.get(figure, "")]
+        [figure, *map(_cell, own.values()), *[published.get(figure, "")] * bool(published)]
         for figure, own in figures.items()
     ]
-    return ["", *arms, "published"], rows
+    return ["", *arms, *["published"] * bool(published)], rows
 
 
 def _cell(values: list[float | None]) -> str:

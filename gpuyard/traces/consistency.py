@@ -7,7 +7,7 @@ import polars as pl
 from gpuyard.scenarios.durations import DAY, MINUTE
 from gpuyard.scenarios.reading.dates import EARLIEST_DATE
 from gpuyard.scenarios.reading.numbers import split_unit
-from gpuyard.scenarios.reading.tables import Table
+from gpuyard.scenarios.reading.tables import InputTable
 
 CLOCK_SKEW = MINUTE
 MANY = 0.25  # of the rows: more than faults in single records explain
@@ -15,7 +15,9 @@ MANY = 0.25  # of the rows: more than faults in single records explain
 WRONG_LENGTH, WRONG_LIMIT = 10, 5
 
 
-def check_times(table: Table, headings: Mapping[str, str], times: Mapping[str, pl.Series]) -> None:
+def check_times(
+    table: InputTable, headings: Mapping[str, str], times: Mapping[str, pl.Series]
+) -> None:
     """Refuse a column that the others contradict. `times` are in seconds, by our names, and
     `headings` has the column of `table` from which each was read."""
     for length, earlier, later in (
@@ -38,7 +40,7 @@ def overran(duration: pl.Series, limit: pl.Series) -> pl.Series:
     return duration > 1.1 * limit + 2 * MINUTE
 
 
-def _check_order(table: Table, earlier: str, later: str, between: pl.Series) -> None:
+def _check_order(table: InputTable, earlier: str, later: str, between: pl.Series) -> None:
     cause = f"is over ten years from its {earlier}; both must have one origin and one unit"
     table.refuse(between.abs() > EARLIEST_DATE, later, cause)
     backwards = between < -CLOCK_SKEW
@@ -49,7 +51,7 @@ def _check_order(table: Table, earlier: str, later: str, between: pl.Series) -> 
 
 
 def _check_length(
-    table: Table, name: str, column: str, stated: pl.Series, between: pl.Series
+    table: InputTable, name: str, column: str, stated: pl.Series, between: pl.Series
 ) -> None:
     both = (stated > 0) & (between > 0)
     wrong = both & ((stated > WRONG_LENGTH * between) | (between > WRONG_LENGTH * stated))
@@ -60,7 +62,7 @@ def _check_length(
 
 
 def _check_limit(
-    table: Table, name: str, column: str, limit: pl.Series, duration: pl.Series
+    table: InputTable, name: str, column: str, limit: pl.Series, duration: pl.Series
 ) -> None:
     """Only bare numbers are in doubt: schedulers keep limits in minutes, hours or milliseconds."""
     both = (limit > 0) & (duration > 0)

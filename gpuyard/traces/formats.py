@@ -13,7 +13,7 @@ import polars as pl
 from gpuyard.errors import InputError, suggest
 from gpuyard.files import decode, read_bytes
 from gpuyard.scenarios.reading.table_files import MAX_MB, PARQUET, parquet_table, text_table
-from gpuyard.scenarios.reading.tables import Table, column_key, column_name, table_of
+from gpuyard.scenarios.reading.tables import InputTable, column_key, column_name, table_of
 from gpuyard.traces import mapping, swf
 from gpuyard.traces.consistency import check_times
 from gpuyard.traces.documents import looks_like_json, parse_json
@@ -104,7 +104,7 @@ class Reader:
             return "philly", replace(self, format="table")._table(table)[1]
         return self._table(table_of(source, document["rows"]))
 
-    def _table(self, table: Table) -> tuple[str, Log]:
+    def _table(self, table: InputTable) -> tuple[str, Log]:
         self.progress(0.3, f"reading {table.cells.height:,} rows")
         name, log = self._jobs(table)
         for reason, count in table.skipped.items():
@@ -112,7 +112,7 @@ class Reader:
         log.warnings += [f"The column {doubt}." for doubt in table.doubts]
         return name, log
 
-    def _jobs(self, table: Table) -> tuple[str, Log]:
+    def _jobs(self, table: InputTable) -> tuple[str, Log]:
         table, mapped = mapping.resolve_map(table, self.map)
         lacking, keys = mapping.lacks(table, mapped), set(map(column_key, table.columns))
         moved = mapped.keys() & mapping.MOMENTS
@@ -148,7 +148,7 @@ class Reader:
             )
         return "table", mapping.read_mapped(table, mapped, self.running)
 
-    def _published(self, layout: Format, table: Table, mapped: dict[str, str]) -> Log:
+    def _published(self, layout: Format, table: InputTable, mapped: dict[str, str]) -> Log:
         if isinstance(layout.read, dict):
             table, usual = mapping.resolve_map(table, layout.read)
             return mapping.read_mapped(table, usual | mapped, self.running)

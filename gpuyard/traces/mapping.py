@@ -8,7 +8,7 @@ import polars as pl
 from gpuyard.errors import InputError, suggest
 from gpuyard.scenarios.jobs import COLUMNS, LENGTHS, REQUIRED, headings_of, read_column
 from gpuyard.scenarios.reading.numbers import split_unit
-from gpuyard.scenarios.reading.tables import EXPORT, LINE, Table, column_key, column_name
+from gpuyard.scenarios.reading.tables import EXPORT, LINE, InputTable, column_key, column_name
 from gpuyard.traces.consistency import CLOCK_SKEW, check_times
 from gpuyard.traces.log import NEVER_STARTED, NO_GPUS, STILL_RUNNING, UNFINISHED, Log
 from gpuyard.traces.records import drop_repeats, join_runs, queue_from_eligible
@@ -31,7 +31,7 @@ def parse_map(mapping: Mapping[str, str]) -> dict[str, str]:
     return {ours: column_name(theirs) for ours, theirs in mapping.items()}
 
 
-def resolve_map(table: Table, mapping: Mapping[str, str]) -> tuple[Table, dict[str, str]]:
+def resolve_map(table: InputTable, mapping: Mapping[str, str]) -> tuple[InputTable, dict[str, str]]:
     """The table's own heading for each mapped column, or none for one that is to be left out.
     For `limit:minutes` the table gets a copy of that column, whose heading names the unit."""
     headings = {"": ""} | {column_key(name): name for name in table.columns}
@@ -52,7 +52,7 @@ def resolve_map(table: Table, mapping: Mapping[str, str]) -> tuple[Table, dict[s
     return dataclasses.replace(table, cells=cells), resolved
 
 
-def lacks(table: Table, mapping: Mapping[str, str]) -> list[str]:
+def lacks(table: InputTable, mapping: Mapping[str, str]) -> list[str]:
     """What is neither mapped nor there under our name."""
     known = {
         name for name, column in {**_named_as_ours(table, mapping), **mapping}.items() if column
@@ -61,7 +61,7 @@ def lacks(table: Table, mapping: Mapping[str, str]) -> list[str]:
     return [name for name in ("submit", "duration", "gpus") if name not in known]
 
 
-def read_mapped(table: Table, mapping: Mapping[str, str], running: bool) -> Log:
+def read_mapped(table: InputTable, mapping: Mapping[str, str], running: bool) -> Log:
     """With `running`, a job that has a start and no end counts until the log's latest time."""
     adopted = _named_as_ours(table, mapping)
     amounts = [name for name in AMBIGUOUS if _has_amounts(table, adopted.get(name, ""))]
@@ -105,18 +105,18 @@ def read_mapped(table: Table, mapping: Mapping[str, str], running: bool) -> Log:
     return log
 
 
-def _without_unknowns(table: Table, mapping: Mapping[str, str]) -> Table:
+def _without_unknowns(table: InputTable, mapping: Mapping[str, str]) -> InputTable:
     """With each log's ways to say "no value" read as empty cells, but for names."""
     numeric = (theirs for ours, theirs in mapping.items() if COLUMNS.get(ours) != pl.String)
     table = table.without((*UNKNOWN, *NO_VALUE), *numeric)
     return table.without(["0"], mapping.get("hosts", ""))  # those of a job that never started
 
 
-def row_numbers(table: Table) -> pl.Series:
+def row_numbers(table: InputTable) -> pl.Series:
     return pl.int_range(table.cells.height, eager=True).cast(pl.String)
 
 
-def _named_as_ours(table: Table, mapping: Mapping[str, str]) -> dict[str, str]:
+def _named_as_ours(table: InputTable, mapping: Mapping[str, str]) -> dict[str, str]:
     """A column that is mapped to another kind of thing, or with a unit, does not also mean what
     its name says."""
     kinds = COLUMNS | dict.fromkeys(MOMENTS, "moment")
@@ -131,13 +131,17 @@ def _with_units(mapping: Mapping[str, str]) -> set[str]:
     return {column.rpartition("_(")[0] for column in mapping.values()} - {""}
 
 
-def _has_amounts(table: Table, column: str) -> bool:
+def _has_amounts(table: InputTable, column: str) -> bool:
     cells = table.without((*UNKNOWN, *NO_VALUE), column).text(column).drop_nulls()
     return len(cells) > 0 and cells.str.contains(r"^-?[0-9][0-9.,: -]*(?:m?s|secs?|mins?)?$").all()
 
 
 def _tell_columns(
-    log: Log, table: Table, names: Mapping[str, str], adopted: Mapping[str, str], amounts: list[str]
+    log: Log,
+    table: InputTable,
+    names: Mapping[str, str],
+    adopted: Mapping[str, str],
+    amounts: list[str],
 ) -> None:
     if by_name := [column for name, column in adopted.items() if name in names]:
         log.assumptions.append(
@@ -162,7 +166,7 @@ def _tell_columns(
         )
 
 
-def _ids(table: Table, column: str, columns: Mapping[str, pl.Series]) -> pl.Series:
+def _ids(table: InputTable, column: str, columns: Mapping[str, pl.Series]) -> pl.Series:
     """Rows of one export that differ but for their id and times could be one job or several."""
     table.require([column])
     ids = table.text(column)
@@ -175,13 +179,13 @@ def _ids(table: Table, column: str, columns: Mapping[str, pl.Series]) -> pl.Seri
     return ids
 
 
-def _refuse_days(table: Table, column: str) -> None:
+def _refuse_days(table: InputTable, column: str) -> None:
     """Beside dates that became days, a spreadsheet turns lengths of time into days too."""
     if not split_unit(column)[1]:
         cause = "could be days or seconds; format the cells as times, or end the heading in _days"
         table.refuse(table.text(column).str.contains(r"^0[.,][0-9]+$"), column, cause)
 
 
-def mapped_columns(table: Table, mapping: Mapping[str, str]) -> dict[str, pl.Series]:
+def mapped_columns(table: InputTable, mapping: Mapping[str, str]) -> dict[str, pl.Series]:
     table = _without_unknowns(table, mapping)
     return {ours: read_column(table, ours, theirs) for ours, theirs in mapping.items()}

@@ -9,7 +9,7 @@ import polars as pl
 from gpuyard.scenarios.cluster import MAX_GPUS
 from gpuyard.scenarios.datasets.sources import DATASETS
 from gpuyard.scenarios.durations import LONGEST
-from gpuyard.scenarios.reading.tables import Table, table_of
+from gpuyard.scenarios.reading.tables import InputTable, table_of
 from gpuyard.traces.documents import each_of
 from gpuyard.traces.log import DROPPED, NEVER_STARTED, UNFINISHED, Log
 from gpuyard.traces.mapping import row_numbers
@@ -31,7 +31,7 @@ _NONE = (None, "None")
 
 class Format(NamedTuple):
     columns: tuple[str, ...]  # all needed, and enough to recognise it
-    read: Callable[[Table], Log] | dict[str, str]  # or the `--map` that reads it
+    read: Callable[[InputTable], Log] | dict[str, str]  # or the `--map` that reads it
     description: str
 
 
@@ -42,22 +42,22 @@ def credit_for(content: bytes) -> str | None:
     return CREDITS.get(hashlib.sha256(content).hexdigest())
 
 
-def _time(table: Table, column: str, per_second: int = 1) -> pl.Series:
+def _time(table: InputTable, column: str, per_second: int = 1) -> pl.Series:
     """A negative time is how logs say "unknown", so it drops its row and is no error."""
     return table.number(column, -LONGEST * per_second, LONGEST * per_second) / per_second
 
 
-def _gpus(table: Table, column: str) -> pl.Series:
+def _gpus(table: InputTable, column: str) -> pl.Series:
     return table.whole(column, high=MAX_GPUS)
 
 
-def ids_in(table: Table, column: str) -> pl.Series:
+def ids_in(table: InputTable, column: str) -> pl.Series:
     table.require([column])
     table.refuse(~table.text(column).is_first_distinct(), column, "is a duplicate")
     return table.text(column)
 
 
-def _venus(table: Table) -> Log:
+def _venus(table: InputTable) -> Log:
     table.require(["interval"])  # every later submit time depends on it
     users = "user" + table.text("user")
     columns = {
@@ -72,7 +72,7 @@ def _venus(table: Table) -> Log:
     return Log(pl.DataFrame(columns), gpus_per_host=8)
 
 
-def _tenants(table: Table) -> Log:
+def _tenants(table: InputTable) -> Log:
     """`walltime_limit_s` copies the true duration, so it must not become an estimate."""
     columns = {
         "id": ids_in(table, "job_id"),
@@ -85,7 +85,7 @@ def _tenants(table: Table) -> Log:
     return Log(pl.DataFrame(columns), gpus_per_host=8)
 
 
-def _helios_trace(table: Table) -> Log:
+def _helios_trace(table: InputTable) -> Log:
     columns = {
         "id": ids_in(table, "job_id"),
         "submit": _time(table, "arrival_s"),
@@ -95,7 +95,7 @@ def _helios_trace(table: Table) -> Log:
     return Log(pl.DataFrame(columns), gpus_per_host=8)
 
 
-def _philly(table: Table) -> Log:
+def _philly(table: InputTable) -> Log:
     columns = {
         "id": row_numbers(table),
         "submit": _time(table, "submit_time"),
@@ -109,7 +109,7 @@ def _philly(table: Table) -> Log:
     return Log(pl.DataFrame(columns), assumptions=[note])
 
 
-def attempts_table(source: str, document: dict[str, Any]) -> Table:
+def attempts_table(source: str, document: dict[str, Any]) -> InputTable:
     """Philly's own `cluster_job_log`, with a row for each attempt to run a job."""
 
     def rows(job: dict[str, Any]) -> list[dict[str, Any]]:
@@ -131,7 +131,7 @@ def attempts_table(source: str, document: dict[str, Any]) -> Table:
     return table_of(source, [row for job in jobs for row in job], unit="attempt")
 
 
-def _theta(table: Table) -> Log:
+def _theta(table: InputTable) -> Log:
     jobs = _philly(table).jobs.with_columns(
         team=table.text("project").str.replace(r"[.,]0$", ""),
         user=table.text("user").str.replace(r"[.,]0$", ""),
@@ -145,7 +145,7 @@ def _theta(table: Table) -> Log:
     return Log(jobs)
 
 
-def _itp(table: Table) -> Log:
+def _itp(table: InputTable) -> Log:
     columns = {
         "id": ids_in(table, "job_id"),
         "submit": _time(table, "submission_time"),
@@ -155,7 +155,7 @@ def _itp(table: Table) -> Log:
     return Log(pl.DataFrame(columns))
 
 
-def _alibaba(table: Table) -> Log:
+def _alibaba(table: InputTable) -> Log:
     """A pod that outlived the log has the log's last second as its deletion time."""
     created, scheduled = _time(table, "creation_time"), _time(table, "scheduled_time")
     deleted = _time(table, "deletion_time")

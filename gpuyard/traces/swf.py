@@ -8,7 +8,7 @@ from gpuyard.errors import InputError
 from gpuyard.scenarios.cluster import MAX_GPUS
 from gpuyard.scenarios.durations import LONGEST
 from gpuyard.scenarios.reading.table_files import lines_of
-from gpuyard.scenarios.reading.tables import Table, tidy
+from gpuyard.scenarios.reading.tables import InputTable, tidy
 from gpuyard.traces.log import NEVER_STARTED, Log
 from gpuyard.traces.records import drop_repeats, join_runs
 
@@ -52,7 +52,7 @@ def read_swf(source: str, text: str) -> Log:
     cells = lines.str.extract_all(rf"[^\s{re.escape(separator)}]+".replace("\\ ", ""))
     frame = pl.DataFrame({name: cells.list.get(at, null_on_oob=True) for at, name in USED.items()})
     frame = frame.with_columns(fields=cells.list.len().replace(0, None).cast(pl.String))
-    table = Table(source, tidy(source, frame, frame.columns, heading.count("\n") + 1))
+    table = InputTable(source, tidy(source, frame, frame.columns, heading.count("\n") + 1))
     table.refuse(table.text("fields") != str(FIELDS), "fields", lambda n: f"{n}, where SWF has 18")
     table = table.without(["-1", "-1.0", "-1.00", "-1,0", "-1,00"], *USED.values())
     table.require(["job_number"])

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from gpuyard.eval.results import Judgement
 from gpuyard.reports import results, verdict, wording
-from gpuyard.reports.tables import Table
+from gpuyard.reports.tables import ReportTable
 from gpuyard.reports.wording import count, shown
 from gpuyard.what_if import phrases
 from gpuyard.what_if.results import Comparison, Side
@@ -33,7 +33,7 @@ def subtitle(result: Comparison) -> str:
     return "; ".join([*sides(result), played(result)])
 
 
-def measures(result: Comparison) -> Table:
+def measures(result: Comparison) -> ReportTable:
     a, b, rows, explanations = result.a.metrics, result.b.metrics, [], []
     for key, term in wording.terms_for(a, b, asked=result.measures).items():
         name, meaning = term.label, term.meaning
@@ -50,24 +50,28 @@ def measures(result: Comparison) -> Table:
             explanations.append(meaning)
     headings = ["", "A", "B", "Change", "Its 95% interval"][: 4 + result.has_interval]
     rows = [row[: len(headings)] for row in rows]
-    return Table("Measures", headings, rows, subtitle=subtitle(result), explanations=explanations)
+    return ReportTable(
+        "Measures", headings, rows, subtitle=subtitle(result), explanations=explanations
+    )
 
 
-def cost_parts(result: Comparison) -> Table:
+def cost_parts(result: Comparison) -> ReportTable:
     rows = [[wording.PARTS[loss], shown("cost", part)] for loss, part in result.cost_parts.items()]
     note = "The cost is their mean. Small jobs have under 8 GPUs, and large ones count by the GPU."
-    return Table("The losses", ["Loss", "B, where A = 1"], rows, note, subtitle=subtitle(result))
+    return ReportTable(
+        "The losses", ["Loss", "B, where A = 1"], rows, note, subtitle=subtitle(result)
+    )
 
 
-def causes(result: Comparison) -> Table | None:
+def causes(result: Comparison) -> ReportTable | None:
     return results.causes_table({"A": result.a, "B": result.b}, subtitle(result))
 
 
-def recorded(result: Comparison) -> Table | None:
+def recorded(result: Comparison) -> ReportTable | None:
     return results.recorded_table(result.recorded, result.replayed, "; ".join(sides(result)))
 
 
-def resuming(result: Comparison) -> Table | None:
+def resuming(result: Comparison) -> ReportTable | None:
     cases = result.resuming
     if all((each.a, each.b) == (cases["all"].a, cases["all"].b) for each in cases.values()):
         return None
@@ -76,19 +80,19 @@ def resuming(result: Comparison) -> Table | None:
     return _judged("If evicted jobs can resume, or cannot", note, named, result)
 
 
-def guesses(result: Comparison) -> Table | None:
+def guesses(result: Comparison) -> ReportTable | None:
     is_fixed = len({guess.b for guess in result.guesses}) == 1
     named = {g.a + f", B {g.b}" * (g.a != g.b and not is_fixed): g for g in result.guesses}
     note = "The log does not say which policy scheduled it. These fit it about equally well."
     return _judged("Under each guess at today's policy", note, named, result) if named else None
 
 
-def money(result: Comparison) -> Table | None:
+def money(result: Comparison) -> ReportTable | None:
     if not ((a := money_of(result.a)) and (b := money_of(result.b))):
         return None
     rows = [[key, count(a[key]), count(b[key]), f"{b[key] - a[key]:+,.0f}"] for key in a]
     note = f"{result.b.counted_in}-hours at their pool's price, over the measured time of a run."
-    return Table("Money", ["", "A", "B", "Change"], rows, note, subtitle=subtitle(result))
+    return ReportTable("Money", ["", "A", "B", "Change"], rows, note, subtitle=subtitle(result))
 
 
 def money_of(side: Side) -> dict[str, float] | None:
@@ -103,7 +107,9 @@ def money_of(side: Side) -> dict[str, float] | None:
     }
 
 
-def _judged(title: str, note: str, cases: Mapping[str, Judgement], result: Comparison) -> Table:
+def _judged(
+    title: str, note: str, cases: Mapping[str, Judgement], result: Comparison
+) -> ReportTable:
     rows = [
         [
             name,
@@ -116,7 +122,7 @@ def _judged(title: str, note: str, cases: Mapping[str, Judgement], result: Compa
     ]
     headings = ["", "Verdict on B", "More jobs lost", "Cost, A = 1", "Gates failed"]
     marked = [at for at, each in enumerate(cases.values()) if each.harm]
-    return Table(title, headings, rows, note, (0, 1, 4), subtitle(result), marked)
+    return ReportTable(title, headings, rows, note, (0, 1, 4), subtitle(result), marked)
 
 
 def _owed_delivered(side: Side) -> dict[str, float]:

@@ -8,7 +8,7 @@ from gpuyard.reports import figures, teams, wording
 from gpuyard.reports.figures import Chart, Mark, Panel
 from gpuyard.reports.page import render
 from gpuyard.reports.svg import with_title
-from gpuyard.reports.tables import Table
+from gpuyard.reports.tables import ReportTable
 from gpuyard.scenarios import Scenario
 from gpuyard.what_if import compare_tables, compare_verdict, sweep_tables, sweep_verdict
 from gpuyard.what_if.axes import POLICY
@@ -78,7 +78,7 @@ def _team_waits(ordered: list[Team], subtitle: str) -> Chart:
         for team in ordered
     ]
     title = teams.title_for("Mean waits of the teams hit worst", len(drawn), len(ordered))
-    data = Table(title, ["Team", "Effect", "Jobs", *headings], rows)
+    data = ReportTable(title, ["Team", "Effect", "Jobs", *headings], rows)
     return Chart(title, svg, data, subtitle=subtitle)
 
 
@@ -106,7 +106,7 @@ def _only_series(result: Sweep) -> str:
     return "each policy" if result.key == POLICY else result.points[0].policy
 
 
-def _sweep_data(result: Sweep, measure: str) -> Table:
+def _sweep_data(result: Sweep, measure: str) -> ReportTable:
     def row(point: Point) -> list[Any]:
         numbers = (point.metrics.get(measure), *(point.noise[measure] or (None, None)))
         return [
@@ -116,10 +116,10 @@ def _sweep_data(result: Sweep, measure: str) -> Table:
 
     settings, unit = sweep_tables.settings_of(result), wording.unit(measure)
     headings = [*settings.values(), wording.heading(measure), f"Bar from{unit}", f"Bar to{unit}"]
-    return Table("", headings, list(map(row, result.points)))
+    return ReportTable("", headings, list(map(row, result.points)))
 
 
-def _all_numbers(result: Sweep) -> Table:
+def _all_numbers(result: Sweep) -> ReportTable:
     """For programs, so with the keys of `sweep.json`."""
     points, keys = (
         result.points,
@@ -130,4 +130,4 @@ def _all_numbers(result: Sweep) -> Table:
         [*(getattr(point, key) for key in keys), *map(point.metrics.get, measures), point.verdict]
         for point in points
     ]
-    return Table("", [*keys, *measures, "verdict"], rows)
+    return ReportTable("", [*keys, *measures, "verdict"], rows)

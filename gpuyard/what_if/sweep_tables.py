@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gpuyard.reports import verdict, wording
 from gpuyard.reports.results import cell_of
-from gpuyard.reports.tables import Table
+from gpuyard.reports.tables import ReportTable
 from gpuyard.what_if import phrases
 from gpuyard.what_if.axes import POLICY
 from gpuyard.what_if.differences import spelled
@@ -34,7 +34,7 @@ def chosen(result: Sweep) -> set[int | None]:
     return {level.chosen for level in result.recommended if level.holds}
 
 
-def points_table(result: Sweep) -> Table:
+def points_table(result: Sweep) -> ReportTable:
     """Today comes first where it is not one of the points."""
 
     def row(point: Point, is_chosen: bool) -> list[str]:
@@ -72,14 +72,18 @@ def points_table(result: Sweep) -> Table:
     headings += ["Over the guesses"] * has_guesses + [wording.term(key).label for key in measures]
     faulty = [at for at, point in enumerate(points) if point.is_faulty]
     note = "A marked value fails a gate or loses jobs. In brackets is the 95% interval of a change."
-    return Table("Each value against today", headings, rows, note, (0, 1), subtitle(result), faulty)
+    return ReportTable(
+        "Each value against today", headings, rows, note, (0, 1), subtitle(result), faulty
+    )
 
 
-def gates_table(result: Sweep) -> Table | None:
+def gates_table(result: Sweep) -> ReportTable | None:
     rows = [
         [name_of(result, point), phrases.fault(point)] for point in result.points if point.is_faulty
     ]
-    return Table("Faults", ["", "Fault"], rows, "", (0, 1), subtitle(result)) if rows else None
+    return (
+        ReportTable("Faults", ["", "Fault"], rows, "", (0, 1), subtitle(result)) if rows else None
+    )
 
 
 def _span(values: Sequence[float]) -> str:

@@ -11,7 +11,7 @@ from gpuyard.eval.results import Results
 from gpuyard.leaderboard.site import Section, build_site
 from gpuyard.reports.page import render
 from gpuyard.reports.result_files import result_files
-from gpuyard.reports.tables import Table
+from gpuyard.reports.tables import ReportTable
 from tests.building import ROOT, funded, scenario
 from tests.reports.reading import block, linked, records, rows_of, words_in
 
@@ -20,14 +20,17 @@ from tests.reports.reading import block, linked, records, rows_of, words_in
     "text", ["-", "-5", "+12%", "-0.12 to -0.05", "+1.5 points", "-1,204", "a=b"]
 )
 def test_a_value_that_is_no_formula_is_saved_as_it_is(text):
-    assert list(csv.reader(Table("", ["x"], [[text]]).as_csv().splitlines())) == [["x"], [text]]
+    assert list(csv.reader(ReportTable("", ["x"], [[text]]).as_csv().splitlines())) == [
+        ["x"],
+        [text],
+    ]
 
 
 @pytest.mark.parametrize(
     "text", ["=1", "+A1", "-1+1", "@SUM(1)", "\t=1", "-2 cmd|x", "-1 +1", "-1 a\n=1"]
 )
 def test_a_formula_is_saved_as_text_in_a_cell_and_in_a_heading(text):
-    saved = Table("", [text], [[text]]).as_csv()
+    saved = ReportTable("", [text], [[text]]).as_csv()
     assert list(csv.reader(saved.splitlines(keepends=True))) == [[f"'{text}"]] * 2
 
 
@@ -42,7 +45,7 @@ def test_a_formula_is_saved_as_text_in_a_cell_and_in_a_heading(text):
     ],
 )
 def test_a_column_is_saved_as_numbers_in_one_unit(cells, saved):
-    table = Table("", ["2 h", "x"], [["2 h", cell] for cell in cells])
+    table = ReportTable("", ["2 h", "x"], [["2 h", cell] for cell in cells])
     lines = list(csv.reader(table.with_numbers().as_csv().splitlines()))
     assert ["|".join(line) for line in lines] == [f"2 h|{each}" for each in saved]
 
@@ -54,7 +57,9 @@ def test_a_table_is_saved_in_the_order_that_it_is_sorted_in(visit, tmp_path):
     waits = [(n * 7 % 40 - 20) * 360 for n in range(40)]
     rows = [[name, f"{wait / 3600:+.1f} h", ""] for name, wait in zip(names, waits, strict=True)]
     keys = [[name, wait, None] for name, wait in zip(names, waits, strict=True)]
-    sections = [Section("", tables=[Table("Teams", ["Team", "Wait", "x"], rows, sort_keys=keys)])]
+    sections = [
+        Section("", tables=[ReportTable("Teams", ["Team", "Wait", "x"], rows, sort_keys=keys)])
+    ]
     path = tmp_path / "page.html"
     path.write_text(render("leaderboard.html", headlines=[], rule="", sections=sections))
     table = block(visit(path), "Teams")
@@ -63,7 +68,7 @@ def test_a_table_is_saved_in_the_order_that_it_is_sorted_in(visit, tmp_path):
     rows = [rows[waits.index(wait)] for wait in sorted(waits)]
     assert list(rows_of(table)) == [row[0] for row in rows]
     assert [float(row["Wait (s)"]) for row in records(table)] == sorted(waits)
-    expected = Table("Teams", ["Team", "Wait", "x"], rows)
+    expected = ReportTable("Teams", ["Team", "Wait", "x"], rows)
     saved = [expected.with_numbers().as_csv(), expected.as_latex(), expected.as_svg()]
     assert [linked(table, kind) for kind in ("CSV", "LaTeX", "SVG")] == saved
 
@@ -80,7 +85,7 @@ def test_the_leaderboard_links_to_its_sections_and_names_each_file_apart(visit, 
 
 
 def test_users_text_stays_text_in_latex_and_svg():
-    table = Table("50% & more", ["Team", "x"], [["[a_b]\\input{x}\0", "<1"]], subtitle="#1")
+    table = ReportTable("50% & more", ["Team", "x"], [["[a_b]\\input{x}\0", "<1"]], subtitle="#1")
     lines = table.as_latex().splitlines()
     assert r"\caption{50\% \& more (\#1)}" in lines
     assert r"{[}a\_b{]}\textbackslash{}input\{x\} & $<$1 \\" in lines
@@ -88,7 +93,7 @@ def test_users_text_stays_text_in_latex_and_svg():
 
 
 def test_a_long_or_wide_table_is_made_to_fit_a_page():
-    latex = Table("T", ["a", "b"], [["x" * 80, n] for n in range(50)]).as_latex()
+    latex = ReportTable("T", ["a", "b"], [["x" * 80, n] for n in range(50)]).as_latex()
     assert latex.count(r"\resizebox") == latex.count(r"\begin{table}") == 2
 
 

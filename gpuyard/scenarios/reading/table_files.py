@@ -17,7 +17,7 @@ from gpuyard.scenarios.reading.tables import (
     EXPORT,
     FORMULA,
     LINE,
-    Table,
+    InputTable,
     column_key,
     from_frame,
     tidy,
@@ -36,14 +36,14 @@ TOTAL = rf"(?i)^(?:{_TOTAL}|average|mean|\([0-9]+ rows?\)):?$"
 Reading = tuple[int, str, list[str]]  # a line's number, a separator, and the cells that it gives
 
 
-def read_table(path: Path, expected: Collection[str]) -> Table:
+def read_table(path: Path, expected: Collection[str]) -> InputTable:
     content = read_bytes(path, MAX_MB)
     if content.startswith(PARQUET) or path.suffix.lower() in (".parquet", ".pq"):
         return parquet_table(str(path), content)
     return text_table(str(path), decode(str(path), content), expected)
 
 
-def parquet_table(source: str, content: bytes) -> Table:
+def parquet_table(source: str, content: bytes) -> InputTable:
     try:
         scan = pl.scan_parquet(io.BytesIO(content))
         _check_size(source, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
@@ -55,7 +55,7 @@ def parquet_table(source: str, content: bytes) -> Table:
 
 def text_table(
     source: str, text: str, expected: Collection[str], fields: Sequence[str] = ()
-) -> Table:
+) -> InputTable:
     """The header is the first line with the most of the `expected` names, unless there is none
     and `fields` name the columns. Then the table starts at the first line with that many cells."""
     if not text or text.isspace():
@@ -77,7 +77,7 @@ def text_table(
     cells, repeats = _joined(parts)
     totals = _totals(cells)
     skipped = {LISTED_TWICE: repeats, "a total, not a job": len(totals)}
-    return Table(
+    return InputTable(
         source,
         cells.filter(~pl.col(LINE).is_in(totals)) if totals else cells,
         separator=separator,

@@ -18,7 +18,7 @@ _NEGATIVE = "is negative, and a time cannot be"
 
 
 @dataclass(frozen=True)
-class Table:
+class InputTable:
     """Cells as text, null where empty, that can say where a wrong one came from.
 
     `skipped` counts the file's rows that are not here, by the reason. `doubts` collects the
@@ -111,7 +111,7 @@ class Table:
                 self.refuse(wrong.slice(at * height, height), column, cause)
         return [values.slice(at * height, height) for at in range(len(columns))]
 
-    def without_unset(self, *columns: str) -> "Table":
+    def without_unset(self, *columns: str) -> "InputTable":
         """With a time such as 0 or 1970-01-01 read as an empty cell, if the others are real dates.
         In a log that counts from its own start, 0 is a time like any other."""
         present = [name for name in dict.fromkeys(columns) if name in self.columns]
@@ -126,22 +126,22 @@ class Table:
         are_dates = are_numbered or rest.has_dates(*present) or dates.are_serial_days(known)
         return rest if are_dates else self
 
-    def where(self, kept: pl.Series) -> "Table":
+    def where(self, kept: pl.Series) -> "InputTable":
         return dataclasses.replace(self, cells=self.cells.filter(kept))
 
-    def spelt_as(self, names: Collection[str]) -> "Table":
+    def spelt_as(self, names: Collection[str]) -> "InputTable":
         """With a heading such as `Job ID` renamed to `jobid`, where that is among `names`."""
         wanted = {column_key(name): name for name in names if name not in self.columns}
         return self.renamed({old: wanted.get(column_key(old), old) for old in self.columns})
 
-    def renamed(self, names: Mapping[str, str]) -> "Table":
+    def renamed(self, names: Mapping[str, str]) -> "InputTable":
         seen: dict[str, str] = {}
         for old in self.columns:
             if (other := seen.setdefault(new := names.get(old, old), old)) != old:
                 raise InputError(f"{self.source}: both {other!r} and {old!r} are the column {new}")
         return dataclasses.replace(self, cells=self.cells.rename(dict(names)))
 
-    def without(self, words: Collection[str], *columns: str) -> "Table":
+    def without(self, words: Collection[str], *columns: str) -> "InputTable":
         """With these words, in any letter case, read as empty cells."""
         cleared = (
             pl.when(~pl.col(name).str.to_lowercase().is_in(list(words))).then(name)
@@ -210,7 +210,7 @@ def _floats(text: pl.Series) -> pl.Series:
     return text.cast(pl.Float64, strict=False).fill_nan(None)
 
 
-def table_of(source: str, rows: Sequence[Mapping[str, Any]], unit: str = "row") -> Table:
+def table_of(source: str, rows: Sequence[Mapping[str, Any]], unit: str = "row") -> InputTable:
     """A table from rows of keys and values. A list is written as `a|b`."""
 
     def text(value: Any) -> str | None:
@@ -239,12 +239,12 @@ def column_key(heading: str) -> str:
     return column_name(heading).replace("_", "")
 
 
-def from_frame(source: str, frame: pl.DataFrame, unit: str = "row") -> Table:
+def from_frame(source: str, frame: pl.DataFrame, unit: str = "row") -> InputTable:
     frame = frame.with_columns(
         pl.col(pl.Duration).dt.total_milliseconds() / 1000,
         pl.col(pl.List(pl.String)).list.join("|"),
     )
-    return Table(source, tidy(source, frame.cast(pl.String), frame.columns, 1), unit)
+    return InputTable(source, tidy(source, frame.cast(pl.String), frame.columns, 1), unit)
 
 
 def tidy(source: str, frame: pl.DataFrame, header: Sequence[str], first: int) -> pl.DataFrame:

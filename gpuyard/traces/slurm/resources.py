@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from gpuyard.scenarios.cluster import MAX_GPUS
-from gpuyard.scenarios.reading.tables import Table
+from gpuyard.scenarios.reading.tables import InputTable
 from gpuyard.traces.log import SLICE
 from gpuyard.traces.sharing import Sharing
 from gpuyard.traces.slurm.notation import Gres, count_in, gigabytes, gres_in, tres_of
@@ -26,7 +26,7 @@ class _Cell(NamedTuple):
     memory_gb: float
 
 
-def resources_of(table: Table, sharing: Sharing) -> dict[str, pl.Series]:
+def resources_of(table: InputTable, sharing: Sharing) -> dict[str, pl.Series]:
     """The job table's columns for these. Logs repeat a few requests very often, so each different
     one is read once."""
     cells = {name: _read_column(table, name) for name in RESOURCES}
@@ -48,7 +48,7 @@ def resources_of(table: Table, sharing: Sharing) -> dict[str, pl.Series]:
     return joined.select(*_MEASURED).to_dict()
 
 
-def _read_column(table: Table, column: str) -> dict[str, _Cell]:
+def _read_column(table: InputTable, column: str) -> dict[str, _Cell]:
     cells = {}
     for text in table.text(column).drop_nulls().unique(maintain_order=True):
         plain = re.sub(r"\bper_[a-z]+:", "", text.lower()).replace(f"{GPU_PLUGIN}:", "gpu:")

@@ -10,7 +10,7 @@ from gpuyard.errors import InputError
 from gpuyard.scenarios.durations import DAY, HOUR, MINUTE
 from gpuyard.scenarios.jobs import MAX_JOBS
 from gpuyard.scenarios.reading.table_files import LONGEST_HEADER, SEPARATORS
-from gpuyard.scenarios.reading.tables import LINE, Table
+from gpuyard.scenarios.reading.tables import LINE, InputTable
 from gpuyard.traces.consistency import check_times
 from gpuyard.traces.declarations import declared, in_comment
 from gpuyard.traces.log import DROPPED, NEVER_STARTED, NO_GPUS, ROWS, STILL_RUNNING, UNFINISHED, Log
@@ -56,7 +56,7 @@ def with_bars(source: str, text: str) -> str:
 
 
 def read_sacct(
-    table: Table,
+    table: InputTable,
     headings: Mapping[str, str],
     mapped: Mapping[str, pl.Series],
     running: bool,
@@ -100,7 +100,7 @@ def read_sacct(
     return log
 
 
-def _is_step(table: Table, name: str) -> pl.Series:
+def _is_step(table: InputTable, name: str) -> pl.Series:
     """A spreadsheet makes `12` or `12,0` of the step `12.0`, which then differs from its job only
     in having no user."""
     ids, users = table.text(name), table.text("user")
@@ -111,7 +111,7 @@ def _is_step(table: Table, name: str) -> pl.Series:
     return dotted | (nobodys & ids.is_in(ids.filter(users.is_not_null()).implode()))
 
 
-def _columns(table: Table, name: str, sharing: Sharing) -> dict[str, pl.Series]:
+def _columns(table: InputTable, name: str, sharing: Sharing) -> dict[str, pl.Series]:
     state = table.text("state").str.to_uppercase().fill_null("")
     for column in MOMENTS:
         relative = table.text(column).str.contains(_RELATIVE)
@@ -167,7 +167,7 @@ def _warnings(jobs: pl.DataFrame) -> list[str]:
     return warnings
 
 
-def _check_columns(table: Table, mapped: Mapping[str, pl.Series]) -> None:
+def _check_columns(table: InputTable, mapped: Mapping[str, pl.Series]) -> None:
     has = set(table.columns).intersection
     needs = {
         "Submit": has(["submit", "eligible"]),
@@ -185,7 +185,7 @@ def _check_columns(table: Table, mapped: Mapping[str, pl.Series]) -> None:
         table.refuse(cut, column, f"is cut off by the column's width; run: {COMMAND}")
 
 
-def _cut_names(table: Table, ids: str, mapped: Collection[str]) -> list[str]:
+def _cut_names(table: InputTable, ids: str, mapped: Collection[str]) -> list[str]:
     """In fixed widths a long name ends in a plus, so two jobs or two teams may look like one."""
     if table.separator:
         return []
@@ -201,13 +201,13 @@ def _cut_names(table: Table, ids: str, mapped: Collection[str]) -> list[str]:
     ]
 
 
-def _span(table: Table, column: str) -> pl.Series:
+def _span(table: InputTable, column: str) -> pl.Series:
     """Under an hour, Slurm may leave the hours out."""
     hours = table.text(column).str.replace(r"^([0-9]{1,2}:[0-9]{2})(\.[0-9]+)?$", "0:$1")
     return replace(table, cells=table.cells.select(LINE, hours.alias(column))).seconds(column)
 
 
-def _declarations(table: Table) -> dict[str, pl.Series]:
+def _declarations(table: InputTable) -> dict[str, pl.Series]:
     """What jobs declared for `serve slurm`. A comment that means something else is passed over."""
     comments, found = table.text("comment"), {}
     for text in comments.filter(
@@ -240,7 +240,7 @@ def _components(jobs: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(parts, how="diagonal_relaxed").drop("leader")
 
 
-def _tasks(table: Table, jobs: pl.DataFrame) -> pl.DataFrame:
+def _tasks(table: InputTable, jobs: pl.DataFrame) -> pl.DataFrame:
     """One row such as `7_[1-3,9]` is a job for each task."""
     ranges = pl.col("id").str.contains("[", literal=True)
     tasks, total = [], 0

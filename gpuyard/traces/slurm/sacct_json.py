@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from gpuyard.scenarios.reading.tables import Table, table_of
+from gpuyard.scenarios.reading.tables import InputTable, table_of
 from gpuyard.traces.documents import each_of
 from gpuyard.traces.slurm.sacct import COMES_BACK
 
 
-def sacct_table(source: str, document: dict[str, Any]) -> Table:
+def sacct_table(source: str, document: dict[str, Any]) -> InputTable:
     return table_of(source, each_of(source, document, "jobs", _row), unit="job")
 
 
