@@ -10,13 +10,13 @@ from gpuyard.calibration.misfit import by_size, is_reproduced, misfit, summary
 from gpuyard.calibration.parts import Cuts, compared
 from gpuyard.calibration.replay import Guess, Replay
 from gpuyard.calibration.result import Fitted, HeldOut, Part, PolicyGuess, Result, Step
-from gpuyard.calibration.search import LEAST_GAIN, Search
+from gpuyard.calibration.search import Search
 from gpuyard.eval.simulation import versions
 from gpuyard.eval.workers import Workers
 from gpuyard.scenarios import Scenario
 from gpuyard.scenarios.capacity import CapacityPeriod
 
-SEARCH_SHARE = 0.7  # of the progress bar
+CLEARLY = 0.9  # a misfit is clearly lower than another if it is under this fraction of it
 
 
 def fit(
@@ -32,24 +32,28 @@ def fit(
         tasks = [(guess,) for guess in dict.fromkeys(guesses)]
         return {g: w for (g,), w in zip(tasks, workers.map(replay.waits, tasks), strict=True)}
 
-    first = Replay(today, until=cuts.validation)
-    search = Search(first, jobs, workers, lambda done, note: tell(SEARCH_SHARE * done, note))
+    def search_before(time: int, done: float, share: float) -> Search:
+        replay = Replay(today, until=time)
+        return Search(replay, jobs, workers, lambda at, note: tell(done + share * at, note))
+
+    search = search_before(cuts.validation, 0, 0.6)
     search.run()
     steps = {name: trial.guess for name, trial in search.steps.items()}
-    imported = next(iter(steps.values()))
 
     validated = played(Replay(today, cuts.validation, cuts.held_out), steps.values())
     misfits = {name: misfit(validated[guess]) for name, guess in steps.items()}
-    # The last step fitted the first part best, so it stays unless it is clearly worse here.
-    last, least = list(steps)[-1], min(reversed(steps), key=misfits.__getitem__)
-    kept = least if misfits[least] < misfits[last] - LEAST_GAIN else last
-    best, constant = steps[kept], replace(steps[kept], reading="constant")
-    guesses = search.guesses(best)
+    # Of the steps that none clearly beats here, no fit at all is preferred, and then the fullest.
+    close = [name for name in steps if CLEARLY * misfits[name] <= min(misfits.values())]
+    imported = next(iter(steps.values()))
+    kept = close[0] if steps[close[0]] == imported else close[-1]
+    guesses, checked = search.guesses(steps[kept]), validated[steps[kept]]
+    best = search_before(cuts.held_out, 0.7, 0.2).refit(steps[kept])
+    constant = replace(best, reading="constant")
 
     tell(0.9, "the held-out jobs")
     whole = Replay(today, cuts.held_out)
     tested = played(whole, [best, imported, constant])
-    counted = search.trials[best].waits.jobs + len(validated[best]) + len(tested[best])
+    counted = guesses[0].waits.jobs + len(checked) + len(tested[best])
     held_out = HeldOut(
         **dict(summary(tested[best])),
         since=cuts.held_out,
@@ -73,9 +77,9 @@ def fit(
             limits=best.limits,
         ),
         kept=kept,
-        first_part=search.trials[best].waits,
+        first_part=guesses[0].waits,
         validation=Part(
-            **dict(summary(validated[best])),
+            **dict(summary(checked)),
             since=cuts.validation,
             uncalibrated=summary(validated[imported]).simulated,
         ),

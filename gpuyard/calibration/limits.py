@@ -22,7 +22,9 @@ MOST_SHARED_LIMITS, MOST_QUEUES, MOST_USERS = 6, 5, 200
 # A level binds if this share of the held jobs' starts reach at least this fraction of it,
 PILE, NEAR = 1 / 3, 0.8
 MOST_EXCEPTIONS = 0.1  # and at most this share of all starts pass it.
-LEAST_SEEN = 0.1  # the share of a user's run time in the whole log that their limit is fitted on
+# A limit on one user needs this many held jobs, or this share of all the time that jobs were held.
+# With less it explains little, and would choke that user if their work grew.
+MANY_HELD_JOBS, LARGE_SHARE = 100, 0.05
 KEYS = ("max_jobs", "max_gpus")
 # Where among the starts of a user's held jobs their own limit is tried.
 PERSONAL_QUANTILES = {"max_jobs": (0.5, 0.75, 0.9), "max_gpus": (0.5, 0.9)}
@@ -37,7 +39,7 @@ def shared_limits(schedule: pl.DataFrame, gpus: int) -> list[Limit]:
         for per in ("user", "team", None):
             starts = _starts(jobs, per)
             for key in KEYS:
-                level, waited = _binding(starts, key, 0.9)
+                level, waited = _binding(starts, key)
                 is_the_clusters_size = key == "max_gpus" and per is None and when == Condition()
                 if waited and level < gpus and not is_the_clusters_size:
                     # Two limits that the same waits point to are one hypothesis.
@@ -54,28 +56,19 @@ def nearby_limits(limit: Limit) -> list[Limit]:
     return [limit.model_copy(update={key: near}) for near in sorted(levels)]
 
 
-def personal_limits(
-    schedule: pl.DataFrame, gpus: int, jobs: pl.DataFrame
-) -> list[dict[str, Limit]]:
-    """Sets of limits to try, each with at most one for a user. They also stand for what users do
-    themselves, such as chains of dependencies and throttled arrays.
-
-    A habit says nothing about ten times as much work, so a user who submits that much more among
-    the whole log's `jobs` gets no limit.
-    """
-    submitted = dict(jobs.group_by("user").agg(pl.col("duration").sum()).rows())
-    users = [
-        own
-        for own in _starts(_with_held(schedule, gpus), "user").partition_by("user")
-        if own["duration"].sum() >= LEAST_SEEN * submitted[own["user"][0]]
-    ]
-    users = sorted(users, key=lambda own: -own["recorded_wait"].sum())[:MOST_USERS]
+def personal_limits(schedule: pl.DataFrame, gpus: int) -> list[dict[str, Limit]]:
+    """Sets of limits to try, each with one for every user whose jobs were often held. They also
+    stand for habits, such as chains of dependencies and throttled arrays, so they need no pile."""
+    held = _starts(_with_held(schedule, gpus), "user").filter("held")
+    count, waited = pl.len().over("user"), pl.col("recorded_wait").sum().over("user")
+    matters = waited >= LARGE_SHARE * pl.col("recorded_wait").sum()
+    users = held.filter(count >= LEAST_HELD_JOBS, (count >= MANY_HELD_JOBS) | matters)
+    longest = sorted(users.partition_by("user"), key=lambda own: -own["recorded_wait"].sum())
     return [
         {
             user: Limit.model_validate({"when": {"user": user}, "per": "user", key: level})
-            for own in users
-            for user, (level, waited) in [(own["user"][0], _binding(own, key, q))]
-            if waited
+            for own in longest[:MOST_USERS]
+            for user, level in [(own["user"][0], _quantile(own[key], q))]
         }
         for key, quantiles in PERSONAL_QUANTILES.items()
         for q in quantiles
@@ -113,8 +106,7 @@ def _starts(jobs: pl.DataFrame, per: str | None) -> pl.DataFrame:
     """A row for each job. `max_jobs` and `max_gpus` are what its user or team, or with no `per`
     all of `jobs`, had running once it had started."""
     jobs = jobs.filter(pl.col("end") > pl.col("start")).select(
-        *("user", "recorded_wait", "duration", "start", "end", "gpus", "held"),
-        owner=per or pl.lit(""),
+        "user", "recorded_wait", "start", "end", "gpus", "held", owner=per or pl.lit("")
     )
     jobs = jobs.drop_nulls("owner").with_columns(pl.col("owner").rank("dense"))
     events = pl.concat(
@@ -135,14 +127,17 @@ def _with_held(schedule: pl.DataFrame, gpus: int) -> pl.DataFrame:
     return schedule.with_columns(held=fits & (schedule["recorded_wait"] > LEAST_DELAY))
 
 
-def _binding(starts: pl.DataFrame, key: str, q: float) -> tuple[int, int]:
-    """The level at quantile `q` of the held jobs' starts, and the seconds that jobs waited at it,
-    which are 0 unless it binds."""
+def _binding(starts: pl.DataFrame, key: str) -> tuple[int, int]:
+    """A level, and the seconds that held jobs waited at it, which are 0 unless it binds."""
     held = starts.filter("held")
     if len(held) < LEAST_HELD_JOBS:
         return 0, 0
-    level = max(1, math.ceil(round(np.quantile(held[key].to_numpy(), q, method="higher"), 6)))
+    level = _quantile(held[key], 0.9)
     near = held.filter(pl.col(key).is_between(NEAR * level, level))
     is_piled = len(near) >= PILE * len(held)
     is_kept_to = (starts[key] > level).sum() <= MOST_EXCEPTIONS * len(starts)
     return level, int(near["recorded_wait"].sum()) * (is_piled and is_kept_to)
+
+
+def _quantile(levels: pl.Series, q: float) -> int:
+    return max(1, math.ceil(round(np.quantile(levels.to_numpy(), q, method="higher"), 6)))

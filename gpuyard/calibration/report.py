@@ -40,15 +40,9 @@ def verdict(result: Result) -> Verdict:
         headline = f"Trusted: {waits} are {within}."
     points = list(result.unexplained)
     if result.kept != result.steps[-1].step:
-        points.append(
-            f"What was fitted after the step “{result.kept}” did worse on the validation jobs, and "
-            "was dropped."
-        )
+        points.append(f"The validation jobs did not bear out the fit after step “{result.kept}”.")
     if _is_closer(held_out.uncalibrated, held_out.simulated, held_out.recorded):
-        points.append(
-            "Uncalibrated, the held-out mean and p90 are both closer to the log, so prefer the "
-            "imported scenarios."
-        )
+        points.append("The held-out waits are closer uncalibrated: prefer the imported scenarios.")
     if fitted.size_over_time in READ:
         unaided = held_out.simulated_at_constant_size
         points.append(
@@ -78,7 +72,7 @@ def fitted_table(result: Result, most_limits: int | None = None) -> Table:
         *(["Limit", limit] for limit in limits),
     ]
     return Table(
-        f"Fitted on the jobs before day {result.validation.since / DAY:.1f}",
+        f"Fitted on the jobs before day {result.held_out.since / DAY:.1f}",
         ["What", "Value"],
         rows,
         "These make the simulation behave like the log. They need not be the site's real settings: "
@@ -100,7 +94,8 @@ def waits_table(result: Result) -> Table:
             for name, pair in parts.items()
         ],
         "Only the held-out rows are a test, and the first of them decides whether the scenario is "
-        f"trusted. A marked row misses the mean or the p90 by more than a factor of {TOLERANCE}.",
+        f"trusted. A marked row misses the mean or the p90 by more than a factor of {TOLERANCE}. "
+        "The rows above them are from before any limits on single users were fitted again.",
         marked=[at for at, pair in enumerate(parts.values()) if misses(*pair)],
     )
 

@@ -62,7 +62,7 @@ class Step(Model):
 
 
 class Result(Model):
-    """`kept` names the step whose guess did best on the `validation` jobs."""
+    """`kept` names the step that the `validation` jobs chose."""
 
     format: Literal[1] = 1
     versions: dict[str, str]

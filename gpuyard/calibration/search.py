@@ -73,6 +73,12 @@ class Search:
             stage()
             self.steps[name] = self.trials[self.best]
 
+    def refit(self, kept: Guess) -> Guess:
+        """Users come and go, so any limits on them are fitted anew. The rest stays as validated."""
+        self._stage = "limits for single users, again", 0.0, 1.0
+        shared = replace(kept, limits=tuple(x for x in kept.limits if x.when.user is None))
+        return kept if shared == kept else self._with_personal_limits(shared)
+
     def guesses(self, kept: Guess) -> list[Trial]:
         """Its trial, and the best with other policies that also reproduce the waits."""
         others = self._try([replace(kept, policy=p) for p in self._policies if p != kept.policy])
@@ -115,20 +121,20 @@ class Search:
             self._keep_best([self._adding(fewer, [near, *after]) for near in nearby_limits(limit)])
 
     def _fit_personal_limits(self) -> None:
+        """The policy so far may make up for these limits, so they are judged under each policy."""
+        if (limited := self._with_personal_limits(self.best)) != self.best:
+            self._keep_best([replace(limited, policy=policy) for policy in self._policies])
+
+    def _with_personal_limits(self, guess: Guess) -> Guess:
         """A limit mostly delays its own user, so one trial tests a limit for every user at once."""
-        sets = personal_limits(self._schedule, self.best.gpus, self._jobs)
-        trials = self._try([self._adding(self.best, limits.values()) for limits in sets])
+        sets = personal_limits(self._schedule, guess.gpus)
+        free, *trials = self._try([guess, *(self._adding(guess, own.values()) for own in sets)])
         chosen = []
-        for user, without in self.trials[self.best].misfit_by_user.items():
-            tried = [
-                (trial.misfit_by_user[user], limits[user])
-                for trial, limits in zip(trials, sets, strict=True)
-                if user in limits
-            ]
-            if helpful := [pair for pair in tried if pair[0] < without - LEAST_GAIN_FOR_A_USER]:
-                chosen.append(min(helpful, key=lambda pair: pair[0])[1])
-        chosen.sort(key=lambda limit: limit.when.user or ())
-        self._keep_best([self._adding(self.best, chosen)])
+        for user in sorted(sets[0].keys() & free.misfit_by_user.keys()):
+            misfits = [trial.misfit_by_user[user] for trial in trials]
+            if min(misfits) < free.misfit_by_user[user] - LEAST_GAIN_FOR_A_USER:
+                chosen.append(sets[misfits.index(min(misfits))][user])
+        return self._adding(guess, chosen)
 
     def _fit_policy_and_weights(self) -> None:
         """Again, since the first choice may have made up for missing limits, or they for it."""

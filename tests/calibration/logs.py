@@ -28,6 +28,11 @@ def recorded_log(policy="easy-backfill", every=1100, users=("ann", "bo", "<b>cy"
             "user": rng.choice(users, JOBS),
         }
     )
+    return replayed(jobs, policy, **hidden)
+
+
+def replayed(jobs, policy="easy-backfill", **hidden):
+    jobs = jobs.drop("recorded_wait", strict=False)
     truth = CLUSTER | {"workload": {"jobs": jobs.to_dicts()}} | hidden
     run = Run.start(gpuyard.load_scenario(truth), 0)
     play_baseline(run, policy)

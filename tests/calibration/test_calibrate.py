@@ -14,7 +14,7 @@ from gpuyard.calibration import calibrate
 from gpuyard.calibration.report import fitted_table
 from gpuyard.calibration.result import Fitted
 from tests.building import HOUR
-from tests.calibration.logs import JOBS, calibrated, imported, recorded_log
+from tests.calibration.logs import JOBS, calibrated, imported, recorded_log, replayed
 from tests.command import gpuyard_in
 
 DAY = 24 * HOUR
@@ -74,7 +74,7 @@ def test_the_page_says_that_the_size_over_time_is_an_input(fit):
 
 def test_the_terminal_counts_the_limits_that_it_leaves_out(fit):
     many = Fitted(**fit[0]["fitted"] | {"limits": fit[0]["fitted"]["limits"] * 9})
-    result = SimpleNamespace(fitted=many, guesses=(), validation=SimpleNamespace(since=0))
+    result = SimpleNamespace(fitted=many, guesses=(), held_out=SimpleNamespace(since=0))
     assert [value for what, value in fitted_table(result, 2).rows if what == "Limit"] == [
         *["3 jobs at once for each user"] * 2,
         "7 more, which the report lists",
@@ -106,6 +106,33 @@ def test_it_finds_a_limit_on_one_user_alone(tmp_path):
     assert result["held_out"]["simulated"] == result["held_out"]["recorded"]
 
 
+def test_limits_on_users_are_judged_under_each_policy(tmp_path):
+    """The search comes to the limit with another policy than the true one."""
+    jobs = recorded_log("fifo", every=600, limits=[{"when": {"user": "bo"}, "max_jobs": 2}])
+    result = calibrated(tmp_path, jobs)
+    misfits = {step["step"]: step["misfit"] for step in result["steps"]}
+    assert (result["fitted"]["policy"], misfits["limits for single users"]) == ("fifo", 0)
+
+
+def test_a_user_who_arrives_with_the_validation_jobs_gets_a_limit_and_a_later_one_none(tmp_path):
+    names = ["di"] * (JOBS * 45 // 100) + ["new"] * (JOBS * 15 // 100) + ["late"] * (JOBS * 2 // 5)
+    user = pl.when(pl.col("user") == "di").then(pl.Series(names)).otherwise("user")
+    most = {"bo": 2, "new": 1, "late": 1}
+    hidden = [{"when": {"user": name}, "max_jobs": level} for name, level in most.items()]
+    jobs = replayed(recorded_log(every=2000).with_columns(user=user), limits=hidden)
+    limits = calibrated(tmp_path, jobs)["fitted"]["limits"]
+    assert [limit["when"]["user"] for limit in limits] == [["bo"], ["new"]]
+
+
+def test_a_fit_that_is_barely_better_than_none_is_dropped(tmp_path):
+    """A delay explains 1 s of each wait, and nothing explains the hour that some jobs add."""
+    jobs = recorded_log(every=4000).with_columns(recorded_wait=1 + HOUR * (pl.col("id") % 50 == 0))
+    result = calibrated(tmp_path, jobs, capacity=[{"at": 0, "until": 1, "fraction": 0}])
+    first, *_, last = (step["validation_misfit"] for step in result["steps"])
+    assert last < first
+    assert (result["kept"], result["fitted"]["dispatch_delay"]) == ("as imported", 0)
+
+
 def lifted(after):
     """A limit on one user holds for that many jobs."""
     bound, free = recorded_log(limits=[{"when": {"user": "bo"}, "max_jobs": 2}]), recorded_log()
@@ -118,7 +145,7 @@ def test_a_fit_that_is_worse_than_none_on_the_validation_jobs_is_dropped(tmp_pat
     assert last["misfit"] < first["misfit"] and result["kept"] != last["step"]
     assert result["fitted"]["limits"] == [] and result["trusted"]
     assert not gpuyard.load_scenario(tmp_path / "out/today.yaml").spec.limits
-    assert "did worse on the validation jobs" in (tmp_path / "out/report.html").read_text()
+    assert "validation jobs did not bear out" in (tmp_path / "out/report.html").read_text()
 
 
 def test_a_fit_that_is_worse_than_none_on_the_held_out_jobs_is_kept_and_called_so(tmp_path):

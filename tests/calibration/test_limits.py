@@ -15,9 +15,9 @@ def in_waves(*sizes):
     return with_all_columns(jobs.with_columns(submit=0, duration=HOUR, gpus=1.0, user=pl.lit("bo")))
 
 
-def levels(jobs, gpus=64, whole=None):
-    sets = personal_limits(recorded_schedule(jobs), gpus, jobs if whole is None else whole)
-    return {own["bo"].max_jobs for own in sets if own} - {None}
+def levels(jobs, gpus=64):
+    sets = personal_limits(recorded_schedule(jobs), gpus)
+    return {own["bo"].max_jobs for own in sets if "bo" in own} - {None}
 
 
 def test_a_limit_binds_only_where_jobs_waited_beside_idle_gpus():
@@ -25,13 +25,15 @@ def test_a_limit_binds_only_where_jobs_waited_beside_idle_gpus():
     assert (levels(jobs), levels(jobs, gpus=4)) == ({4}, set())
 
 
-def test_a_level_that_the_user_often_passed_is_no_limit():
-    assert levels(in_waves(10, *[4] * 10)) == set()
+def test_a_level_that_was_often_passed_may_be_a_habit_but_is_no_limit_for_everyone():
+    jobs = in_waves(10, *[4] * 10)
+    assert (levels(jobs), shared_limits(recorded_schedule(jobs), 64)) == ({4}, [])
 
 
-def test_a_limit_is_not_carried_over_to_ten_times_the_work():
-    jobs = in_waves(*[4] * 10)
-    assert [levels(jobs, whole=pl.concat([jobs] * times)) for times in (9, 11)] == [{4}, set()]
+def test_a_user_with_little_of_the_waiting_needs_many_held_jobs():
+    crowd = in_waves(*[20] * 200).with_columns(user=pl.lit("ann"))
+    few, many = (pl.concat([crowd, in_waves(*[4] * waves)]) for waves in (20, 30))
+    assert (levels(few), levels(many)) == (set(), {4})
 
 
 def test_a_log_that_is_long_enough_for_polars_to_use_its_threads_is_read():
