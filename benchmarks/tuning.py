@@ -4,8 +4,8 @@ python -m benchmarks.tuning slurm|kueue|kai
 
 It prints the settings to put in the baseline's file as `tuned`. The search is CMA-ES. All members
 of a generation play the same fresh seed of half of the scenarios. At the end, the best member of
-each of the last generations, the search's mean, the defaults and the settings in the baseline's file
-meet on validation seeds.
+each of the last generations, the search's mean, the defaults and the settings in the baseline's
+file meet on validation seeds.
 """
 
 import functools
