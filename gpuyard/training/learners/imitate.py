@@ -68,7 +68,7 @@ class Imitation:
     ) -> None:
         self.context, self.loose = context, loose
         self.teacher = context.teacher or load_policy("fair-share")
-        self.actor = actor or new_actor(context, samples=False)
+        self.actor = actor or new_actor(context)
         self.optimizer = torch.optim.Adam(self.actor.parameters())
         self.envs = EnvPool(context.curriculum)
         self.memory: list[Lesson] = []

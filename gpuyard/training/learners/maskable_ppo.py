@@ -132,7 +132,7 @@ class CandidatePolicy(MaskableMultiInputActorCriticPolicy):
 class MaskablePPOLearner:
     def __init__(self, context: LearnerContext[MaskableOptions]) -> None:
         self.context, options = context, context.options
-        self.actor = new_actor(context, samples=True)
+        self.actor = new_actor(context)
         scenarios = [each.without_warmup() for each in context.curriculum.scenarios]
         env = SB3VecEnv(
             options.envs,

@@ -60,7 +60,7 @@ def _optimizer(actor: nn.Module, critic: nn.Module, device: torch.device) -> tor
 class PPO:
     def __init__(self, context: LearnerContext[PPOOptions]) -> None:
         self.context, self.options, self.device = context, context.options, context.device
-        self.actor = new_actor(context, samples=True)
+        self.actor = new_actor(context)
         self.critic = Critic(CRITIC_INPUTS, len(HEADS)).to(self.device)
         self.average = copy_of(self.actor).requires_grad_(False)
         self.networks = nn.ModuleDict(

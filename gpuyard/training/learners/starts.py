@@ -12,19 +12,14 @@ from gpuyard.training.learner import LearnerContext
 from gpuyard.training.learners.first_guess import first_guess
 from gpuyard.training.options import NetworkOptions
 
-SOFTENING = 0.6  # changes no best move, and lets a policy that now samples try others
 
-
-def new_actor(context: LearnerContext[NetworkOptions], samples: bool) -> Actor:
+def new_actor(context: LearnerContext[NetworkOptions]) -> Actor:
     """The actor that a run starts from, on its device."""
     options = context.options
     start = first_scorer(context) if "first_guess" in options.starts else context.init
     torch.manual_seed(options.seed)
     width = context.stored_width or (start and start.architecture["width"]) or options.width
     actor = Actor(context.network, width, context.features)
-    if samples and isinstance(start, Scorer) and start.sampling_seed is None:
-        linear, output = SOFTENING * start.weights.linear, SOFTENING * start.weights.output
-        start = Scorer(start.name, start.weights._replace(linear=linear, output=output))
     if start is not None:
         actor.load(start)
     return actor.to(context.device)
