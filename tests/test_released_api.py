@@ -1,4 +1,4 @@
-"""A program for the first release still runs. released_api.yaml lists the names that it may use."""
+"""A program for the last release still runs. released_api.yaml lists the names that it may use."""
 
 import inspect
 import pkgutil
@@ -13,6 +13,7 @@ import yaml
 import gpuyard
 from gpuyard.baselines.core.registry import DECLARED
 from gpuyard.cli.app import app
+from gpuyard.envs.guards import GUARDS
 from gpuyard.policies import policy_names
 from gpuyard.scenarios import descriptions
 from gpuyard.scenarios.jobs import COLUMNS
@@ -20,6 +21,7 @@ from gpuyard.scenarios.seeds import parse_seeds
 from gpuyard.scenarios.spec import Spec
 from gpuyard.serve.http.server import make_app
 from gpuyard.serve.snapshots import Decider
+from gpuyard.sim.accounting.losses import LOSSES
 from gpuyard.traces.formats import FORMATS
 from gpuyard.training.options import LEARNERS_WITH
 from tests.building import generated
@@ -48,6 +50,11 @@ def test_a_call_takes_the_same_arguments_with_the_same_defaults(name, arguments)
     assert [new.name for new in added if new.default is new.empty] == []
 
 
+def test_every_public_function_is_recorded():
+    public = [name for name in gpuyard.__all__ if name.islower()]
+    assert [name for name in public if f"gpuyard:{name}" not in RELEASED["calls"]] == []
+
+
 @pytest.mark.parametrize(("words", "flags"), RELEASED["commands"].items(), ids=RELEASED["commands"])
 def test_a_command_takes_the_same_flags_and_needs_no_new_one(words, flags):
     command = typer.main.get_command(app)
@@ -67,6 +74,8 @@ def test_the_routes_are_served():
 def test_the_names_in_files_and_on_command_lines_are_known():
     known = {
         "training_options": LEARNERS_WITH,
+        "losses": LOSSES,
+        "guards": GUARDS,
         "scenarios": descriptions(),
         "log_formats": FORMATS,
         "job_columns": COLUMNS,
@@ -87,6 +96,12 @@ def test_each_feature_keeps_its_column(table):
     assert list(getattr(gpuyard, table))[: len(then)] == then
 
 
+@pytest.mark.parametrize("node", RELEASED["GRAPH_FEATURES"])
+def test_each_feature_of_the_graph_keeps_its_column(node):
+    then = RELEASED["GRAPH_FEATURES"][node].split()
+    assert list(gpuyard.GRAPH_FEATURES[node])[: len(then)] == then
+
+
 def test_an_environment_and_a_batch_take_a_programs_own_parts():
     parts = {
         "observation": lambda view: view.hosts.free.astype(np.float32),
@@ -99,6 +114,7 @@ def test_an_environment_and_a_batch_take_a_programs_own_parts():
     view = env.unwrapped.view()
     assert isinstance(view, gpuyard.View) and view.can_wait in (True, False)
     assert (view.dt, view.losses) == (info["dt"], info["losses"]) and view.now >= view.dt
+    assert view.episode != env.unwrapped.fork().view().episode
     for table, columns in RELEASED["view"].items():
         assert missing(columns, getattr(view, table).dtype.names) == [], table
 
