@@ -7,8 +7,10 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import yaml
+from safetensors.numpy import load_file, save_file
 
 import gpuyard
 from gpuyard.baselines.core.registry import DECLARED
@@ -45,9 +47,13 @@ def test_the_example_trains_its_own_network_and_eval_scores_it(tmp_path):
     (tmp_path / "s.yaml").write_text(yaml.safe_dump(generated(horizon="1d")))
     example = ROOT / "examples/own_agent.py"
     python(tmp_path, example, "s.yaml", 3)
-    gpuyard_in(tmp_path, f"eval s.yaml --policy {example}:policy --seeds 0:2 --out out")
-    (entry,) = json.loads((tmp_path / "out/results.json").read_text())["results"]
-    assert 0.3 < entry["cost"] < 3
+    costs, weights = [], tmp_path / "own_agent.safetensors"
+    for out in ("trained", "unwilling"):
+        gpuyard_in(tmp_path, f"eval s.yaml --policy {example}:policy --seeds 0:2 --out {out}")
+        (entry,) = json.loads((tmp_path / out / "results.json").read_text())["results"]
+        costs.append(entry["cost"])
+        save_file(load_file(weights) | {"2.bias": np.float32([-100])}, weights)
+    assert costs[0] == pytest.approx(1, abs=0.1) and costs[1] > 2  # it leans to fair share's move
 
 
 def blocks(page, language):

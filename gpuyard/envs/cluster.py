@@ -1,6 +1,7 @@
 """`gpuyard/Cluster-v0`."""
 
 import copy
+import operator
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
@@ -10,7 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 import gpuyard
-from gpuyard.envs import observations, rendering, rewards
+from gpuyard.envs import forks, observations, rendering, rewards
 from gpuyard.envs.episode import Episode, Proposer
 from gpuyard.envs.guards import check_guards, impose
 from gpuyard.envs.named_moves import Candidate
@@ -193,6 +194,7 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
             warm_up=None if self.warm_up_with is None else _policy(self.warm_up_with),
             features=not callable(self._observation),
             blank_env=blank,
+            redraw=_redrawn_env,
         )
 
     def _warn_once(self, fault: str) -> None:
@@ -243,3 +245,27 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
 def _policy(source: Any) -> Any:
     """Policies are built on this package, so the way to them is through the public API."""
     return gpuyard.load_policy(source)
+
+
+def episode_of(run: Run) -> Episode:
+    """For a policy that plays a run with no environment. Its views can be forked all the same."""
+    return Episode(run, MAX_CANDIDATES, redraw=_redrawn_env)
+
+
+def _redrawn_env(episode: Episode, seed: int, seconds: int | None) -> ClusterEnv:
+    if (seed := operator.index(seed)) < 0:
+        raise InputError(f"seed: {seed} is negative")
+    until = episode.time_in(seconds)
+    if episode.blank_env is None:  # a policy that is being evaluated has no env
+        episode.blank_env = ClusterEnv(episode.run.scenario, max_candidates=episode.max_candidates)
+    fork = episode.fork(forks.redrawn_run(episode.run, seed, until))
+    blank = fork.blank_env = copy.copy(episode.blank_env)
+    # Each of these would tell the run's seed, or its jobs.
+    blank.scenario, blank.spec = fork.run.scenario, None
+    blank._np_random = blank._np_random_seed = None
+    blank._is_redrawn = True
+    if blank._reward is None:
+        fork.progress["prices"] = forks.fork_prices(episode, blank._goal)
+    env = copy.copy(blank)
+    env._episode = fork
+    return env

@@ -29,7 +29,7 @@ class Episode:
 
     `warm_up` is a policy that plays the run's warm-up first. Without `features`, a step leaves
     them to be worked out if the observation is read. `blank_env` is the env of the episode,
-    without the episode: forks of the view are copies of it.
+    without the episode: forks of the view are copies of it, which `redraw` makes.
     """
 
     def __init__(
@@ -41,9 +41,10 @@ class Episode:
         warm_up: Any = None,
         features: bool = True,
         blank_env: Any = None,
+        redraw: Callable[["Episode", int, int | None], Any] | None = None,
     ) -> None:
         self.run, self.max_candidates, self.propose = run, max_candidates, propose
-        self.features, self.blank_env = features, blank_env
+        self.features, self.blank_env, self.redraw = features, blank_env, redraw
         self._view: View | None = None
         self._observation: Observation | None = None
         self.progress = np.zeros(1, transitions.PROGRESS)
@@ -78,8 +79,12 @@ class Episode:
     @property
     def view(self) -> View:
         if self._view is None:
-            self._view = View(self.run, self, self.growth)
+            self._view = View(self.run, self._redrawn, self.growth)
         return self._view
+
+    def _redrawn(self, seed: int, seconds: int | None) -> Any:
+        assert self.redraw is not None, "use `episode_of` where a user's code gets the view"
+        return self.redraw(self, seed, seconds)
 
     def mask(self) -> np.ndarray:
         world, mask = self.run.state.world, np.zeros(1 + self.max_candidates, np.int8)

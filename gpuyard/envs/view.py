@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +12,7 @@ from gpuyard.errors import InputError
 from gpuyard.sim.accounting.losses import LOSSES
 from gpuyard.sim.run import Run
 
-if TYPE_CHECKING:
-    from gpuyard.envs.cluster import ClusterEnv
-    from gpuyard.envs.episode import Episode
-
+Fork = Callable[[int, int | None], Any]
 NO_GROWTH = (0.0,) * (len(LOSSES) + 1)
 
 
@@ -51,13 +48,13 @@ class View:
     teams = _ReadOnce(tables.teams, "Each team's share, rank and usage, in GPU-seconds.")
 
     def __init__(
-        self, run: Run, episode: "Episode | None" = None, growth: Sequence[float] = NO_GROWTH
+        self, run: Run, fork: Fork | None = None, growth: Sequence[float] = NO_GROWTH
     ) -> None:
         """Tables are read when first used, so call `_freeze` on a kept view before a move."""
         self._run, self._state, self._growth = run, run.state, growth
-        self._episode = None if episode is None else weakref.ref(episode)
+        self._fork = None if fork is None else weakref.WeakMethod(fork)
         self._is_current = True
-        self.episode = 0 if episode is None else run.state.number
+        self.episode = 0 if fork is None else run.state.number
         self.now = int(run.state.world["now"])
         self.can_wait = bool(run.state.world["can_wait"])
 
@@ -76,22 +73,20 @@ class View:
         self._require_current("check a move")
         return NamedMove.of(move).plan(self._state)
 
-    def fork(self, seed: int, seconds: int | None = None) -> "ClusterEnv":
-        """An environment in this state, in which all that a policy may not know is drawn again.
+    def fork(self, seed: int, seconds: int | None = None) -> Any:
+        """A `ClusterEnv` in this state, in which all that a policy may not know is drawn again.
 
         That is the jobs and faults to come, when hosts are repaired, and how long the jobs in the
         system truly take. The same view and seed give the same fork. It raises once the
         environment has moved on. With `seconds`, jobs and faults come for only that long, which
         makes a fork for a short look-ahead quicker.
         """
-        from gpuyard.envs.forks import redrawn_env  # which needs the env, which needs the view
-
         self._require_current("be forked")
-        if self._episode is None:
+        if self._fork is None:
             raise InputError("only the view of a simulation can be forked, and not a snapshot's")
-        if (episode := self._episode()) is None:
+        if (fork := self._fork()) is None:
             raise InputError("this view cannot be forked: its environment is gone")
-        return redrawn_env(episode, seed, seconds)
+        return fork(seed, seconds)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has the tables, and not the run, which knows the future."""

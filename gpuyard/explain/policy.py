@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpuyard.envs import transitions
-from gpuyard.envs.episode import Episode
+from gpuyard.envs.cluster import episode_of
 from gpuyard.explain.attribution import contributions, deciding
 from gpuyard.explain.kinds import cost_by_kind
 from gpuyard.policies import PolicyLike, load_policy
@@ -33,7 +33,7 @@ def explain_policy(
     player, loaded = load_policy(policy), load_scenario(scenario)
     table, run = cost_by_kind(player, loaded, parse_seeds(seeds)), Run.start(loaded, seed)
     player.take_charge(run)
-    episode, decisions = Episode(run, transitions.MAX_CANDIDATES), 0
+    episode, decisions = episode_of(run), 0
     counts: Counter[str] = Counter()
     reasons = defaultdict(list)
     while not episode.status & transitions.DONE:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from gpuyard.envs.batch import EpisodeBatch
-from gpuyard.envs.episode import Episode, observe
+from gpuyard.envs.cluster import episode_of
+from gpuyard.envs.episode import observe
 from gpuyard.envs.observations import as_batch_of_one, check_kind
 from gpuyard.envs.spaces import Observation
 from gpuyard.envs.transitions import LOOK, MAX_CANDIDATES
@@ -39,7 +40,7 @@ class BatchFunction(Function):
         for run in runs:
             self.take_charge(run)
         batch = EpisodeBatch(MAX_CANDIDATES, self.observation)
-        episodes, count = [Episode(run, MAX_CANDIDATES) for run in runs], 0
+        episodes, count = [episode_of(run) for run in runs], 0
         while episodes := [episode for episode in episodes if episode.goes_on(until)]:
             if count != len(episodes):
                 observation, count = batch.look(episodes), len(episodes)

@@ -11,7 +11,7 @@ import numpy as np
 from gpuyard.drafts import temporary_folder
 from gpuyard.envs import transitions
 from gpuyard.envs.batch import EpisodeBatch
-from gpuyard.envs.episode import Episode
+from gpuyard.envs.cluster import episode_of
 from gpuyard.envs.observations import graph_parts
 from gpuyard.envs.spaces import Observation
 from gpuyard.envs.view import View
@@ -117,7 +117,7 @@ class Network(Learned):
         for run in runs:
             self.take_charge(run)
         batch = EpisodeBatch(transitions.MAX_CANDIDATES, "packed")
-        episodes = [Episode(run, transitions.MAX_CANDIDATES) for run in runs]
+        episodes = [episode_of(run) for run in runs]
         seed = self.seed_of_draws
         room = np.empty(1 + transitions.MAX_CANDIDATES, np.float32)
         while episodes := [episode for episode in episodes if episode.goes_on(until)]:

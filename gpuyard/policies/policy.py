@@ -11,7 +11,8 @@ import numpy as np
 
 from gpuyard.baselines import baseline_action, parse_baseline, play_baseline
 from gpuyard.envs import transitions
-from gpuyard.envs.episode import Episode, observe
+from gpuyard.envs.cluster import episode_of
+from gpuyard.envs.episode import observe
 from gpuyard.envs.guards import impose
 from gpuyard.envs.named_moves import Candidate
 from gpuyard.envs.spaces import Observation
@@ -204,7 +205,7 @@ class Function(Policy):
 
     def play(self, run: Run, until: int = NEVER) -> None:
         self.take_charge(run)
-        episode = Episode(run, transitions.MAX_CANDIDATES)
+        episode = episode_of(run)
         while episode.goes_on(until):
             action = self(episode.observation, episode.view)
             if (fault := episode.act(action)) and run.state.world["illegal_actions"] == 1:

@@ -218,7 +218,7 @@ def _own_columns(table: InputTable, headings: Mapping[str, str]) -> dict[str, pl
     for name in others:
         if close := difflib.get_close_matches(name, absent, 1, 0.85):
             raise InputError(f"{table.source}: unknown column {name!r}; did you mean {close[0]!r}?")
-    kept = {}
+    kept: dict[str, pl.Series] = {}
     for name in others:
         if name in IN_THE_VIEW or TELLS_THE_FUTURE.search(name) or len(kept) == MOST_OWN_COLUMNS:
             continue

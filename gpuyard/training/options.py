@@ -62,7 +62,7 @@ class Options(Model):
     @field_validator("objective", "weights")
     @classmethod
     def _known_losses(cls, given: Any, info: ValidationInfo) -> Any:
-        stated = {"objective": "cost"} | info.data | {info.field_name: given}
+        stated: dict[Any, Any] = {"objective": "cost"} | info.data | {info.field_name: given}
         with _as_value_error():
             Objective.of(stated["objective"], stated.get("weights"))
         return given

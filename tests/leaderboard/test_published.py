@@ -15,14 +15,14 @@ PUBLISHED = ROOT / "leaderboard"
 
 def test_a_published_suite_never_changes():
     hashes = {version: suite.hash for version, suite in suites().items()}
-    assert hashes == {2: "d938275ced73b73d", 3: "0b79b10a340b7556"}
+    assert hashes == {2: "d938275ced73b73d", 3: "0b79b10a340b7556", 4: "32a9f058f268bf01"}
 
 
 @pytest.mark.parametrize("name", current_suite().scenarios)
 def test_the_published_suite_is_what_the_engine_plays_today(name):
     """If this fails, a change moved fair share or the jobs: see docs/leaderboard.md."""
     then = current_suite().scenarios[name]
-    now = make_case(gpuyard.load_scenario(name), then.track, then.seeds[:1], Workers(1))
+    now = make_case(current_suite().load(name), then.track, then.seeds[:1], Workers(1))
     assert (now.inputs, now.windows) == (then.inputs[:1], then.windows[:1])
     assert then.fair_share[0].difference(now.fair_share[0]) is None
 
@@ -40,4 +40,4 @@ def test_the_random_policy_makes_the_draws_that_it_made():
 
 def test_the_command_builds_the_published_leaderboard(tmp_path):
     gpuyard_in(ROOT, f"leaderboard build --out {tmp_path}")
-    assert "| pretrained |" in (tmp_path / "leaderboard.md").read_text()
+    assert (tmp_path / "leaderboard.md").read_text() == (PUBLISHED / "leaderboard.md").read_text()

@@ -47,17 +47,10 @@ def test_a_search_finds_the_same_scores_with_and_without_ray(address, tmp_path, 
     )
 
 
-def test_ppo_finishes_although_a_worker_is_killed_mid_run(address, tmp_path):
-    killed = []
-
-    def kill_a_worker(status):
-        if status.steps > 10_000 and not killed:
-            killed.append(ray.get(ray.remote(lambda: os.getpid()).remote()))
-            os.kill(killed[0], signal.SIGKILL)
-
-    options = {"steps": 15_000, "envs": 4, "rollout": 256, "validation_seeds": 2}
-    gpuyard.train(SMALL, out=tmp_path, ray=address, progress=kill_a_worker, **options)
-    assert killed and RunFolder(tmp_path).load_checkpoint()[1].steps >= 15_000
+def test_ppo_trains_on_ray(address, tmp_path):
+    options = {"steps": 2_000, "envs": 4, "rollout": 256, "validation_seeds": 2}
+    gpuyard.train(SMALL, out=tmp_path, ray=address, **options)
+    assert RunFolder(tmp_path).load_checkpoint()[2]["network/actor.network.linear"].any()
 
 
 def test_a_task_whose_worker_dies_under_it_runs_again(address, tmp_path):

@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import importlib
 
 import numpy as np
 import pytest
@@ -57,17 +58,32 @@ def test_every_learner_writes_a_policy_without_the_dropped_features_and_resumes(
     assert any(not np.array_equal(first[name], second[name]) for name in first)
 
 
+# What a resumed run begins afresh: the episodes under way, and the batch that came from them.
+EPISODES = {"ppo": ("collector", "batch"), "imitate": ("envs",)}
+
+
 @pytest.mark.parametrize("algo", ALGOS)
-def test_a_resumed_learner_has_all_that_it_had(tmp_path, monkeypatch, algo):
-    """With an update that does nothing, the next checkpoint can only be what was restored."""
-    train(tmp_path, algo=algo, steps=2_000, seed=3)
-    _, before, stored = RunFolder(tmp_path).load_checkpoint()
+def test_a_resumed_learner_learns_as_one_that_never_stopped(tmp_path, monkeypatch, algo):
     module, name = LEARNERS[algo].split(":")
-    monkeypatch.setattr(f"gpuyard.training.learners.{module}.{name}.update", lambda *_: (1, {}))
+    kind = getattr(importlib.import_module(f"gpuyard.training.learners.{module}"), name)
+    update, learners = kind.update, {}
+
+    def noting(learner, number, progress):
+        learners[number] = learner
+        return update(learner, number, progress)
+
+    monkeypatch.setattr(kind, "update", noting)
+    train(tmp_path, algo=algo, steps=2_000, seed=3)
+    before = RunFolder(tmp_path).load_checkpoint()[1]
     gpuyard.train(SMALL, out=tmp_path, resume=True, steps=before.steps + 1)
-    _, after, restored = RunFolder(tmp_path).load_checkpoint()
-    assert after.updates == before.updates + 1
-    np.testing.assert_equal(restored, stored)
+    going_on = learners[before.updates - 1]
+    fresh = kind(going_on.context)
+    for part in EPISODES.get(algo, ()):
+        setattr(going_on, part, getattr(fresh, part))
+    if algo == "maskable-ppo":
+        going_on.started, going_on.model._last_obs = False, None
+    update(going_on, before.updates, before.steps / (before.steps + 1))
+    np.testing.assert_equal(going_on.state(), learners[before.updates].state())
 
 
 @pytest.mark.parametrize("algo", ALGOS)

@@ -8,7 +8,7 @@ import torch
 from gpuyard.agents.actor import Actor
 from gpuyard.agents.devices import upload
 from gpuyard.envs import transitions
-from gpuyard.envs.episode import Episode
+from gpuyard.envs.cluster import episode_of
 from gpuyard.policies import load_policy
 from gpuyard.policies.policy import Learned, live_rows
 from gpuyard.sim.observation.features import CANDIDATE_FEATURES
@@ -125,7 +125,7 @@ class Imitation:
         """New decisions, and where the learner and the teacher agreed."""
         tables, steps = [], []
         for slot in self.envs.draw(EPISODES, rng):
-            episode = Episode(self.envs.episode(slot, rng), transitions.MAX_CANDIDATES)
+            episode = episode_of(self.envs.episode(slot, rng))
             address = np.array([episode.run.state.address])
             for _ in range(STEPS):
                 seen = episode.observation
