@@ -2,8 +2,8 @@
 
     python -m benchmarks.slurm_load [JOBS]
 
-It takes about ten minutes. The requests are slurmctld's own counts, from `sdiag`. The daemon runs
-with its defaults: first with its license, and then with none, so that it renews begin times.
+It takes about five minutes. The requests are slurmctld's own counts, from `sdiag`. The daemon runs
+with its defaults.
 """
 
 import os
@@ -16,8 +16,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from tests.command import gpuyard_in
-from tests.servers import logged, serve, stand_in, until
+from tests.servers import logged, serve, until
 from tests.servers.slurm import local_slurm
 
 MEASURED_S = 90
@@ -39,10 +38,9 @@ def cpu_seconds(pid: int) -> float:
     return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
-def measure(slurm: Any, folder: Path, flags: str) -> dict[str, str]:
-    folder.mkdir()
+def measure(slurm: Any, folder: Path) -> dict[str, str]:
     ages, at_start = slurm.jobs(), slurm.requests()
-    daemon = serve(folder, f"slurm --apply --metrics-port 0 {flags}")
+    daemon = serve(folder, "slurm --apply --metrics-port 0")
     try:
         until(lambda: passes(folder)[0] >= 2 or time.sleep(2), seconds=900)
         before = (time.monotonic(), cpu_seconds(daemon.pid), *passes(folder))
@@ -81,14 +79,9 @@ def main(count: int = 5000) -> None:
             gpus, account = 2 ** (number % 5), "abc"[number % 3]
             slurm.submit(gpus, f"--time={10 + number % 500}", account=account)
         until(lambda: all(job.accrued.isdecimal() for job in slurm.jobs().values()))
-        columns = {"license": measure(slurm, Path(name, "license"), "")}
-        gpuyard_in(Path(name, "license"), "serve slurm --release")
-        stand_in(Path(name), "sacctmgr", "exit 1")
-        os.environ["PATH"] = f"{name}:{os.environ['PATH']}"
-        columns["begin times"] = measure(slurm, Path(name, "begin"), "--partition main")
-    print(f"| {count:,} jobs wait | {' | '.join(columns)} |\n|---|---:|---:|")
-    for row in columns["license"]:
-        print(f"| {row} | {' | '.join(column[row] for column in columns.values())} |")
+        figures = measure(slurm, Path(name))
+    print(f"| {count:,} jobs wait | |\n|---|---:|")
+    print(*(f"| {what} | {figure} |" for what, figure in figures.items()), sep="\n")
 
 
 if __name__ == "__main__":

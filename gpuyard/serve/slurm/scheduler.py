@@ -1,6 +1,6 @@
 """Slurm, read through its commands and steered through `scontrol`.
 
-Slurm starts whatever fits, so every waiting job stands behind a gate (gates.py). To start a job is
+Slurm starts whatever fits, so every waiting job stands behind a gate (gate.py). To start a job is
 to let it through, with its nodes named and its priority raised above that of the jobs that wait.
 """
 
@@ -23,15 +23,7 @@ from gpuyard.serve.ledger import Ledger
 from gpuyard.serve.monitoring import Monitor
 from gpuyard.serve.slurm import accounting, commands
 from gpuyard.serve.slurm.commands import change, run, seconds_at, update_jobs
-from gpuyard.serve.slurm.gates import (
-    BEGIN,
-    LICENSES,
-    BeginTimeGate,
-    LicenseGate,
-    gate_name,
-    has_license,
-    own_licenses,
-)
+from gpuyard.serve.slurm.gate import LicenseGate, has_license, own_licenses
 from gpuyard.serve.slurm.job_changes import NICE, NODES, JobChanges
 from gpuyard.serve.slurm.limits import SHARED_REASON, LimitedUsers, Limits
 from gpuyard.serve.slurm.placement import Placement, can_name_nodes
@@ -56,10 +48,8 @@ class Slurm:
         apply: bool = True,
     ) -> None:
         self.ledger, self.monitor, self.partition = ledger, monitor, partition
-        self.lease, self.warning_s, self.name = lease, grace, gate_name(partition)
-        self.begin_times = BeginTimeGate(ledger, monitor, lease)
-        self.gate: LicenseGate | None = None
-        self._needs_setting_up, self._limited = apply, LimitedUsers()
+        self.warning_s, self.apply, self.gate = grace, apply, LicenseGate(monitor, partition, lease)
+        self._limited = LimitedUsers()
         self._may_comment = True
         self._has_room_since: dict[str, int] = {}
 
@@ -74,19 +64,18 @@ class Slurm:
 
     def read(self, starting: Mapping[str, list[str]]) -> ClusterState:
         self._reservations = commands.show("reservations")
-        if self.gate:
-            self.gate.read(self._reservations)
+        self.gate.read(self._reservations)
         # The queue first: a job that ends in between then leaves room unused, not used twice.
         rows = self._rows = read_queue(self.version)
         listed = read_scontrol_nodes(run("scontrol", "--all", "-o", "-d", "show", "nodes"))
         nodes = {n.name: n for n in listed if self.partition in (None, *n.partitions)}
         if not nodes:
             raise RefusedError(f"the partition {self.partition!r} has no nodes")
-        if self._needs_setting_up:
+        if self.apply and not self.gate.license:
             self._set_up()
         now = self._now = int(time.time())
-        is_closed = self.gate and self.gate.is_closed()  # and it was, all through this read
-        self._surely_waiting = {j for j in rows if is_closed and has_license(rows[j], self.name)}
+        is_closed, gate = self.gate.is_closed(), self.gate.name  # and it was, all through this read
+        self._surely_waiting = {j for j in rows if is_closed and has_license(rows[j], gate)}
         self._changes = JobChanges(self.ledger, self.monitor, rows)
         self._placement = Placement(nodes, rows.values(), self._reservations, now)
         self._starting = starting
@@ -96,7 +85,6 @@ class Slurm:
         self._has_room_since = {j: t for j, t in self._has_room_since.items() if j in starting}
         # The waiting jobs in each of Slurm's records: an array's tasks share one.
         self._tasks: dict[str, list[str]] = defaultdict(list)
-        self.begin_times.read(rows, now)
         self._limited.review(rows, now)
         largest, jobs = max(1, *(node.size.gpus for node in nodes.values())), {}
         for name, row in rows.items():
@@ -122,7 +110,7 @@ class Slurm:
 
     def cancel_start(self, job: str) -> None:
         row = self._rows.get(job)
-        if self.gate and row and row["State"] == "PENDING" and job in self._changes.in_force[NICE]:
+        if self.apply and row and row["State"] == "PENDING" and job in self._changes.in_force[NICE]:
             # First, since the job would otherwise be free to start on any node.
             with contextlib.suppress(RefusedError):
                 self._changes.update(job, self.gate.setting(row, closed=True))
@@ -131,12 +119,9 @@ class Slurm:
     def keep_waiting(self, state: ClusterState, exempt: Collection[str]) -> None:
         held = [job for job in state.jobs.values() if not (job.on or job.handed_over)]
         held = [job for job in held if job.id not in exempt]
-        if self.gate:
-            self.gate.renew()
-            rows = {job: row for job, row in self._waiting().items() if job not in exempt}
-            self.gate.sort(rows, (job.id for job in held))
-        else:
-            self.begin_times.renew((job.id for job in held if not job.blocked), state.now)
+        self.gate.renew()
+        rows = {job: row for job, row in self._waiting().items() if job not in exempt}
+        self.gate.sort(rows, (job.id for job in held))
         for job in self._changes.jobs().difference(exempt):
             with contextlib.suppress(TransientError):
                 self._changes.undo(job)
@@ -170,11 +155,8 @@ class Slurm:
     def evict(self, victim: Job, reason: str) -> None:
         # Without `Incomplete`, a job that has just finished would be run again.
         change(self.monitor, "scontrol", "requeue", "Incomplete", victim.id)
-        if self.gate:
-            with contextlib.suppress(RefusedError, TransientError):  # then the next pass does it
-                self._changes.update(
-                    victim.id, self.gate.setting(self._rows[victim.id], closed=True)
-                )
+        with contextlib.suppress(RefusedError, TransientError):  # then the next pass does it
+            self._changes.update(victim.id, self.gate.setting(self._rows[victim.id], closed=True))
 
     def show_reason(self, job: Job, reason: str) -> None:
         tasks = [t for t in self._tasks[self._rows[job.id]["JobID"]] if t not in self._under_way]
@@ -190,11 +172,8 @@ class Slurm:
     def release(self) -> list[str]:
         for job in self._changes.jobs():
             self._changes.undo(job)
-        self.begin_times.remove()
-        if gate := LicenseGate.find(self.monitor, self.name, self.lease):
-            gate.read(self._reservations)
-            gate.remove()
-            gate.sort(self._waiting(), held=())
+        self.gate.remove()
+        self.gate.sort(self._waiting(), held=())
         for tasks in self._tasks.values():
             if self._rows[tasks[0]]["admin_comment"].startswith(REASON_PREFIX):
                 with contextlib.suppress(RefusedError):
@@ -206,16 +185,16 @@ class Slurm:
 
     def _assess(self, job: Job, row: Row, is_starting: bool) -> None:
         """Whether a waiting job could start, where, and what its owner has been told."""
-        is_gated = has_license(row, self.name)
+        is_gated = has_license(row, self.gate.name)
         reason = "" if row["Reason"].startswith(NOT_BLOCKED) else row["Reason"]
-        if reason == "Licenses" and (is_gated or not own_licenses(row, self.name)):
+        if reason == "Licenses" and (is_gated or not own_licenses(row, self.gate.name)):
             reason = ""
         stopped = reason and f"Slurm's reason is {reason}"
         if SHARED_REASON.search(reason):
             self._limited.note(job, stopped, self._rows, self._now)
         elif not is_starting:
             stopped = stopped or self._limited.reason(job, row)
-        if seconds_at(row["EligibleTime"]) > self._now and job.id not in self.begin_times.deferred:
+        if seconds_at(row["EligibleTime"]) > self._now:
             job.blocked = job.blocked or "it has a begin time, its own or from a requeue"
         job.blocked = job.blocked or stopped
         if not job.blocked:
@@ -229,28 +208,15 @@ class Slurm:
         """Before the first change."""
         commands.require_known(self.version)
         commands.require_known(commands.version_in(self.config.get("SLURM_VERSION", "")))
-        try:
-            gate = (self.monitor, self.name, self.lease)
-            self.gate = LicenseGate.find(*gate) or LicenseGate.add(
-                *gate, self.config["ClusterName"], self.version
-            )
-            self.gate.read(self._reservations)
-        except RefusedError as error:
-            self.monitor.log(
-                "no_license",
-                reason=f"add Licenses={self.name}:{LICENSES} to slurm.conf. Until then, begin times"
-                f" keep jobs waiting, which loads Slurm and resets their ages ({error})",
-            )
-        self._needs_setting_up = False
+        self.gate.set_up(self.config["ClusterName"], self.version)
+        self.gate.read(self._reservations)
 
     def _waiting(self) -> dict[str, Row]:
         return {job: row for job, row in self._rows.items() if row["State"] == "PENDING"}
 
-    def _is_gated(self, job: str) -> bool:
-        return has_license(self._rows[job], self.name) or job in self.begin_times.deferred
-
     def _is_through(self, job: str) -> bool:
-        return job in self._changes.in_force[NICE] and not self._is_gated(job)
+        is_gated = has_license(self._rows[job], self.gate.name)
+        return job in self._changes.in_force[NICE] and not is_gated
 
     def _lacks_only_room(self, job: str, hosts: list[str]) -> bool:
         """By Slurm's word. Of several jobs that wait for one node, it says so of the first, and of
@@ -280,7 +246,7 @@ class Slurm:
 
     def _let_through(self, job: Job, hosts: list[str]) -> None:
         row, name = self._rows[job.id], job.id
-        if not (self.begin_times.holds(name) or name in self._surely_waiting):
+        if name not in self._surely_waiting:
             self._stop(name)
         others = (
             r for other, r in self._waiting().items() if other not in self._changes.in_force[NICE]
@@ -292,17 +258,12 @@ class Slurm:
         values = {NICE: str(max(LOWEST_NICE, int(row["Nice"]) - lead))}
         if can_name_nodes(row, job, self._changes.own(NODES, name)):
             values[NODES] = ",".join(hosts)
-        settings = [self.gate.setting(row, closed=False)] if self.gate else []
-        settings += [f"{BEGIN}=now"] * (name in self.begin_times.deferred)
         is_told = self._may_comment and row["admin_comment"].startswith(REASON_PREFIX)
-        settings += ["AdminComment="] * is_told
+        settings = [self.gate.setting(row, closed=False), *["AdminComment="] * is_told]
         self._changes.make(name, values, *settings)
 
     def _stop(self, job: str) -> None:
         """Make sure that a job waits. Naming the nodes of one that runs would shrink it."""
-        if self.gate:
-            self._changes.update(job, self.gate.setting(self._rows[job], closed=True))
-        else:
-            self.begin_times.renew([job], int(time.time()))
+        self._changes.update(job, self.gate.setting(self._rows[job], closed=True))
         if run("squeue", "--all", "-h", "-r", "-j", job, "-o", "%T").strip() != "PENDING":
             raise RefusedError("Slurm has started it already, or it is gone")

@@ -271,21 +271,12 @@ def test_a_vanished_job_and_a_failed_request_hold_up_no_other(
     run_until_running(slurm, daemon, unlucky)
 
 
-def test_begin_times_keep_jobs_waiting_where_no_license_can_be_had(
-    slurm, start_daemon, stand_in, tmp_path
-):
+def test_with_no_license_it_refuses_to_apply(slurm, start_daemon, stand_in, tmp_path):
     stand_in("sacctmgr", "echo Access/permission denied >&2; exit 1")
-    daemon = start_daemon(partition="other")
-    assert "Licenses=gpuyard-other:" in logged(tmp_path, "no_license")[0]["reason"]
-    first = slurm.submit(16, "--partition=other")
-    until(lambda: first in slurm.running())
-    second, third = (slurm.submit(16, "--partition=other") for _ in range(2))
-    daemon.one_pass()
-    assert int(slurm.jobs()[third].eligible) > time.time() + 300
-    slurm.run("scancel", first)
-    run_until_running(slurm, daemon, second)
-    daemon.release()
-    assert int(slurm.jobs()[third].eligible) <= time.time()
+    slurm.submit(1, "--partition=other", "--hold")
+    with pytest.raises(FatalError, match="denied.*Add Licenses=gpuyard-other:1000000 to slurm"):
+        start_daemon(partition="other")
+    assert logged(tmp_path, "scontrol") == []
 
 
 def test_it_applies_only_on_a_version_that_it_knows(slurm, start_daemon, stand_in, tmp_path):

@@ -6,10 +6,8 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Self
 
 from gpuyard.serve.cluster import FatalError, RefusedError, TransientError
-from gpuyard.serve.ledger import Change, Ledger
 from gpuyard.serve.monitoring import Monitor
 from gpuyard.serve.slurm.commands import (
     Record,
@@ -23,15 +21,9 @@ from gpuyard.serve.slurm.commands import (
 from gpuyard.serve.slurm.squeue import Row
 from gpuyard.traces.slurm.notation import NOTHING
 
-BEGIN = "StartTime"
 LICENSES, JOBS_PER_COMMAND = 1_000_000, 200
 RETRY_S = 60  # after Slurm has refused to change a job
 SAFE_S = 2  # a lease with less left may run out before the next command
-
-
-def gate_name(partition: str | None) -> str:
-    """Of the license and of its reservation. Each daemon of a cluster has its own."""
-    return f"gpuyard-{partition.lower()}" if partition else "gpuyard"
 
 
 def own_licenses(row: Row, name: str) -> list[str]:
@@ -51,32 +43,40 @@ class LicenseGate:
     runs out, Slurm schedules them as it did before. A license does not touch a job's age.
     """
 
-    def __init__(self, monitor: Monitor, name: str, listed: Record, lease: int) -> None:
-        self.monitor, self.name, self.lease = monitor, name, lease
-        self.license, self.count = listed["LicenseName"], listed["Total"]
+    def __init__(self, monitor: Monitor, partition: str | None, lease: int) -> None:
+        self.monitor, self.lease = monitor, lease
+        # Of the license and of its reservation. Each daemon of a cluster has its own.
+        self.name = f"gpuyard-{partition.lower()}" if partition else "gpuyard"
+        self.license, self.count = "", ""  # as Slurm lists them, once it is set up
         self._end: int | None = None  # the reservation's, where there is one
         self._ours: list[int] = []  # the last ends that we set, or tried to
         self._refused_at: dict[str, float] = {}
 
-    @classmethod
-    def find(cls, monitor: Monitor, name: str, lease: int) -> Self | None:
-        for each in show("licenses"):
-            if each.get("LicenseName", "").partition("@")[0] == name:
-                return cls(monitor, name, each, lease)
-        return None
-
-    @classmethod
-    def add(cls, monitor: Monitor, name: str, lease: int, cluster: str, version: Version) -> Self:
+    def set_up(self, cluster: str, version: Version) -> None:
         """A license in the accounting database needs no change to slurm.conf."""
+        if self._find():
+            return
         allowed = "allowed" if version >= (23, 2) else "percentallowed"
         where = (f"server={cluster}", f"cluster={cluster}", f"{allowed}=100")
-        what = (f"name={name}", "type=license", f"count={LICENSES}")
-        change(monitor, "sacctmgr", "--immediate", "add", "resource", *what, *where)
-        for _ in range(20):
-            if gate := cls.find(monitor, name, lease):
-                return gate
-            time.sleep(0.5)
+        what = (f"name={self.name}", "type=license", f"count={LICENSES}")
+        try:
+            change(self.monitor, "sacctmgr", "--immediate", "add", "resource", *what, *where)
+        except RefusedError as error:
+            raise FatalError(
+                f"--apply needs a license with which to keep jobs waiting, and could not add one"
+                f" ({error}). Add Licenses={self.name}:{LICENSES} to slurm.conf, and reconfigure"
+            ) from None
+        for _ in range(100):
+            if self._find():
+                return
+            time.sleep(0.1)
         raise TransientError("the license that was added has not reached slurmctld")
+
+    def _find(self) -> bool:
+        for each in show("licenses"):
+            if each.get("LicenseName", "").partition("@")[0] == self.name:
+                self.license, self.count = each["LicenseName"], each["Total"]
+        return bool(self.license)
 
     def read(self, reservations: list[Record]) -> None:
         self._end = None
@@ -99,26 +99,18 @@ class LicenseGate:
         now = int(time.time())
         if self._ours and (self._end or 0) > max(now + self.lease * 2 / 3, now + SAFE_S + 1):
             return
-        end = now + self.lease
+        if self._end is not None and self._end <= now + 1:
+            self.remove()  # Slurm does not extend one that has ended
+            time.sleep(1)  # job_submit.lua sees only the first change to reservations in a second
+        end = int(time.time()) + self.lease
         self._ours = [*self._ours[-20:], end]
         lease = (f"ReservationName={self.name}", f"EndTime={date(end)}")
-        if (self._end or 0) > now + 1:
+        if self._end:
             change(self.monitor, "scontrol", "update", *lease)
         else:
-            self.remove()  # Slurm does not extend one that has ended
             held = (f"Licenses={self.license}:{self.count}", "Flags=LICENSE_ONLY,IGNORE_JOBS")
-            change(
-                self.monitor,
-                *(
-                    "scontrol",
-                    "create",
-                    "reservation",
-                    *lease,
-                    "StartTime=now",
-                    "Users=root",
-                    *held,
-                ),
-            )
+            create = ("create", "reservation", "StartTime=now", "Users=root")
+            change(self.monitor, "scontrol", *create, *lease, *held)
         self._end = end
 
     def remove(self) -> None:
@@ -149,45 +141,6 @@ class LicenseGate:
                     self._refused_at |= dict.fromkeys(batch, now)
                 except TransientError:
                     continue
-
-
-class BeginTimeGate:
-    """Where there is no license, each waiting job gets a begin time a little ahead as its lease.
-
-    That costs a request for each job at each renewal, and resets the job's age.
-    """
-
-    def __init__(self, ledger: Ledger, monitor: Monitor, lease: int) -> None:
-        self.ledger, self.monitor, self.lease = ledger, monitor, lease
-        self.deferred: dict[str, int] = {}  # the jobs with a begin time of ours ahead, and it
-
-    def read(self, rows: Mapping[str, Row], now: int) -> None:
-        leases = {(each.job, each.value) for each in self.ledger.changes(BEGIN)}
-        self.deferred = {
-            job: begin
-            for job, row in rows.items()
-            if (begin := seconds_at(row["EligibleTime"])) > now
-            # The mark is from a job_submit.lua that gives each new job its first lease.
-            and ((job, begin) in leases or f"gpuyard-gate={begin}" in row["admin_comment"].split())
-        }
-
-    def holds(self, job: str) -> bool:
-        return self.deferred.get(job, 0) > time.time() + SAFE_S
-
-    def renew(self, jobs: Iterable[str], now: int) -> None:
-        due = [job for job in jobs if self.deferred.get(job, 0) < now + self.lease / 2]
-        end = now + self.lease
-        self.ledger.journal(Change(job, BEGIN, end, None, end) for job in due)
-        for batch in _batches(due):
-            with contextlib.suppress(RefusedError, TransientError):  # some have started or gone
-                update_jobs(self.monitor, batch, f"{BEGIN}={date(end)}")
-            self.deferred |= dict.fromkeys(batch, end)
-
-    def remove(self) -> None:
-        for batch in _batches(list(self.deferred)):
-            with contextlib.suppress(RefusedError):
-                update_jobs(self.monitor, batch, f"{BEGIN}=now")
-        self.ledger.strike(BEGIN, self.deferred)
 
 
 def _batches(jobs: list[str]) -> Iterable[list[str]]:
