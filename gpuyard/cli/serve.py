@@ -80,9 +80,10 @@ def slurm(
         from gpuyard.serve.slurm.scheduler import Slurm
     if lease < 3 * interval:
         raise InputError(f"--lease: {lease} s would run out; give three times --interval or more")
+    folder = state or Path("gpuyard-slurm")
     run_daemon(
         "slurm",
-        lambda ledger, monitor: Slurm(ledger, monitor, partition, lease, grace, apply),
+        lambda ledger, monitor: Slurm(ledger, monitor, folder, partition, lease, grace, apply),
         context.params,
     )
 

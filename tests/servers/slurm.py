@@ -1,9 +1,11 @@
 """The local Slurm. Jobs belong to the unprivileged user that it runs as."""
 
 import contextlib
+import fcntl
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections import Counter
@@ -41,6 +43,23 @@ while [ $left -gt 0 ] && [ -z "$stopped" ]; do
     sleep ${{left}}e-3 & wait; left=$((end - $(date +%s%3N)))
 done
 echo $left >$SLURM_JOB_ID.left"""
+
+
+def is_watched(state):
+    """Whether the watcher of a daemon with this state folder runs."""
+    with (state / "watcher.log").open("a") as log:
+        try:
+            fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def stop_watcher(state):
+    if is_watched(state):
+        pids = until(lambda: re.findall(r"Process (\d+)", (state / "watcher.log").read_text()))
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(os.getpgid(int(pids[-1])), signal.SIGTERM)
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ import functools
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from gpuyard.serve.cluster import (
@@ -28,6 +29,7 @@ from gpuyard.serve.slurm.job_changes import NICE, NODES, JobChanges
 from gpuyard.serve.slurm.limits import SHARED_REASON, LimitedUsers, Limits
 from gpuyard.serve.slurm.placement import Placement, can_name_nodes
 from gpuyard.serve.slurm.squeue import NODES_TAKEN, NOT_BLOCKED, Row, job_of, read_queue, warning_of
+from gpuyard.serve.slurm.watcher import MARK, keep_watching
 from gpuyard.traces.slurm.nodes import read_scontrol_nodes
 from gpuyard.traces.slurm.notation import NOTHING
 
@@ -42,6 +44,7 @@ class Slurm:
         self,
         ledger: Ledger,
         monitor: Monitor,
+        folder: Path,
         partition: str | None,
         lease: int,
         grace: int = 0,
@@ -49,6 +52,7 @@ class Slurm:
     ) -> None:
         self.ledger, self.monitor, self.partition = ledger, monitor, partition
         self.warning_s, self.apply, self.gate = grace, apply, LicenseGate(monitor, partition, lease)
+        self._watch = functools.partial(keep_watching, folder, partition, lease)
         self._limited = LimitedUsers()
         self._may_comment = True
         self._has_room_since: dict[str, int] = {}
@@ -120,6 +124,7 @@ class Slurm:
         held = [job for job in state.jobs.values() if not (job.on or job.handed_over)]
         held = [job for job in held if job.id not in exempt]
         self.gate.renew()
+        self._watch()
         rows = {job: row for job, row in self._waiting().items() if job not in exempt}
         self.gate.sort(rows, (job.id for job in held))
         for job in self._changes.jobs().difference(exempt):
@@ -129,7 +134,10 @@ class Slurm:
     def start(self, job: Job, hosts: list[str], victims: Sequence[Job]) -> bool:
         row, pin = self._rows[job.id], self._changes.in_force[NODES].get(job.id)
         to_evict = any(not victim.leaving for victim in victims)
-        is_through = self._is_through(job.id) and (not pin or pin.value == ",".join(hosts))
+        named = ",".join(hosts) + MARK
+        # The watcher clears the nodes if the lease runs out.
+        is_named = not pin or (pin.value == named and row["ReqNodes"] not in NOTHING)
+        is_through = is_named and self._is_through(job.id)
         if to_evict:
             self._check_hosts(job, hosts, victims)
         if to_evict or not is_through:
@@ -178,7 +186,9 @@ class Slurm:
             if self._rows[tasks[0]]["admin_comment"].startswith(REASON_PREFIX):
                 with contextlib.suppress(RefusedError):
                     update_jobs(self.monitor, tasks, "AdminComment=")
-        return list(self._changes.in_force[NODES])
+        if still_named := list(self._changes.in_force[NODES]):
+            self._watch()
+        return still_named
 
     def close(self) -> None:
         """The lease is left to run out, so that a restart lets no job slip through."""
@@ -256,8 +266,8 @@ class Slurm:
         # One that waits for victims would keep Slurm from starting another on the same node.
         lead = best - priority + (LEAD if self._clearing.intersection(hosts) else 2 * LEAD)
         values = {NICE: str(max(LOWEST_NICE, int(row["Nice"]) - lead))}
-        if can_name_nodes(row, job, self._changes.own(NODES, name)):
-            values[NODES] = ",".join(hosts)
+        if self._changes.own(NODES, name) in NOTHING and can_name_nodes(row, job, ""):
+            values[NODES] = ",".join(hosts) + MARK
         is_told = self._may_comment and row["admin_comment"].startswith(REASON_PREFIX)
         settings = [self.gate.setting(row, closed=False), *["AdminComment="] * is_told]
         self._changes.make(name, values, *settings)

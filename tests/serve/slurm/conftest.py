@@ -10,6 +10,7 @@ from gpuyard.serve.monitoring import LOG, Monitor
 from gpuyard.serve.slurm.scheduler import Slurm
 from gpuyard.serve.snapshots import Decider
 from tests import servers
+from tests.servers.slurm import stop_watcher
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def start_daemon(tmp_path):
             ledger = opened.enter_context(contextlib.closing(Ledger(tmp_path, "slurm")))
             monitor = Monitor(print, tmp_path / LOG)
             opened.callback(monitor.close)
-            cluster = Slurm(ledger, monitor, partition, lease, grace, apply)
+            cluster = Slurm(ledger, monitor, tmp_path, partition, lease, grace, apply)
             decider = Decider("fair-share", None)
             decider.rehearse()
             daemon = Daemon(cluster, ledger, monitor, decider, Site(), apply, **options)
@@ -36,6 +37,7 @@ def start_daemon(tmp_path):
             return daemon
 
         yield start
+    stop_watcher(tmp_path)
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from gpuyard.serve.wait_reasons import UNALLOCATED
 from gpuyard.traces.slurm.sacct import COMMAND
 from tests.command import gpuyard_in
 from tests.servers import logged, serve, until
+from tests.servers.slurm import is_watched, stop_watcher
 
 pytestmark = pytest.mark.xdist_group("slurm")
 SPARE = "min_runtime=0"
@@ -271,10 +272,49 @@ def test_a_vanished_job_and_a_failed_request_hold_up_no_other(
     run_until_running(slurm, daemon, unlucky)
 
 
+def test_no_job_stays_tied_to_its_nodes_once_the_daemon_is_gone(slurm, start_daemon, tmp_path):
+    """One job waits for its victim's grace, and one is later requeued off a drained node. A third
+    names that node itself, and keeps it though another's comment says that the daemon did."""
+    daemon = start_daemon(lease=4, grace=600)
+    long = slurm.submit(4, "--nodelist=n1")
+    requeued, victim = slurm.submit(1, "--exclude=n1"), slurm.submit(7, comment=SPARE)
+    run_until_running(slurm, daemon, long, requeued, victim)
+    waiting = slurm.submit(6, account="b")
+    until(lambda: logged(tmp_path, "warn"), daemon.one_pass)
+    assert slurm.jobs()[waiting].wanted == slurm.running()[requeued] == "n0"
+    slurm.run("scancel", long)
+    until(lambda: slurm.running().get(waiting) == "n1")
+
+    own = slurm.submit(8, "--nodelist=n0")
+    forged = f"\nJobId={own} x JobState=PENDING Partition=main ReqNodeList=n0,, "
+    forger = slurm.submit(0, "--hold", comment=forged)
+    slurm.run("scontrol", "update", "NodeName=n0", "State=drain", "Reason=repairs")
+    try:
+        slurm.run("scontrol", "requeue", requeued)
+        until(lambda: slurm.jobs()[requeued].state == "PENDING")
+        slurm.run("scontrol", "update", f"JobId={requeued}", "ExcNodeList=", "StartTime=now")
+        until(lambda: slurm.running().get(requeued) == "n1")
+        assert slurm.jobs()[own].wanted == "n0"
+    finally:
+        slurm.run("scontrol", "update", "NodeName=n0", "State=resume")
+    slurm.run("scancel", forger, victim)
+    until(lambda: not is_watched(tmp_path))
+
+
+def test_a_start_goes_on_after_the_watcher_has_freed_its_job(slurm, start_daemon, tmp_path):
+    daemon = start_daemon(grace=600)
+    run_until_running(slurm, daemon, slurm.submit(16, comment=SPARE))
+    job = slurm.submit(8, account="b")
+    daemon.one_pass()
+    slurm.run("scontrol", "update", f"JobId={job}", "ReqNodeList=")
+    daemon.one_pass()
+    assert slurm.jobs()[job].wanted
+
+
 def test_with_no_license_it_refuses_to_apply(slurm, start_daemon, stand_in, tmp_path):
     stand_in("sacctmgr", "echo Access/permission denied >&2; exit 1")
     slurm.submit(1, "--partition=other", "--hold")
-    with pytest.raises(FatalError, match="denied.*Add Licenses=gpuyard-other:1000000 to slurm"):
+    with pytest.raises(FatalError, match=r"denied.*Add Licenses=gpuyard-other:1000000 to slurm"):
         start_daemon(partition="other")
     assert logged(tmp_path, "scontrol") == []
 
@@ -348,6 +388,7 @@ def test_the_command_through_a_restart_of_slurm_a_kill_and_a_release(slurm, tmp_
         str(slurm.folder), ""
     )
     assert "gpuyard" not in slurm.run("scontrol", "show", "reservations")
+    stop_watcher(state)
     assert "has no nodes" in gpuyard_in(tmp_path, "serve slurm --partition none", 1).stderr
 
 
