@@ -6,6 +6,9 @@ Each workload takes about ten minutes, in real time. Jobs only sleep, and resume
 stopped. One schedule says little, because a decision that falls the other way changes all that
 follow. So each workload is simulated many times, with every job arriving and ending up to a second
 later, and a real figure outside the range of those simulations is a bias. It prints Markdown.
+
+The simulator also counts an eviction when it takes a start back before the job has begun. A daemon
+then only drops that start, so those are left out.
 """
 
 import argparse
@@ -23,7 +26,7 @@ import polars as pl
 import yaml
 
 import gpuyard
-from gpuyard.metrics.measures import measure, waits_of
+from gpuyard.metrics.measures import waits_of
 from gpuyard.sim.run import Run
 from tests.servers import logged, serve, until
 from tests.servers.kubernetes import local_kubernetes
@@ -169,20 +172,24 @@ def scenario_of(jobs: list[Job], **delays: int) -> dict[str, Any]:
     }
 
 
-def simulate(policy: str, seeds: range, delays: dict[str, float]) -> Iterator[dict[str, float]]:
+def simulate(
+    policy: str, seeds: range, delays: dict[str, float], user: str | None
+) -> Iterator[dict[str, float]]:
     """The figures of all the workloads together, once for each simulation."""
     rng, player = np.random.default_rng(0), gpuyard.load_policy(policy)
     for _ in range(SIMULATIONS):
         waits, evictions = [], 0
         for seed in seeds:
             jobs = [j | {k: j[k] + int(rng.integers(2)) for k in TIMES} for j in workload(seed)]
+            jobs = [job | {"user": user} for job in jobs]
             # The engine counts whole seconds, so a delay is rounded up or down at random.
             whole = {rule: int(seconds + rng.random()) for rule, seconds in delays.items()}
             run = Run.start(gpuyard.load_scenario(scenario_of(jobs, **whole)), 0)
             player.play(run)
             by_id = dict(zip(run.jobs["id"], waits_of(run)[1], strict=True))
             waits += [by_id[job["id"]] for job in jobs]
-            evictions += measure(run)["preemptions"]
+            begun = run.stays().filter(pl.col("end") > pl.col("start"))
+            evictions += begun.filter(ended_by="evicted").height
         yield figures(seeds, waits, evictions)
 
 
@@ -211,7 +218,8 @@ def main(kind: str, policy: str, workloads: int, keep: Path) -> None:
     counts = {e: sum(len(logged(s, e)) for s in states) for e in ("evict", "give_up", "fallback")}
     measured = figures(seeds, [wait for each in played for wait in each["waits"]], counts["evict"])
     delays = delays_in(states)
-    columns = [pl.DataFrame(simulate(policy, seeds, each)) for each in (delays, {})]
+    user = "nobody" if kind == "slurm" else None  # durations are predicted by user, or else by team
+    columns = [pl.DataFrame(simulate(policy, seeds, each, user)) for each in (delays, {})]
     print(f"| {policy} on {kind} | real | simulated | with no delays |\n|---|---:|---:|---:|")
     for name, value in measured.items():
         cells = (
