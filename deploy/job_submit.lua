@@ -4,6 +4,8 @@
 --
 -- Put it beside slurm.conf with JobSubmitPlugins=lua, or merge it into the file that is there.
 
+local NO_VAL = 4294967294
+
 local function gate_of(job, partitions)
     local partition = job.partition
     for name, each in pairs(partitions) do
@@ -17,9 +19,15 @@ end
 
 function slurm_job_submit(job, partitions, uid)
     local asked = (job.tres_per_node or "") .. (job.tres_per_job or "") .. (job.tres_per_task or "")
+        .. (job.tres_per_socket or "")
     local licenses = job.licenses or ""
     -- A choice of licenses ("a|b") cannot be combined with another.
     if not asked:find("gpu") or job.reservation or licenses:find("|") then
+        return slurm.SUCCESS
+    end
+    -- From Slurm 23.02, only the first part of a heterogeneous job may ask for a license.
+    local part = job.het_job_offset or 0
+    if part ~= 0 and part ~= NO_VAL then
         return slurm.SUCCESS
     end
     local gate = gate_of(job, partitions)

@@ -28,6 +28,7 @@ COLUMNS = {
     "told": "admin_comment",
 }
 AS_USER = ["setpriv", "--reuid", "nobody", "--regid", "nogroup", "--clear-groups"]
+AS_USER *= os.geteuid() == 0
 
 
 def missing_programs():
@@ -93,11 +94,12 @@ class LocalSlurm:
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    def submit(self, gpus, *options, account="a", comment="", work="sleep 600"):
+    def submit(self, gpus, *options, account="a", comment="", work="exec sleep 600"):
+        """Slurm takes four seconds longer to end a job whose shell has a child."""
         shape = [f"--nodes={-(-gpus // 8)}", f"--gres=gpu:{min(gpus, 8)}"] * (gpus > 0)
         command = ["sbatch", "--parsable", "-o", "/dev/null", "-A", account, *shape, *options]
-        command += [f"--comment={comment}"] * bool(comment) + [f"--wrap={work}"]
-        return self.run(*AS_USER * (os.geteuid() == 0), *command).strip()
+        command[1:1] = [f"--comment={comment}"] * bool(comment) + [f"--wrap={work}"]
+        return self.run(*AS_USER, *command).strip()
 
     def jobs(self):
         fields = ",".join(f"{field}:^" for field in ("JobArrayID", *COLUMNS.values()))
@@ -120,6 +122,19 @@ class LocalSlurm:
         until(lambda: not self.jobs())
         for name in re.findall(r"ReservationName=(\S+)", self.run("scontrol", "show", "res")):
             self.run("scontrol", "delete", f"ReservationName={name}")
+
+    @contextlib.contextmanager
+    def configured(self, lines, other_lines):
+        """With other lines in slurm.conf for a while."""
+        file = self.folder / "slurm.conf"
+        text = file.read_text()
+        file.write_text(text.replace(lines, other_lines))
+        try:
+            self.restart()
+            yield
+        finally:
+            file.write_text(text)
+            self.restart()
 
     def restart(self):
         script("local-slurm", "restart", self.folder)

@@ -7,7 +7,7 @@ eviction, `Limits` adds up the starts under way.
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from gpuyard.serve.cluster import Job
@@ -17,15 +17,19 @@ from gpuyard.traces.slurm.notation import gigabytes, seconds_in, tres_of
 
 Limit = tuple[str, str, str]  # whose it is, its name, and the resource that it counts
 
-SUMMED = re.compile(r"Grp(Jobs|TRES|TRESMins|TRESRunMins)|MaxJobs|Max(Jobs|TRES|TRESRunMins)P[AU]")
-# Slurm's reasons for such limits, as against those on a single job.
+SUMMED = r"Grp(Jobs|TRES|TRESMins|TRESRunMins)|MaxJobs|Max(Jobs|TRES|TRESRunMins)P[AU]"
+PER_JOB = ("MaxTRESPJ", "MaxTRESMinsPJ")
+KNOWN = re.compile("|".join((SUMMED, *PER_JOB)))
+# Slurm's reasons for the summed limits.
 SHARED_REASON = re.compile(r"Grp|PerUser|PerAccount|MaxJobs")
+# `4(1)` or `cpu=N(1),gres/gpu=4(1)`: the limit, N for none, and what is in use if it is summed.
+AMOUNT = re.compile(r"(?:^|,)(?:([^,=]+)=)?(\d+)(?:\((\d+)\))?")
 RETRY_S = 60
 
 
 class Limits:
-    """What is left under each limit. A QOS can lift an account's limit, which this ignores, so it
-    is used only to decide against an eviction."""
+    """What is left under each limit. Where a job's QOS and its partition's both set one, Slurm
+    heeds only one of them, and this heeds both."""
 
     def __init__(self, assoc_mgr: str, partitions: list[Record]) -> None:
         self.partition_qos = {p["PartitionName"]: p.get("QoS", "") for p in partitions if p}
@@ -39,7 +43,8 @@ class Limits:
                     self._add(f"user {_id(record['UserName'])} in account {account}", record)
                 else:
                     self.parents[account] = record["ParentAccount"].partition("(")[0]
-                    self._add(f"account {account}", record | {"MaxJobs": ""})  # it is per user
+                    for_its_users = dict.fromkeys(("MaxJobs", *PER_JOB), "")
+                    self._add(f"account {account}", record | for_its_users)
             elif line.startswith("QOS="):
                 qos = f"QOS {record['QOS'].partition('(')[0]}"
                 self._add(qos, record)
@@ -59,8 +64,19 @@ class Limits:
         demands = {name: self.demands(rows[name]) for name in starts}
         for limit in self.exceeded(sum(demands.values(), Counter[Limit]())):
             if limit in demands[job] and any(limit in demands[n] for n in starts if starts[n]):
-                return f"it would pass the limit {limit[1]} of {limit[0]}"
+                return _passes(limit)
         return ""
+
+    def block(self, waiting: Iterable[Job], rows: Mapping[str, Row]) -> None:
+        """For shadow mode, which cannot try a job: block those that a limit would stop, if Slurm
+        started the jobs in its own order."""
+        taken: Counter[Limit] = Counter()
+        for job in sorted(waiting, key=lambda job: -int(rows[job.id]["PriorityLong"])):
+            own = self.demands(rows[job.id])
+            if limit := next(self.exceeded({each: taken[each] + own[each] for each in own}), None):
+                job.blocked = _passes(limit)
+            else:
+                taken.update(own)
 
     def demands(self, row: Row) -> Counter[Limit]:
         """What a job would take of each limit that it is under."""
@@ -72,22 +88,29 @@ class Limits:
         } | {"": 1, "gres/gpu": gpus}
         minutes = (seconds_in(row["TimeLimit"]) or 0) / 60
         demands: Counter[Limit] = Counter()
+        lifted = set()  # a QOS's limit takes the place of the same one on an account or a user
         for owner in self._owners(row):
-            for limit in self.left.get(owner, ()):
+            for limit, left in self.left.get(owner, {}).items():
                 _, name, resource = limit
+                if "QOS " in owner:
+                    lifted.add((name.removesuffix("PU"), resource))
+                elif (name, resource) in lifted:
+                    continue
                 # A job that names no GPU type may get any.
                 amount = asked.get(resource, gpus * (not types and "gres/gpu:" in resource))
-                demands[limit] = amount * (minutes if "Mins" in name else 1)  # type: ignore[assignment]
+                amount *= minutes if "Mins" in name else 1
+                if name not in PER_JOB or amount > left:  # so that those are never added up
+                    demands[limit] = amount  # type: ignore[assignment]
         return +demands
 
-    def exceeded(self, demands: Counter[Limit]) -> Iterator[Limit]:
+    def exceeded(self, demands: Mapping[Limit, float]) -> Iterator[Limit]:
         return (limit for limit, amount in demands.items() if amount > self.left[limit[0]][limit])
 
     def _add(self, owner: str, record: Record) -> None:
-        for name in filter(SUMMED.fullmatch, record):
-            # `4(1)` or `cpu=N(1),gres/gpu=4(1)`: the limit, N for none, and what is in use.
-            for resource, most, used in re.findall(r"(?:([^,=]+)=)?(\d+)\((\d+)\)", record[name]):
-                self.left.setdefault(owner, {})[owner, name, resource] = int(most) - int(used)
+        for name in filter(KNOWN.fullmatch, record):
+            for resource, most, used in AMOUNT.findall(record[name]):
+                left = int(most) - int(used or 0)
+                self.left.setdefault(owner, {})[owner, name, resource] = left
 
     def _owners(self, row: Row) -> Iterator[str]:
         user, account = f"user {row['UserID']}", row["Account"]
@@ -129,6 +152,10 @@ class LimitedUsers:
     def reason(self, job: Job, row: Row) -> str:
         stop = self._stops.get(_user(row))
         return stop.reason if stop and job.charged_gpus >= stop.gpus else ""
+
+
+def _passes(limit: Limit) -> str:
+    return f"it would pass the limit {limit[1]} of {limit[0]}"
 
 
 def _user(row: Row) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from gpuyard.serve.cluster import Job
 from gpuyard.serve.slurm.commands import Record, seconds_at
 from gpuyard.serve.slurm.squeue import Row, gpus_of, running
 from gpuyard.traces.nodes import Node
-from gpuyard.traces.slurm.notation import NOTHING, expand_hosts, seconds_in
+from gpuyard.traces.slurm.notation import NOTHING, expand_hosts, gigabytes, seconds_in
 
 FEATURE_LIST = re.compile(r"[\w.&,-]+|[\w.|-]+")
 
@@ -24,7 +24,8 @@ class Reserved(NamedTuple):
 def can_name_nodes(row: Row, job: Job, wanted: str) -> bool:
     """Whether every choice among the allowed nodes suits the job. If not, Slurm chooses."""
     plain = row["Feature"] in NOTHING or FEATURE_LIST.fullmatch(row["Feature"])
-    return bool(plain) and len(expand_hosts(wanted)) in (0, job.width)
+    by_socket = "gpu" in row["tres-per-socket"]  # the daemon does not know which sockets are free
+    return bool(plain) and not by_socket and len(expand_hosts(wanted)) in (0, job.width)
 
 
 class Placement:
@@ -52,7 +53,8 @@ class Placement:
         """Set where a waiting job may go. `wanted` are the nodes that it named itself."""
         wanted = wanted if can_name_nodes(row, job, wanted) else ""
         types = tuple(gpus_of(row)[1])
-        suitable = self._suitable(row["Partition"], row["Feature"], types, wanted, row["ExcNodes"])
+        asked = (row["Partition"], row["Feature"], row["MinMemory"], row["ExcNodes"])
+        suitable = self._suitable(*asked, types, wanted)
         user = row["UserID"] if self._owners else ""
         job.allowed = self._open(suitable, self._in_the_way(row, self.now), user)
         if len(job.allowed) < job.width <= len(suitable):
@@ -90,9 +92,15 @@ class Placement:
         return suitable.difference(owned, *(each.nodes for each in reserved))
 
     def _find_suitable(
-        self, partition: str, feature: str, types: tuple[str, ...], wanted: str, excluded: str
+        self,
+        partition: str,
+        feature: str,
+        memory: str,
+        excluded: str,
+        types: tuple[str, ...],
+        wanted: str,
     ) -> frozenset[str]:
-        partitions = set(partition.split(","))
+        partitions, least_gb = set(partition.split(",")), gigabytes(memory)
         choices: list[set[str]] = [set()]
         if feature not in NOTHING and FEATURE_LIST.fullmatch(feature):
             choices = [set(re.split("[&,]", choice)) for choice in feature.split("|")]
@@ -103,6 +111,7 @@ class Placement:
             node.name
             for node in map(self.nodes.__getitem__, names & self.nodes.keys())
             if partitions.intersection(node.partitions)
+            and node.size.memory_gb >= least_gb
             and (not types or node.gpu in types)
             and any(each.issubset(node.features) for each in choices)
         )

@@ -23,13 +23,24 @@ from gpuyard.serve.cluster import (
 from gpuyard.serve.ledger import Ledger
 from gpuyard.serve.monitoring import Monitor
 from gpuyard.serve.slurm import accounting, commands
+from gpuyard.serve.slurm.arrays import Throttles
 from gpuyard.serve.slurm.commands import change, run, seconds_at, update_jobs
 from gpuyard.serve.slurm.gate import LicenseGate, has_license, own_licenses
 from gpuyard.serve.slurm.job_changes import NICE, NODES, JobChanges
 from gpuyard.serve.slurm.limits import SHARED_REASON, LimitedUsers, Limits
 from gpuyard.serve.slurm.placement import Placement, can_name_nodes
-from gpuyard.serve.slurm.squeue import NODES_TAKEN, NOT_BLOCKED, Row, job_of, read_queue, warning_of
+from gpuyard.serve.slurm.squeue import (
+    NODES_TAKEN,
+    NOT_BLOCKED,
+    WAITING,
+    Row,
+    fewest_nodes,
+    job_of,
+    read_queue,
+    warning_of,
+)
 from gpuyard.serve.slurm.watcher import MARK, keep_watching
+from gpuyard.traces.nodes import Load, Node
 from gpuyard.traces.slurm.nodes import read_scontrol_nodes
 from gpuyard.traces.slurm.notation import NOTHING
 
@@ -53,7 +64,7 @@ class Slurm:
         self.ledger, self.monitor, self.partition = ledger, monitor, partition
         self.warning_s, self.apply, self.gate = grace, apply, LicenseGate(monitor, partition, lease)
         self._watch = functools.partial(keep_watching, folder, partition, lease)
-        self._limited = LimitedUsers()
+        self._limited, self._throttles = LimitedUsers(), Throttles()
         self._may_comment = True
         self._has_room_since: dict[str, int] = {}
 
@@ -90,12 +101,10 @@ class Slurm:
         # The waiting jobs in each of Slurm's records: an array's tasks share one.
         self._tasks: dict[str, list[str]] = defaultdict(list)
         self._limited.review(rows, now)
-        largest, jobs = max(1, *(node.size.gpus for node in nodes.values())), {}
-        for name, row in rows.items():
-            if self.partition in (None, row["Partition"]) and (job := job_of(row, nodes, largest)):
-                jobs[name], job.terms["priority"] = job, -int(self._changes.own(NICE, name))
-                if not job.on:
-                    self._assess(job, row, name in starting)
+        jobs = self._jobs(nodes)
+        self._throttles.block(jobs.values(), starting, now)
+        if not self.apply and self._enforces_limits():
+            Limits.read().block((j for j in jobs.values() if not (j.on or j.blocked)), rows)
         return ClusterState(now, nodes, jobs)
 
     def history(self, since: int) -> Iterable[Stay]:
@@ -193,6 +202,25 @@ class Slurm:
     def close(self) -> None:
         """The lease is left to run out, so that a restart lets no job slip through."""
 
+    def _jobs(self, nodes: Mapping[str, Node]) -> dict[str, Job]:
+        largest = Load(*map(max, zip(*(node.size for node in nodes.values()), strict=True)))
+        counts_memory, jobs = "MEMORY" in self.config.get("SelectTypeParameters", ""), {}
+        for name, row in self._rows.items():
+            if self.partition not in (None, row["Partition"]):
+                continue
+            if row["State"] == "PENDING":
+                row["NumNodes"] = str(fewest_nodes(row, largest))
+            if job := job_of(row, nodes, max(1, largest.gpus)):
+                jobs[name], job.terms["priority"] = job, -int(self._changes.own(NICE, name))
+                if not counts_memory:  # then Slurm lists a node's whole memory for each job
+                    job.load = job.load._replace(memory_gb=0)
+                if not job.on:
+                    self._assess(job, row, name in self._starting)
+        return jobs
+
+    def _enforces_limits(self) -> bool:
+        return "limits" in self.config.get("AccountingStorageEnforce", "")
+
     def _assess(self, job: Job, row: Row, is_starting: bool) -> None:
         """Whether a waiting job could start, where, and what its owner has been told."""
         is_gated = has_license(row, self.gate.name)
@@ -248,7 +276,7 @@ class Slurm:
 
     def _check_limits(self, job: Job, to_evict: bool) -> None:
         starts = self._under_way | {job.id: to_evict}
-        if any(starts.values()) and "limits" in self.config.get("AccountingStorageEnforce", ""):
+        if any(starts.values()) and self._enforces_limits():
             self._limits = self._limits or Limits.read()
             if reason := self._limits.objection(job.id, starts, self._rows):
                 self._limited.note(job, reason, self._rows, self._now)
@@ -275,5 +303,5 @@ class Slurm:
     def _stop(self, job: str) -> None:
         """Make sure that a job waits. Naming the nodes of one that runs would shrink it."""
         self._changes.update(job, self.gate.setting(self._rows[job], closed=True))
-        if run("squeue", "--all", "-h", "-r", "-j", job, "-o", "%T").strip() != "PENDING":
+        if run("squeue", "--all", "-h", "-r", "-j", job, "-o", "%T").strip() not in WAITING:
             raise RefusedError("Slurm has started it already, or it is gone")

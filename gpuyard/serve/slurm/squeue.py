@@ -22,9 +22,10 @@ from gpuyard.traces.slurm.notation import (
 FIELDS = (
     "JobArrayID", "JobID", "State", "Reason", "Account", "UserID", "QOS", "Partition", "SubmitTime",
     "EligibleTime", "StartTime", "TimeLimit", "NumNodes", "NumTasks", "NumCPUs", "NTPerNode",
-    "tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task", "cpus-per-tres", "NodeList",
-    "ReqNodes", "Feature", "Licenses", "Dependency", "Reservation", "PriorityLong", "Nice",
-    "BatchFlag", "Requeue", "HetJobID", "OverSubscribe", "admin_comment", "Comment",
+    "tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task", "tres-per-socket", "Sockets",
+    "cpus-per-tres", "MinMemory", "NodeList", "ReqNodes", "Feature", "Licenses", "Dependency",
+    "Reservation", "PriorityLong", "Nice", "BatchFlag", "Requeue", "HetJobID", "OverSubscribe",
+    "admin_comment", "Comment",
 )  # fmt: skip
 # These fields, and `ExcNodes` and `Exclusive` in the form that Slurm 26.05 gives them.
 Row = dict[str, str]
@@ -32,6 +33,8 @@ Row = dict[str, str]
 EXCLUSIVE_SINCE = (26, 5)
 # Until then, OverSubscribe said with whom a job would not share its nodes.
 OLD_EXCLUSIVE = {"NO": "NODE", "USER": "USER", "MCS": "MCS", "TOPO": "TOPO"}
+# `squeue` names a waiting job's state after a flag that it has. A row says PENDING for all of them.
+WAITING = ("PENDING", "EXPEDITING", "REQUEUED", "REQUEUE_HOLD", "SPECIAL_EXIT", "RESV_DEL_HOLD")
 ON_HOSTS = ("RUNNING", "CONFIGURING", "COMPLETING")
 # How Slurm's reasons begin, where nothing but room is known to stand in a job's way.
 NOT_LOOKED_AT = ("None", "BeginTime", "Cleaning", "SchedDefer", "WaitingForScheduling")
@@ -56,6 +59,7 @@ def read_queue(version: Version) -> dict[str, Row]:
             raise RefusedError("squeue: it did not say which jobs are exclusive")
         if row["JobArrayID"] in excluded:
             row["ExcNodes"] = excluded[row["JobArrayID"]]
+            row["State"] = "PENDING" if row["State"] in WAITING else row["State"]
             rows[row["JobArrayID"]] = row
     # Jobs that were submitted in the same second then go in the order of their ids.
     return {
@@ -72,11 +76,20 @@ def gpus_of(row: Row) -> tuple[int, list[str]]:
             ("tres-per-job", 1),
             ("tres-per-node", _width(row)),
             ("tres-per-task", int(row["NumTasks"]) if row["NumTasks"].isdecimal() else 1),
+            ("tres-per-socket", _width(row) * int(re.sub(r"\D", "", row["Sockets"]) or 1)),
         )
         if "gpu" in row[field]
     ]
     types = next((types for (_, types), _ in asked if types), [])
     return max((count * times for (count, _), times in asked), default=0), types
+
+
+def fewest_nodes(row: Row, largest: Load) -> int:
+    """A waiting job's NumNodes is Slurm's guess, which for `--nodes=1-2` can be the most."""
+    tres = tres_of(row["tres-alloc"])
+    amounts = (int(tres.get("cpu", 0)), gigabytes(tres.get("mem", "0")))
+    filled = (math.ceil(own / most) for own, most in zip(amounts, largest[1:], strict=True) if most)
+    return min(_width(row), max([int(tres.get("node", _width(row))), *filled]))
 
 
 def job_of(row: Row, nodes: Mapping[str, Node], largest_host: int) -> Job | None:
@@ -108,7 +121,7 @@ def job_of(row: Row, nodes: Mapping[str, Node], largest_host: int) -> Job | None
     job.on = tuple(expand_hosts(row["NodeList"]))
     job.start, job.leaving = seconds_at(row["StartTime"]), row["State"] == "COMPLETING"
     # Any other could only be cancelled, which is never done.
-    requeues = (row["BatchFlag"], row["Requeue"]) == ("1", "1")
+    requeues = row["BatchFlag"] != "0" and row["Requeue"] == "1"  # BatchFlag counts failed launches
     job.spared = _special(row) if requeues else "Slurm cannot requeue it"
     if not job.leaving and not _is_even(row, gpus, [nodes.get(host) for host in job.on]):
         job.spared = job.spared or "Slurm does not list how its GPUs are spread over its nodes"

@@ -13,7 +13,7 @@ from gpuyard.serve.wait_reasons import UNALLOCATED
 from gpuyard.traces.slurm.sacct import COMMAND
 from tests.command import gpuyard_in
 from tests.servers import logged, serve, until
-from tests.servers.slurm import is_watched, stop_watcher
+from tests.servers.slurm import AS_USER, is_watched, stop_watcher
 
 pytestmark = pytest.mark.xdist_group("slurm")
 SPARE = "min_runtime=0"
@@ -255,6 +255,62 @@ def test_requests_of_every_shape_start(slurm, start_daemon):
     assert [running[job] for job in (f"{array}_1", f"{array}_2", named)] == ["n1", "n1", "n0"]
 
 
+def test_only_one_job_is_evicted_for_an_array_that_runs_one_task_at_a_time(
+    slurm, start_daemon, tmp_path
+):
+    daemon = start_daemon()
+    run_until_running(slurm, daemon, *(slurm.submit(8, comment=SPARE) for _ in range(2)))
+    array = slurm.submit(8, "--array=0-1%1", account="b")
+    until(lambda: any(job.startswith(f"{array}_") for job in slurm.running()), daemon.one_pass)
+    assert len(logged(tmp_path, "evict")) == 1
+
+
+def test_a_range_of_nodes_needs_only_its_least(slurm, start_daemon):
+    """Slurm's own guess at a job's nodes is its most, once it has found them all busy."""
+    blockers = [slurm.submit(8) for _ in range(2)]
+    until(lambda: len(slurm.running()) == 2)
+    elastic = slurm.submit(8, "--nodes=1-2")
+    until(lambda: slurm.run("squeue", "-h", "-j", elastic, "-o", "%D").strip() == "2")
+    daemon = start_daemon()
+    assert daemon.cluster.read({}).jobs[elastic].width == 1
+    slurm.run("scancel", blockers[0])
+    run_until_running(slurm, daemon, elastic)
+
+
+def test_new_jobs_wait_at_the_gate_however_they_ask_for_gpus(slurm, start_daemon):
+    """But for the later parts of a heterogeneous job: from 23.02, Slurm refuses a license there."""
+    daemon = start_daemon()
+    by_socket = slurm.submit(0, "--gpus-per-socket=2", "--sockets-per-node=2")
+    parts = slurm.submit(1, ":", "--gres=gpu:1")
+    assert "gpuyard" in slurm.jobs()[by_socket].licenses
+    licenses = slurm.run("squeue", "-h", "-j", parts, "-O", "HetJobOffset:|,Licenses:").split()
+    assert sorted(licenses) == ["0|gpuyard@local", "1|(null)"]
+    run_until_running(slurm, daemon, by_socket, f"{parts}+0")
+    assert daemon.cluster.read({}).jobs[by_socket].load.gpus == 4
+
+
+def test_the_gate_closes_again_if_a_job_comes_while_it_is_made_anew(slurm, start_daemon, stand_in):
+    daemon = start_daemon(lease=4)
+    until(lambda: not daemon.cluster.gate.is_closed())
+    time.sleep(1)  # until it is too near its end to be extended
+    submit = " ".join([*AS_USER, "sbatch -A a -H --gres=gpu:1 --wrap=true"])
+    stand_in("scontrol", f'[ "$1" = delete ] && $real "$@" && {submit} && exit')
+    daemon.one_pass()
+    job = slurm.submit(1)
+    assert "gpuyard" in slurm.jobs()[job].licenses and len(slurm.jobs()) == 2
+
+
+def test_jobs_share_a_node_where_slurm_does_not_count_memory(slurm, start_daemon, tmp_path):
+    with slurm.configured(
+        "SelectTypeParameters=CR_CPU_Memory\nDefMemPerCPU=100", "SelectTypeParameters=CR_CPU"
+    ):
+        daemon = start_daemon()
+        for _ in range(4):
+            slurm.submit(1)
+        daemon.one_pass()
+    assert len(logged(tmp_path, "start")) == 4 and logged(tmp_path, "hold") == []
+
+
 def test_a_vanished_job_and_a_failed_request_hold_up_no_other(
     slurm, start_daemon, stand_in, tmp_path
 ):
@@ -297,18 +353,20 @@ def test_no_job_stays_tied_to_its_nodes_once_the_daemon_is_gone(slurm, start_dae
         assert slurm.jobs()[own].wanted == "n0"
     finally:
         slurm.run("scontrol", "update", "NodeName=n0", "State=resume")
-    slurm.run("scancel", forger, victim)
-    until(lambda: not is_watched(tmp_path))
+        slurm.run("scontrol", "update", f"JobId={forger}", "Comment=")
 
 
 def test_a_start_goes_on_after_the_watcher_has_freed_its_job(slurm, start_daemon, tmp_path):
-    daemon = start_daemon(grace=600)
+    """The watcher ends once it has nothing left to do."""
+    daemon = start_daemon(lease=6, grace=600)
     run_until_running(slurm, daemon, slurm.submit(16, comment=SPARE))
     job = slurm.submit(8, account="b")
     daemon.one_pass()
     slurm.run("scontrol", "update", f"JobId={job}", "ReqNodeList=")
     daemon.one_pass()
-    assert slurm.jobs()[job].wanted
+    assert slurm.jobs()[job].wanted and is_watched(tmp_path)
+    slurm.clear()
+    until(lambda: not is_watched(tmp_path))
 
 
 def test_with_no_license_it_refuses_to_apply(slurm, start_daemon, stand_in, tmp_path):
@@ -362,6 +420,19 @@ def test_shadow_mode_changes_nothing_and_reports_what_would_differ(slurm, start_
     ]
     assert evictions.rows[0][:3] == [spare, "a", "16"]
     assert left_alone.rows == [["evict", "1", "c 1", blocker, "it has not opted in to eviction"]]
+
+
+@pytest.mark.parametrize(("limit", "fit"), [("MaxTRESPerUser", 1), ("MaxTRESPerJob", 2)])
+def test_shadow_mode_starts_no_job_that_a_qos_would_stop(slurm, start_daemon, tmp_path, limit, fit):
+    """While the nodes are busy, Slurm's reason does not show the limit."""
+    slurm.run("sacctmgr", "-i", "add", "qos", limit, f"{limit}=gres/gpu=4")
+    slurm.run("sacctmgr", "-i", "modify", "account", "b", "set", f"QOS+={limit}")
+    spare = slurm.submit(16, comment=SPARE)
+    until(lambda: spare in slurm.running())
+    until(lambda: limit.lower() in slurm.run("scontrol", "show", "assoc_mgr", "flags=qos"))
+    jobs = [slurm.submit(gpus, f"--qos={limit}", account="b") for gpus in (8, 4, 4)]
+    start_daemon(apply=False)
+    assert [each["job"] for each in logged(tmp_path, "would_start")] == jobs[1 : 1 + fit]
 
 
 def test_the_command_through_a_restart_of_slurm_a_kill_and_a_release(slurm, tmp_path):

@@ -10,6 +10,7 @@ from gpuyard.serve.slurm.commands import KNOWN_VERSIONS, job_list, version_in
 from gpuyard.serve.slurm.limits import Limits
 from gpuyard.serve.slurm.placement import Placement
 from gpuyard.traces.nodes import Load, Node
+from gpuyard.traces.slurm.nodes import read_scontrol_nodes
 
 NODES = {name: Node(name, "h100", Load(8, 64, 500), partitions=("main",)) for name in ("n0", "n1")}
 PLAIN = dict(
@@ -17,6 +18,7 @@ PLAIN = dict(
     for each in """JobArrayID=7 JobID=7 State=PENDING Reason=None Account=nlp UserID=1000 QOS=normal
     Partition=main SubmitTime=100 Nice=0 TimeLimit=1:00:00 NumNodes=1 NumTasks=1 NumCPUs=4 ReqNodes=
     tres-alloc=cpu=4,mem=16G,node=1,billing=4 PriorityLong=9 NTPerNode=0 BatchFlag=1 Requeue=1
+    MinMemory=16G
     """.split()  # noqa: SIM905
 )
 
@@ -87,6 +89,17 @@ def test_a_job_whose_gpus_may_be_uneven_is_not_evicted(read):
     assert [bool(job.spared) for job in jobs] == [True, False]
 
 
+def test_a_job_that_was_requeued_after_a_failure_waits_and_can_be_evicted(read):
+    gpus = PLAIN | {"tres-per-node": "gres/gpu:2", "BatchFlag": "2"}
+    assert placed(read((25, 11), gpus | {"State": "EXPEDITING"})).allowed == {"n0", "n1"}
+    assert not placed(read((25, 11), gpus | {"State": "RUNNING", "NodeList": "n0"})).spared
+
+
+def test_a_dynamic_node_takes_work():
+    listed = "".join(f"NodeName=n State=IDLE+{flag}\n" for flag in ("DYNAMIC_FUTURE", "DRAIN"))
+    assert [node.is_up for node in read_scontrol_nodes(listed)] == [True, False]
+
+
 def test_nobody_is_evicted_for_an_exclusive_job_while_another_stays(read):
     row = read((26, 5), printed((26, 5), "NODE"))
     other = row | {"JobArrayID": "3", "State": "RUNNING", "NodeList": "n0", "Exclusive": "NO"}
@@ -99,16 +112,18 @@ def test_nobody_is_evicted_for_an_exclusive_job_while_another_stays(read):
 def test_the_limits_of_parents_users_and_a_partitions_qos(read, user):
     text = (
         "ClusterName=c Account=lab UserName= ParentAccount=root(1) MaxJobs=1(1)"
-        " GrpTRES=cpu=N(8),mem=20000(4000),gres/gpu=8(6) GrpTRESRunMins=gres/gpu=100(0)\n"
+        " GrpTRES=cpu=9(8),mem=20000(4000),gres/gpu=8(6) GrpTRESRunMins=gres/gpu=100(0)\n"
         "ClusterName=c Account=nlp UserName= ParentAccount=lab(2) GrpJobs=N(1)\n"
         "ClusterName=c Account=nlp UserName=ann(1000) ParentAccount= MaxJobs=2(1)\n"
-        "QOS=gpu(2) GrpJobs=N(1) Account Limits= nlp={MaxJobsPA=N(1) MaxTRESPA=cpu=N(1)}"
+        "QOS=gpu(2) GrpJobs=N(1) GrpTRES=cpu=99(8) MaxTRESPJ=cpu=4,gres/gpu=1"
+        " Account Limits= nlp={MaxJobsPA=N(1) MaxTRESPA=cpu=N(1)}"
         f" User Limits= {user}={{MaxJobsPU=1(1) MaxTRESPU=gres/gpu=N(6)}}\n"
     )
     limits = Limits(text, [{"PartitionName": "main", "QoS": "gpu"}])
     assert set(limits.exceeded(limits.demands(read((25, 5), printed((25, 5), "NO"))))) == {
         ("account lab", "GrpTRES", "mem"),
         ("account lab", "GrpTRESRunMins", "gres/gpu"),
+        ("QOS gpu", "MaxTRESPJ", "gres/gpu"),
         ("user 1000 in QOS gpu", "MaxJobsPU", ""),
     }
 
