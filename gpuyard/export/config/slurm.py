@@ -1,12 +1,13 @@
 """A scenario as lines for slurm.conf, and `sacctmgr` commands for its accounts and QOS."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import polars as pl
 
 from gpuyard.baselines import BASELINES, parse_baseline
 from gpuyard.baselines.slurm import SlurmSettings
-from gpuyard.export.config.slurm_accounts import Accounting, account_commands
+from gpuyard.export.config.slurm_accounts import OWN, Accounting, account_commands
 from gpuyard.export.config.translation import (
     FUNDED,
     Gap,
@@ -21,6 +22,7 @@ from gpuyard.scenarios.rules import Rules
 
 MAX_POINTS = 2**31  # a job's priority has 32 bits
 LONGEST_PLAN = 30 * DAY  # the most that bf_window may be
+PLANNED_SLOTS = 1440  # as in Slurm's defaults, which keeps backfill's work the same
 UNALLOCATED, DEBUG = "unallocated", "debug"
 _UNWEIGHTED = "slurm:age_weight=0,fair_share_weight=0,size_weight=0"
 # The baselines that are Slurm's with other settings.
@@ -29,22 +31,7 @@ EQUIVALENTS = {
     "easy-backfill": f"{_UNWEIGHTED},priority_weight=0",
     "priority": f"{_UNWEIGHTED},preempt=true",
 }
-SCRIPT = """\
-#!/bin/sh
-# Accounts, shares, QOS and limits, written by gpuyard export-config. Run it as Slurm's
-# administrator. It changes the accounts and QOS that it names, and removes none.
-set -eu
-
-# sacctmgr fails when a thing is already as asked, which would stop a second run.
-sacctmgr() {
-  said=$(command sacctmgr "$@" 2>&1) && return
-  case $said in
-  *"Nothing new added"* | *"Nothing modified"* | *"Nothing added"* | *"Already existing"*) ;;
-  *) echo "sacctmgr $*: $said" >&2 && exit 1 ;;
-  esac
-}
-
-"""
+SCRIPT = Path(__file__).with_name("sacctmgr.sh")  # it defines the commands that follow it
 
 
 def translate(scenario: Scenario, policy: str, jobs: pl.DataFrame) -> Translation:
@@ -61,25 +48,28 @@ def translate(scenario: Scenario, policy: str, jobs: pl.DataFrame) -> Translatio
     has_unallocated = (jobs["min_runtime"] == 0).any()
     gaps += _eviction_gaps(rules, settings, levels[-1] + 1, points)
     weights, points = _whole_numbers(settings, points, has_unallocated)
-    accounting = account_commands(scenario, jobs)
+    accounting = account_commands(scenario, jobs, classes=list(points) if len(points) > 1 else [])
     preempts = rules.preemption and (has_unallocated or (settings.preempt and len(points) > 1))
-    commands = [*accounting.commands, *_qos_commands(points, rules, settings, preempts)]
+    commands = [*_qos_commands(points, rules, settings, preempts), *accounting.commands, "finish"]
     files = {
         "slurm.conf": _configuration(settings, weights, preempts, accounting),
-        "sacctmgr.sh": SCRIPT + "".join(f"sacctmgr -i {each}\n" for each in commands),
+        "sacctmgr.sh": SCRIPT.read_text() + "".join(f"{each}\n" for each in commands),
     }
     steps = [
-        "Run sacctmgr.sh. Slurm must already count GPUs (AccountingStorageTRES=gres/gpu).",
-        "Put the lines of slurm.conf in yours, in place of those settings and above your first "
-        "PartitionName line, and restart slurmctld.",
-        *accounting.steps,
+        "Run sacctmgr.sh with your cluster's name, to see what it would change: sh sacctmgr.sh "
+        "CLUSTER. Then add --apply, which also writes a script that undoes it.",
+        *accounting.user_steps,
+        "Only then, since a user with no account can no longer submit: put the lines of slurm.conf "
+        "in yours, in place of those settings and above your first PartitionName line, and restart "
+        "slurmctld.",
+        *accounting.partition_steps,
     ]
     longest = jobs.select(pl.col("estimate").max()).item() or 0
     if settings.backfill and longest > DAY:
         minutes = -(-min(longest, LONGEST_PLAN) // MINUTE)
         steps.append(
-            f"Add bf_window={minutes} to SchedulerParameters, so that backfill plans as far ahead "
-            "as the longest time limit."
+            f"Add bf_window={minutes},bf_resolution={minutes * MINUTE // PLANNED_SLOTS} to "
+            "SchedulerParameters, so that backfill plans as far ahead as the longest time limit."
         )
     if others := [name for name in points if name != "normal"]:
         steps.append(f"Have jobs of each class name its QOS: sbatch --qos={'|'.join(others)}.")
@@ -152,8 +142,7 @@ def _whole_numbers(
     base = (sum(weights.values()) + 1) * has_unallocated - min(points.values())
     raised = dict.fromkeys([UNALLOCATED] * has_unallocated, 0.0)
     raised |= {name: base + each for name, each in points.items()}
-    weights["QOS"] = max(raised.values())
-    scale = min(1, MAX_POINTS / (sum(weights.values()) or 1))
+    scale = min(1, MAX_POINTS / (sum(weights.values()) + max(raised.values()) or 1))
     return (
         {name: round(each * scale) for name, each in weights.items()},
         {name: round(each * scale) for name, each in raised.items()},
@@ -163,23 +152,28 @@ def _whole_numbers(
 def _qos_commands(
     points: Mapping[str, float], rules: Rules, settings: SlurmSettings, preempts: bool
 ) -> Iterator[str]:
-    """A QOS preempts those before it in `points`, or only the unallocated one."""
+    """A QOS preempts those before it in `points`, or only the unallocated one. Values are written
+    as sacctmgr prints them, so that the script can tell which are set already."""
     if len(points) == 1:
         return
-    names = list(points)
-    yield from (f"add qos name={name}" for name in names if name != "normal")
-    for at, name in enumerate(names):
-        values = [f"Priority={points[name]}"]
-        if name == UNALLOCATED:
-            values += ["UsageFactor=0", *["Flags=NoReserve"] * preempts]
+    names = [name + OWN for name in points]
+    for at, (name, priority) in enumerate(zip(names, points.values(), strict=True)):
+        yield f"qos {name}"
+        values: dict[str, object] = {"Priority": priority}
+        if name == UNALLOCATED + OWN:
+            values["UsageFactor"] = "0.000000"
         elif preempts:
-            victims = names[:at] if settings.preempt else [UNALLOCATED]
-            values += [f"Preempt={','.join(victims)}"] * bool(victims)
-            protection = max(rules.max_min_runtime, rules.least_protection)
-            values += [f"PreemptExemptTime={_time(protection)}"] * settings.preempt
-        values += [f"GraceTime={rules.grace_period}"] * bool(preempts and rules.grace_period)
-        yield f"modify qos name={name} set {' '.join(values)}"
-    yield from (f"modify account name=root set QOS+={name}" for name in names if name != "normal")
+            if victims := names[:at] if settings.preempt else [UNALLOCATED + OWN]:
+                values["Preempt"] = ",".join(sorted(victims))
+            if settings.preempt:
+                protection = max(rules.max_min_runtime, rules.least_protection)
+                values["PreemptExemptTime"] = _time(protection).removeprefix("0-")
+        if preempts and rules.grace_period:
+            values["GraceTime"] = rules.grace_period
+        yield from (f"qos_setting {name} {key} {value}" for key, value in values.items())
+    yield from [f"qos_flag {UNALLOCATED}{OWN} NoReserve"] * (preempts and UNALLOCATED in points)
+    yield f"offer {' '.join(names)}"
+    yield f'[ -z "{OWN}" ] || account_setting root DefaultQOS normal{OWN}'
 
 
 def _configuration(
@@ -191,14 +185,16 @@ def _configuration(
         "# Written by gpuyard export-config. These lines go above the first PartitionName line.",
         "SelectType=select/cons_tres",
         f"SchedulerType=sched/{'backfill' if settings.backfill else 'builtin'}",
-        "# Keep any other values that these two have now.",
+        "# Keep any other values that these three have now.",
         "AccountingStorageTRES=gres/gpu",
         "AccountingStorageEnforce=limits,qos",
+        "PriorityFlags=NO_NORMAL_QOS",
         "",
         "PriorityType=priority/multifactor",
         f"PriorityWeightAge={weights['Age']}",
         f"PriorityWeightFairshare={weights['FairShare']}",
-        f"PriorityWeightQOS={weights['QOS']}",
+        "# With NO_NORMAL_QOS, a QOS's priority is its points, whatever other QOS there are.",
+        "PriorityWeightQOS=1",
         "PriorityWeightPartition=0",
         "# JobSize counts nodes and CPUs, so it is used only to favour small jobs.",
         f"PriorityWeightJobSize={weights['Size'] - by_gpus}",
@@ -214,6 +210,7 @@ def _configuration(
         *["PreemptExemptTime=0"] * preempts,
         "",
         "# A budget is a share of GPU time, so nothing else is charged.",
+        *["# Give the QOS the name that sacctmgr.sh shows."] * bool(accounting.partition_qos),
         'PartitionName=DEFAULT TRESBillingWeights="GRES/gpu=1"'
         + f" QOS={accounting.partition_qos}" * bool(accounting.partition_qos),
     ]

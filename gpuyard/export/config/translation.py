@@ -90,10 +90,13 @@ def level_name(priority: int) -> str:
 
 def limits_gap(name: str, kept: Sequence[Limit], lost: Sequence[Limit]) -> list[Gap]:
     """For the limits that the scheduler called `name` has no setting for."""
-    shown = "; ".join(str(limit.model_dump(exclude_defaults=True)) for limit in lost[:3])
-    shown = re.sub(r"'|,(?=\))", "", shown)[:300] + "; ..." * (len(lost) > 3)
-    text = f"{name} has no setting for {len(lost):,} of the limits, which are left out: {shown}."
-    return [Gap(text, spec={"limits": tuple(kept)})] * bool(lost)
+    text = f"{name} has no setting for {len(lost):,} of the limits, which are left out"
+    return [Gap(f"{text}: {some_limits(lost)}.", spec={"limits": tuple(kept)})] * bool(lost)
+
+
+def some_limits(limits: Sequence[Limit]) -> str:
+    shown = "; ".join(str(limit.model_dump(exclude_defaults=True)) for limit in limits[:3])
+    return re.sub(r"'|,(?=\))", "", shown)[:300] + "; ..." * (len(limits) > 3)
 
 
 def common_gaps(scenario: Scenario, name: str) -> list[Gap]:

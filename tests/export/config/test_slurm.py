@@ -21,25 +21,91 @@ LIMITS = [
     {"per": "user", "max_jobs": 2},
     {"when": {"team": ["lab/nlp", "lab/cv"]}, "max_jobs": 9},
     {"when": {"qos": ["debug"]}, "per": "user", "max_gpus": 8},
+    {"when": {"qos": ["priority-2"]}, "per": "user", "max_jobs": 1},
 ]
+CANCELS_THE_CAP = {"when": {"queue": ["main"]}, "max_gpus": 16}
+JOB = {"submit": 0, "duration": 1, "gpus": 1, "team": "lab/a"}
+ONE_TEAM = {
+    "budgets": {"lab": {"share": 7, "children": {"a": {"share": 3, "max_gpus": 12}}}},
+    "workload": {"jobs": [JOB | {"id": 1}, JOB | {"id": 2, "min_runtime": 0}]},
+}
+on_slurm = pytest.mark.xdist_group("slurm-export")
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def slurm():
-    """A server of its own, since the test changes its configuration."""
+    """A server of its own, since the last test changes its configuration."""
     if missing := servers.missing_programs():
         pytest.skip(f"Slurm is not installed: there is no {missing[0]}")
     with servers.local_slurm(2) as server:
         yield server
 
 
-def install(slurm, folder):
-    """As the steps say. The script runs twice, as an administrator's may."""
-    for _ in range(2):
-        slurm.run("sh", folder / "sacctmgr.sh")
+def script(folder, *arguments):
+    """It writes its undo in the folder."""
+    command = ["sh", "sacctmgr.sh", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def database(slurm):
+    tables = ("associations", "qos")
+    return {
+        row for table in tables for row in slurm.run("sacctmgr", "-nP", "show", table).split("\n")
+    }
+
+
+def undo(slurm, folder):
+    (file,) = folder.glob("undo-local-*.sh")
+    slurm.run("sh", file)
+
+
+@on_slurm
+def test_the_script_shows_its_changes_first_and_can_undo_them(tmp_path, slurm):
+    """Account a is there already, and moves. The user ann is not there."""
+    user = re.search(r"SlurmUser=(\S+)", (slurm.folder / "slurm.conf").read_text())[1]
+    limits = [{"when": {"user": [user, "ann"]}, "per": "user", "max_jobs": 3}]
+    exported(tmp_path, "slurm", POLICY, limits=limits, rules={"grace_period": 90}, **ONE_TEAM)
+    before = database(slurm)
+    for wrong in ((), ("elsewhere", "--apply"), ("local", "--aply")):
+        assert "The clusters are: local" in script(tmp_path, *wrong).stderr
+    shown = script(tmp_path, "local").stdout
+    assert "account a: Fairshare 1 -> 3" in shown and "b (1), c (1)" in shown
+    assert database(slurm) == before
+
+    applied = script(tmp_path, "local", "--apply")
+    assert applied.returncode == 1 and "limits are NOT set: ann." in applied.stdout
+    assert f"user {user} in b: GrpJobs none -> 3" in applied.stdout
+    assert "There is nothing to change" in script(tmp_path, "local", "--apply").stdout
+    undo(slurm, tmp_path)
+    assert database(slurm) == before
+
+
+@on_slurm
+def test_another_cluster_in_the_database_is_left_as_it_is(tmp_path, slurm):
+    slurm.run("sacctmgr", "-i", "add", "cluster", "two")
+    slurm.run("sacctmgr", "-i", "add", "account", "a", "cluster=two", "Fairshare=7")
+    before = database(slurm)
+    limits = [{"when": {"qos": ["site"]}, "max_jobs": 1}]
+    exported(tmp_path, "slurm", POLICY, limits=limits, **ONE_TEAM)
+    assert "QOS normal-local: new" in script(tmp_path, "local", "--apply").stdout
+    after = database(slurm)
+    assert all(row.startswith("local|") for row in before - after)
+    assert not any(row.startswith("two|") for row in after - before)
+    slurm.run("sacctmgr", "-i", "modify", "account", "a", "cluster=two", "set", "QOS+=site")
+    assert "another cluster uses the QOS site" in script(tmp_path, "local").stderr
+    slurm.run("sacctmgr", "-i", "modify", "account", "a", "cluster=two", "set", "QOS=normal")
+    undo(slurm, tmp_path)
+    assert database(slurm) == before
+    slurm.run("sacctmgr", "-i", "delete", "cluster", "two")
+
+
+def install(slurm, folder, steps):
+    assert script(folder, "local", "--apply").returncode == 0
     configuration = slurm.folder / "slurm.conf"
     ours = (folder / "slurm.conf").read_text()
     text = configuration.read_text().replace("PartitionName=", ours + "PartitionName=", 1)
+    for qos, name in re.findall(r"Add (QOS=\S+) to the line of the partition (\w+)", str(steps)):
+        text = text.replace(f"PartitionName={name}", f"PartitionName={name} {qos}")
     configuration.write_text(text)
     user = re.search(r"SlurmUser=(\S+)", text)[1]
     slurm.run("sacctmgr", "-i", "add", "user", user, "account=nlp,cv,ops-tools")
@@ -47,10 +113,18 @@ def install(slurm, folder):
     slurm.restart()
 
 
+@on_slurm
 def test_slurm_enforces_the_files_and_they_import_back(tmp_path, slurm):
-    exported(tmp_path, "slurm", POLICY, limits=LIMITS)
-    install(slurm, tmp_path)
+    """The site has a QOS of a far higher priority, which must not shrink the points of ours."""
+    slurm.run("sacctmgr", "-i", "add", "qos", "site", "Priority=1000000")
+    done = exported(tmp_path, "slurm", POLICY, limits=[*LIMITS, CANCELS_THE_CAP])
+    assert "left out: {when: {queue: (main)}" in done["gaps"][-1]["text"]
+    install(slurm, tmp_path, done["steps"])
 
+    first, second = (slurm.submit(1, "--qos=priority-2", account="cv") for _ in range(2))
+    until(lambda: slurm.jobs()[second].reason == "QOSMaxJobsPerUserLimit")
+    assert int(slurm.run("sprio", "-h", "-j", second, "-o", "%Q")) == 10_101
+    slurm.run("scancel", second, first)
     spare = slurm.submit(16, "--qos=unallocated", account="ops-tools")
     until(lambda: spare in slurm.running())
     funded = slurm.submit(8, account="nlp")
@@ -97,7 +171,8 @@ def lines(folder):
 
 
 def commands(folder):
-    return re.findall(r"(?m)^sacctmgr -i (.*)", (folder / "sacctmgr.sh").read_text())
+    listed = (folder / "sacctmgr.sh").read_text().rpartition("\n\n")[2]
+    return listed.replace("${own}", "").splitlines()
 
 
 def test_what_slurm_can_run_as_it_is_has_no_gap(tmp_path):
@@ -131,14 +206,34 @@ def test_limits_go_where_slurm_counts_them_alike_or_are_listed(tmp_path):
     ]
     done = exported(tmp_path, "slurm", "slurm", limits=limits, rules={"preemption": False})
     assert {
-        "modify account name=root set GrpTRES=gres/gpu=15",
-        "modify qos name=limits set MaxJobsPerAccount=5",
-        "modify user name=ann set GrpTRES=gres/gpu=8",
-        "modify qos name=limits-short set MaxJobsPerUser=3 MaxJobsPerAccount=5",
+        "account_setting root GrpTRES 15",
+        "qos_setting limits MaxJobsPerAccount 5",
+        "user_setting ann GrpTRES 8",
+        "qos_setting limits-short MaxJobsPerUser 3",
+        "qos_setting limits-short MaxJobsPerAccount 5",
     } <= set(commands(tmp_path))
+    order = ("Run sacctmgr.sh", "Add each user", "Apply sacctmgr.sh again", "Only then")
+    assert all(map(str.startswith, done["steps"], order))
     assert "Add QOS=limits-short to the line of the partition short." in done["steps"]
     (gap,) = done["gaps"]
     assert "2 of the limits" in gap["text"] and gap["cost"] < 1
+
+
+def test_a_limit_of_a_qos_that_a_partitions_would_cancel_is_listed(tmp_path):
+    limits = [
+        {"when": {"qos": ["long"]}, "per": "user", "max_jobs": 1, "max_gpus": 8},
+        {"when": {"queue": ["main"]}, "per": "user", "max_jobs": 9},
+    ]
+    done = exported(tmp_path, "slurm", "slurm", limits=limits, rules={"preemption": False})
+    own = [each for each in commands(tmp_path) if each.startswith("qos_setting long")]
+    assert own == ["qos_setting long MaxTRESPerUser 8"]
+    assert "left out: {when: {qos: (long)}, per: user, max_jobs: 1}." in done["gaps"][0]["text"]
+
+
+def test_backfill_plans_further_in_longer_steps(tmp_path):
+    job = {"id": 1, "submit": 0, "duration": 1, "gpus": 1, "team": "lab/cv", "estimate": "10d"}
+    done = exported(tmp_path, "slurm", "slurm", workload={"jobs": [job]})
+    assert "bf_window=14400,bf_resolution=600 " in " ".join(done["steps"])
 
 
 def test_any_name_and_share_becomes_one_that_slurm_and_the_shell_take(tmp_path):
@@ -147,13 +242,14 @@ def test_any_name_and_share_becomes_one_that_slurm_and_the_shell_take(tmp_path):
     workload = {"jobs": [{"id": 1, "submit": 0, "duration": 1, "gpus": 1, "team": "a/evals"}]}
     done = exported(tmp_path, "slurm", "fifo", budgets=budgets, workload=workload)
     assert sorted(done["names"].values()) == ["a", "a-evals", "a-id", "b", "b-evals", "b-id"]
-    found = dict(re.findall(r"name=(\S+) set Fairshare=(\d+)", "\n".join(commands(tmp_path))))
+    found = dict(re.findall(r"(\S+) Fairshare (\d+)", "\n".join(commands(tmp_path))))
     assert [found[name] for name in ("a", "b", "a-evals", "a-id")] == [
         "1",
-        "1000000",
-        "500000",
+        "1000",
+        "500",
         "0",
     ]
+    assert "Under root, no share is less than 1/1000" in gap_texts(done)
     assert "SchedulerType=sched/builtin" in lines(tmp_path)
     subprocess.run(["sh", "-n", tmp_path / "sacctmgr.sh"], check=True)
 
@@ -163,5 +259,5 @@ def test_a_share_for_each_pool_becomes_their_mean(tmp_path):
     budgets = {"x": {"share": 1, "pools": {"q": 3}}, "y": 1}
     workload = {"jobs": [{"id": 1, "submit": 0, "duration": 1, "gpus": 1, "team": "x"}]}
     done = exported(tmp_path, "slurm", "slurm", cluster=cluster, budgets=budgets, workload=workload)
-    assert "modify account name=x set Fairshare=625" in commands(tmp_path)
+    assert "account_setting x Fairshare 625" in commands(tmp_path)
     assert "not one in each pool" in gap_texts(done)
