@@ -14,7 +14,7 @@ from gpuyard.serve.monitoring import Monitor
 Record = dict[str, str]
 Version = tuple[int, int]
 
-# The releases whose fields were checked. docs/slurm.md says how, and what differs among them.
+# The releases whose fields were checked.
 KNOWN_VERSIONS = ((22, 5), (23, 2), (23, 11), (24, 5), (24, 11), (25, 5), (25, 11), (26, 5))
 TIMEOUT_S = 60
 NO_ANSWER = ("Unable to contact", "Connection refused")

@@ -75,8 +75,8 @@ def gpus_of(row: Row) -> tuple[int, list[str]]:
             ("tres-alloc", 1),  # it has GPUs only where the site accounts for them
             ("tres-per-job", 1),
             ("tres-per-node", _width(row)),
-            ("tres-per-task", int(row["NumTasks"]) if row["NumTasks"].isdecimal() else 1),
-            ("tres-per-socket", _width(row) * int(re.sub(r"\D", "", row["Sockets"]) or 1)),
+            ("tres-per-task", _count(row["NumTasks"]) or 1),
+            ("tres-per-socket", _width(row) * (_count(row["Sockets"]) or 1)),
         )
         if "gpu" in row[field]
     ]
@@ -85,11 +85,13 @@ def gpus_of(row: Row) -> tuple[int, list[str]]:
 
 
 def fewest_nodes(row: Row, largest: Load) -> int:
-    """A waiting job's NumNodes is Slurm's guess, which for `--nodes=1-2` can be the most."""
-    tres = tres_of(row["tres-alloc"])
-    amounts = (int(tres.get("cpu", 0)), gigabytes(tres.get("mem", "0")))
-    filled = (math.ceil(own / most) for own, most in zip(amounts, largest[1:], strict=True) if most)
-    return min(_width(row), max([int(tres.get("node", _width(row))), *filled]))
+    """A waiting job's NumNodes is Slurm's guess, which for `--nodes=1-2` can be the most. Its TRES
+    have the least that it named, but its tasks may need more."""
+    tres, tasks = tres_of(row["tres-alloc"]), _count(row["NumTasks"]) or 1
+    task = (int(tres.get("cpu", 0)) / tasks, gigabytes(tres.get("mem", "0")) / tasks)
+    fit = [most // own for own, most in zip(task, largest[1:], strict=True) if 0 < own <= most]
+    per_node = min([_count(row["NTPerNode"]) or tasks, *fit])
+    return min(_width(row), max(int(tres.get("node", _width(row))), math.ceil(tasks / per_node)))
 
 
 def job_of(row: Row, nodes: Mapping[str, Node], largest_host: int) -> Job | None:
@@ -141,6 +143,10 @@ def warning_of(row: Row) -> list[str]:
 
 def running(rows: Iterable[Row]) -> list[Row]:
     return [row for row in rows if row["State"] in ON_HOSTS]
+
+
+def _count(text: str) -> int:
+    return int(text) if text.isdecimal() else 0
 
 
 def _width(row: Row) -> int:

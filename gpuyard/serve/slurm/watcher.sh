@@ -14,7 +14,11 @@ exec 2>/dev/null
 echo "$(date) Process $$ is watching."
 
 tied() { grep ' ReqNodeList=[^ ]*,, ' | grep -F " Partition=${partition:+$partition }"; }
-waiting() { sed -En 's/^JobId=([0-9]+) .* JobState=(PENDING|EXPEDITING) .*/\1/p'; }
+waiting() { # An array's last task has the id of the whole array, so tasks go by their numbers.
+  grep -E ' JobState=(PENDING|EXPEDITING) ' | sed -En \
+    -e 's/^JobId=[0-9]+ ArrayJobId=([0-9]+) ArrayTaskId=([0-9]+) .*/\1_\2/p' \
+    -e 's/^JobId=([0-9]+) .*/\1/p'
+}
 
 # It also ends if Slurm has been removed, or has not answered for a day.
 answered=$(date +%s)

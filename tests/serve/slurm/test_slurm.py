@@ -270,9 +270,13 @@ def test_a_range_of_nodes_needs_only_its_least(slurm, start_daemon):
     blockers = [slurm.submit(8) for _ in range(2)]
     until(lambda: len(slurm.running()) == 2)
     elastic = slurm.submit(8, "--nodes=1-2")
+    by_tasks = [
+        slurm.submit(0, "--gres=gpu:1", "-n2", each) for each in ("--tasks-per-node=1", "-c40")
+    ]
     until(lambda: slurm.run("squeue", "-h", "-j", elastic, "-o", "%D").strip() == "2")
     daemon = start_daemon()
-    assert daemon.cluster.read({}).jobs[elastic].width == 1
+    jobs = daemon.cluster.read({}).jobs
+    assert [jobs[job].width for job in (elastic, *by_tasks)] == [1, 2, 2]
     slurm.run("scancel", blockers[0])
     run_until_running(slurm, daemon, elastic)
 
@@ -333,8 +337,9 @@ def test_no_job_stays_tied_to_its_nodes_once_the_daemon_is_gone(slurm, start_dae
     names that node itself, and keeps it though another's comment says that the daemon did."""
     daemon = start_daemon(lease=4, grace=600)
     long = slurm.submit(4, "--nodelist=n1")
-    requeued, victim = slurm.submit(1, "--exclude=n1"), slurm.submit(7, comment=SPARE)
-    run_until_running(slurm, daemon, long, requeued, victim)
+    array, victim = slurm.submit(1, "--exclude=n1", "-a", "0-1"), slurm.submit(6, comment=SPARE)
+    requeued = f"{array}_1"
+    run_until_running(slurm, daemon, long, f"{array}_0", requeued, victim)
     waiting = slurm.submit(6, account="b")
     until(lambda: logged(tmp_path, "warn"), daemon.one_pass)
     assert slurm.jobs()[waiting].wanted == slurm.running()[requeued] == "n0"
