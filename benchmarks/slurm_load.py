@@ -2,7 +2,7 @@
 
     python -m benchmarks.slurm_load [JOBS]
 
-It takes about five minutes. The requests are slurmctld's own counts, from `sdiag`. The daemon runs
+It takes about three minutes. The requests are slurmctld's own counts, from `sdiag`. The daemon runs
 with its defaults.
 """
 
