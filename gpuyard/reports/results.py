@@ -72,7 +72,7 @@ class ScenarioResults:
         rows = [["Cost (lower is better)", *(ratio(entry.cost) for entry in entries)]]
         if self.reference.has_interval:
             rows.append(["95% interval", "-", *(_span(e.cost_interval) for e in self.others)])
-        spans = {
+        spans: dict[str, list[Any]] = {
             "In the recorded order": [
                 e.recorded_order and ratio(e.recorded_order.cost) for e in entries
             ],

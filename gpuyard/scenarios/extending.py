@@ -12,6 +12,7 @@ from gpuyard.scenarios.documents import Document, read_document
 SOURCES = {"jobs", "log", "generate"}  # of a workload, which has one of them
 # Their keys are names or sizes, and a mix of two such tables would be nobody's.
 REPLACED_WHOLE = {"budgets", "sizes", "unallocated_sizes", "split", "teams", "gpu_types"}
+REPLACED_WHOLE |= {"workloads", "gpu_memory_gb"}
 # They describe one file, and would be untrue of a changed one.
 NOT_INHERITED = ("description", "calibration")
 MOST_FILES = 20

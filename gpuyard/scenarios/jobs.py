@@ -1,6 +1,5 @@
 """The job table: its columns, their defaults, and what makes a row wrong."""
 
-import contextlib
 import difflib
 import math
 import re
@@ -219,13 +218,17 @@ def _own_columns(table: InputTable, headings: Mapping[str, str]) -> dict[str, pl
         if close := difflib.get_close_matches(name, absent, 1, 0.85):
             raise InputError(f"{table.source}: unknown column {name!r}; did you mean {close[0]!r}?")
     kept: dict[str, pl.Series] = {}
+    cause = ""
     for name in others:
         if name in IN_THE_VIEW or TELLS_THE_FUTURE.search(name) or len(kept) == MOST_OWN_COLUMNS:
             continue
-        with contextlib.suppress(InputError):
+        try:
             kept[name] = table.number(name, low=-math.inf, high=math.inf)
+        except InputError as error:
+            if table.text(name).str.contains(r"^-?[0-9.]+$").any():  # not just a column of words
+                cause = f" ({error})"
     if unused := [name for name in others if name not in kept]:
-        message = f"{table.source}: these columns are not used: {', '.join(unused):.300}"
+        message = f"{table.source}: these columns are not used: {', '.join(unused):.300}{cause}"
         warnings.warn(message, InputWarning, stacklevel=1)
     return kept
 

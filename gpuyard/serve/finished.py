@@ -23,16 +23,15 @@ class History:
         self._running: dict[str, Finished] = {}
 
     def note(self, state: ClusterState, team: Callable[[str], str]) -> None:
-        """Call this on every pass. It gives each job that has run before its `work_done`."""
+        """Call this on every pass."""
         gone = [row for name, row in self._running.items() if name not in state.jobs]
         if gone := [row for row in gone if state.now - row["end"] <= LONGEST_GAP_S]:
             self.finished = _latest([*self.finished, *gone])
             self._ledger.save(history=self.finished)
         self._running = {}
         for job in state.jobs.values():
-            if done := job.terms.get("work_done") or self._ledger.earlier_stays(job, state.now)[0]:
-                job.terms["work_done"] = done
             if job.on:
+                done = job.terms.get("work_done") or 0
                 self._running[job.id] = {
                     "team": team(job.team),
                     "user": job.terms.get("user"),

@@ -23,6 +23,9 @@ class Memory:
     ) -> Past:
         """It takes in `state` first, as how things have been for at most `known_for` seconds."""
         accounts = budgeting.settle(state, known_for)
+        for job in state.jobs.values():
+            if done := job.terms.get("work_done") or self._ledger.earlier_stays(job, state.now)[0]:
+                job.terms["work_done"] = done
         if self._history:
             self._history.note(state, budgeting.team)
         hosts = {name for name, node in state.nodes.items() if node.size.gpus}

@@ -22,9 +22,10 @@ def describe(
     sets: dict[frozenset[str], str] = {}
     jobs = []
 
-    def add(job: Job, allowed: frozenset[str] | None, **more: Any) -> None:
+    def add(job: Job, allowed: frozenset[str] | None, speed: float = 1, **more: Any) -> None:
         submit, since = starts.evicted.get(job.id, (job.submit, None))
         submit = min(submit, more.get("start", state.now))
+        left = min((job.terms.get("estimate") or 0) * speed, 1e9) - job.terms.get("work_done", 0)
         jobs.append(
             {
                 "id": job.id,
@@ -37,6 +38,7 @@ def describe(
                 "host_set": None if allowed is None else sets.setdefault(allowed, str(len(sets))),
             }
             | job.terms
+            | {"estimate": left if left > 0 else None}
             | more
         )
 
@@ -44,8 +46,7 @@ def describe(
         # A victim comes back when its scheduler says so, not within the pass: hence nowhere.
         start = min(start, state.now)  # the scheduler's clock may be ahead of ours
         speed = site.speed(nodes[hosts[0]].gpu)
-        estimate = job.terms.get("estimate") and min(job.terms["estimate"] * speed, 1e9)
-        add(job, NOWHERE, on=list(hosts), start=start, evictable=evictable, estimate=estimate)
+        add(job, NOWHERE, speed, on=list(hosts), start=start, evictable=evictable)
 
     for job in state.jobs.values():
         if not job.on:

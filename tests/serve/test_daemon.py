@@ -17,7 +17,9 @@ from gpuyard.serve.cluster import ClusterState, Job, TransientError
 from gpuyard.serve.consent import Evict, require_consent
 from gpuyard.serve.finished import History
 from gpuyard.serve.ledger import Ledger
+from gpuyard.serve.memory import Memory
 from gpuyard.serve.monitoring import LOG, Monitor
+from gpuyard.serve.to_snapshot import describe
 from gpuyard.serve.wait_reasons import BURST, PER_SECOND, ReasonWriter
 from gpuyard.traces.nodes import Load
 from tests.building import ROOT
@@ -148,15 +150,16 @@ def test_systemd_accepts_the_unit(tmp_path):
 
 def test_a_job_that_has_gone_from_its_hosts_joins_the_history_and_a_restart_keeps_it(tmp_path):
     ledger, nodes = Ledger(tmp_path, "slurm"), {}
-    history = History(ledger)
+    memory = Memory(ledger, predicts=True)
+    budgeting = SimpleNamespace(settle=lambda *_: {}, team=str.upper)
     for now, start in ((100, 40), (200, None), (230, 200)):  # it is evicted, and comes back
         placed = {} if start is None else {"on": ("n0",), "start": start, "speed": 2}
         state = ClusterState(now, nodes, {"job": job(terms={"user": "ana"}, **placed)})
         ledger.charge(state, 10**6)
-        history.note(state, str.upper)
+        history = memory.recall(state, budgeting)["history"]
         assert state.jobs["job"].terms.get("work_done") == (None if now == 100 else 60)
-    assert history.finished == []
-    history.note(ClusterState(235, nodes, {}), str.upper)
+    assert history == []
+    memory.recall(ClusterState(235, nodes, {}), budgeting)
     (row,) = History(ledger).finished
     assert row == {
         "team": "TEAM",
@@ -167,3 +170,11 @@ def test_a_job_that_has_gone_from_its_hosts_joins_the_history_and_a_restart_keep
         "end": 230,
     }
     ledger.close()
+
+
+@pytest.mark.parametrize(("done", "left"), [(0, 100), (60, 40), (130, None)])
+def test_a_requeued_jobs_estimate_is_the_work_that_it_has_left(done, left):
+    state = ClusterState(200, {}, {"job": job(terms={"estimate": 100, "work_done": done})})
+    starts = SimpleNamespace(victims=set, evicted={}, open={}, resting={})
+    (row,) = describe(state, starts, str, None)["jobs"]
+    assert row["estimate"] == left

@@ -25,7 +25,7 @@ FIELDS = (
     "tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task", "tres-per-socket", "Sockets",
     "cpus-per-tres", "MinMemory", "NodeList", "ReqNodes", "Feature", "Licenses", "Dependency",
     "Reservation", "PriorityLong", "Nice", "BatchFlag", "Requeue", "HetJobID", "OverSubscribe",
-    "admin_comment", "Comment",
+    "admin_comment", "Comment", "UserName",
 )  # fmt: skip
 # These fields, and `ExcNodes` and `Exclusive` in the form that Slurm 26.05 gives them.
 Row = dict[str, str]
@@ -111,7 +111,8 @@ def job_of(row: Row, nodes: Mapping[str, Node], largest_host: int) -> Job | None
         load=Load(math.ceil(gpus / width), cpus / width, memory / width),
         terms={"estimate": seconds_in(row["TimeLimit"]), "priority": -int(row["Nice"])},
     )
-    job.terms["user"] = row["UserID"]
+    # The labels that an imported log has, so that a scenario's rules find the same jobs.
+    job.terms |= {"user": row["UserName"], "queue": row["Partition"], "qos": row["QOS"]}
     try:
         warning_of(row)
         job.declare(in_comment(row["Comment"]))
