@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from gpuyard.calibration.findings import still_assumed
 from gpuyard.calibration.fitting import fit
 from gpuyard.calibration.parts import cuts
 from gpuyard.calibration.replay import Replay
@@ -25,7 +26,6 @@ FILES = (*SCENARIOS, "calibration.json", "report.html")
 HEADING = """\
 # Written by `gpuyard calibrate`; report.html says how well it reproduces the log.
 # `limits`, `capacity`, `rules.dispatch_delay` and today's `policy` may have been fitted.
-# The imported file lists the other assumptions.
 """
 
 
@@ -63,7 +63,7 @@ def calibrate_folder(
             result, capacity = fit(today, jobs, parts, workers, tell)
         from gpuyard.calibration.report import render_calibration  # Matplotlib is slow to import
 
-        documents = [_fitted(each, result, capacity) for each in (today, proposed)]
+        documents = [_fitted(each, today, result, capacity) for each in (today, proposed)]
         documents[0]["calibration"]["guesses"] = [guess.policy for guess in result.guesses]
         documents[0]["policy"] = result.fitted.policy
         texts = [*map(_yaml, documents), as_json(result.as_data()), render_calibration(result)]
@@ -99,7 +99,7 @@ def _job_files(*scenarios: Scenario) -> dict[str, bytes]:
 
 
 def _fitted(
-    scenario: Scenario, result: Result, capacity: tuple[CapacityPeriod, ...]
+    scenario: Scenario, today: Scenario, result: Result, capacity: tuple[CapacityPeriod, ...]
 ) -> dict[str, Any]:
     """The scenario as its file has it, with what was fitted."""
     data = dict(scenario.document.data)
@@ -108,7 +108,9 @@ def _fitted(
     delay = scenario.spec.rules.dispatch_delay or result.fitted.dispatch_delay
     guessed = [limit.model_copy(update={"fitted": True}) for limit in result.fitted.limits]
     read = () if result.fitted.size_over_time == "given" else capacity
+    policies = today.spec.policy, result.fitted.policy
     fitted = {
+        "assumptions": list(still_assumed(scenario.spec.assumptions, *policies)),
         "rules": (data.get("rules") or {}) | {"dispatch_delay": delay},
         "limits": [limit_row(limit) for limit in (*scenario.spec.limits, *guessed)],
         "capacity": data.get("capacity") or [p.model_dump(exclude_none=True) for p in read],

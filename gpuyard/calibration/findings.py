@@ -1,5 +1,7 @@
 """What a calibration could not explain, in sentences."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -31,6 +33,14 @@ def warning(held_out: HeldOut) -> str:
         )
     excepted = exceptions(held_out)
     return excepted and f"This scenario reproduces its log's waits, except for {excepted}."
+
+
+def still_assumed(assumed: Sequence[str], imported: str, fitted: str) -> tuple[str, ...]:
+    """The import's assumptions, with its guess at today's policy put right."""
+    guess, found = f"Today's policy is {imported},", f"Today's policy is {fitted}, as fitted."
+    return tuple(
+        found if fitted != imported and each.startswith(guess) else each for each in assumed
+    )
 
 
 def unexplained(waits: pl.DataFrame, schedule: pl.DataFrame, gpus: int) -> list[str]:

@@ -65,6 +65,8 @@ def fit(
         versions=versions(),
         scenario=today.name,
         description=today.spec.description,
+        counted_in=today.spec.counted_in,
+        assumed=findings.still_assumed(today.spec.assumed, today.spec.policy, best.policy),
         trusted=is_reproduced(held_out),
         warning=findings.warning(held_out),
         unexplained=tuple(findings.unexplained(tested[best], whole.schedule, best.gpus)),

@@ -8,7 +8,7 @@ from gpuyard.calibration.result import Result, Waits
 from gpuyard.reports import figures
 from gpuyard.reports.page import render
 from gpuyard.reports.tables import ReportTable
-from gpuyard.reports.verdict import Verdict, rejections
+from gpuyard.reports.verdict import Verdict, assumptions, rejections
 from gpuyard.reports.wording import plural
 from gpuyard.scenarios.durations import DAY, spoken
 from gpuyard.scenarios.limits import Limit
@@ -54,7 +54,7 @@ def verdict(result: Result) -> Verdict:
     if result.warning:
         points.append("Every verdict from these scenarios will carry a warning.")
     warnings = rejections({"the fitted scenario": {"rejected": result.rejected}})
-    return Verdict(headline, points, warnings)
+    return Verdict(headline, points, warnings, [*assumptions(result.counted_in, result.assumed)])
 
 
 def fitted_table(result: Result, most_limits: int | None = None) -> ReportTable:

@@ -68,6 +68,8 @@ class Result(Model):
     versions: dict[str, str]
     scenario: str
     description: str
+    counted_in: str
+    assumed: tuple[str, ...]
     trusted: bool
     warning: str
     unexplained: tuple[str, ...]

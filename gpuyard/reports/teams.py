@@ -32,9 +32,10 @@ def sentences(teams: list[Team]) -> Iterator[str]:
                 parts.append(f"{words} from {show(team.a[key] or 0)} to {show(team.b[key] or 0)}")
         return f"team {team.name} ({plural(team.jobs, 'job')}: {', '.join(parts)})"
 
+    active = sum(team.jobs > 0 or team.effect != "same" for team in teams)
     for effect, ordered in (("worse", teams), ("better", teams[::-1])):
         if own := [team for team in ordered if team.effect == effect]:
-            tally = f"{len(own)} of {plural(len(teams), 'team')}"
+            tally = f"{len(own)} of {plural(active, 'team')}"
             yield f"{effect.title()} off: {tally}, most of all {told(own[0])}."
 
 

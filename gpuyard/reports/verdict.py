@@ -255,12 +255,16 @@ def notes(sampling: Sampling, inputs: Inputs, judged: Judgement | None, who: str
     if judged and judged.shaken and not judged.has_interval:
         costs = [judged.cost, *judged.shaken.costs]
         yield f"With the arrivals shaken by seconds, {who} costs {between(min(costs), max(costs))}."
-    if (unit := inputs.counted_in) != "GPU":
-        yield f"This log counts {unit}s, so a GPU here is a {unit}, and prices are by the {unit}."
     if inputs.estimates == "exact":
         yield wording.EXACT
-    if inputs.assumed:
-        yield f"Assumed: {' '.join(inputs.assumed)}"
+    yield from assumptions(inputs.counted_in, inputs.assumed)
+
+
+def assumptions(unit: str, assumed: Sequence[str]) -> Iterator[str]:
+    if unit != "GPU":
+        yield f"This log counts {unit}s, so a GPU here is a {unit}, and prices are by the {unit}."
+    if assumed:
+        yield f"Assumed: {' '.join(assumed)}"
 
 
 def _is_material(key: str, old: float, new: float) -> bool:

@@ -1,4 +1,4 @@
-"""Three fixed experiments. They illustrate what others have reported, on our own workloads."""
+"""Four fixed experiments. They illustrate what others have reported, on our own workloads."""
 
 from gpuyard.studies.runner import run_study
 

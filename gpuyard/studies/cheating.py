@@ -8,7 +8,7 @@ from gpuyard.scenarios.durations import MINUTE
 from gpuyard.studies.study import Figures, Study, played
 
 CHEAT, PIECES, UNDERSTATEMENT = "multimodal/vision", 4, 4
-POLICIES = (*(name for name in BASELINES if not name.endswith("-tuned")), "pretrained")
+POLICIES = (*(name for name in BASELINES if not name.endswith("-tuned")), "tuned-linear")
 THEIRS = (pl.col("team") == CHEAT) & (pl.col("min_runtime") > 0) & (pl.col("kind") == "batch")
 
 

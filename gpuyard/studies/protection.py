@@ -16,7 +16,8 @@ def play(seed: int) -> dict[str, Figures]:
     arms = {}
     for cap in CAPS:
         changes = {"max_min_runtime": cap, "workload.generate.min_runtimes": [CAPS[-1]]}
-        run = Task(load_scenario("ai2-256", changes), seed, measure, counts_causes=True).start()
+        scenario = load_scenario("ai2-busy-1024", changes)
+        run = Task(scenario, seed, measure, counts_causes=True).start()
         load_policy("fair-share").play(run)
         measures, hours = measure(run), hours_by_cause(run)[LARGEST].sum(axis=0).tolist()
         waits = {
@@ -29,15 +30,17 @@ def play(seed: int) -> dict[str, Figures]:
             label: None if (value := measures[key]) is None else value / unit
             for label, (key, unit) in waits.items()
         }
-        figures["Hours queued by the largest jobs"] = sum(hours)
-        arms[f"a cap of {cap}"] = figures | dict(zip(CAUSES.values(), hours, strict=True))
+        figures["The largest jobs' time in the queue, h"] = sum(hours)
+        causes = {f"{cause}, h": own for cause, own in zip(CAUSES.values(), hours, strict=True)}
+        arms[f"a cap of {cap}"] = figures | causes
     return arms
 
 
 STUDY = Study(
     "Do protected runtimes delay the largest jobs?",
-    "The jobs of ai2-256 under fair-share, each asking for all the protection that the cap allows. "
-    "The largest jobs have 32 GPUs or more, and their hours are split by cause.",
+    "The jobs of ai2-busy-1024 under fair-share, each asking for all the protection that the cap "
+    "allows. The largest jobs have 32 GPUs or more, and their hours are split by cause.",
     play,
     {},
+    paired=True,
 )

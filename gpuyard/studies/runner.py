@@ -8,9 +8,11 @@ import numpy as np
 
 from gpuyard.errors import InputError, suggest
 from gpuyard.eval.simulation import versions
+from gpuyard.eval.statistics import mean_interval
 from gpuyard.eval.workers import open_workers
 from gpuyard.files import as_json
 from gpuyard.outputs import claimed
+from gpuyard.reports.wording import plural
 from gpuyard.scenarios.seeds import parse_seeds
 from gpuyard.studies import ai2, cheating, dharma, protection
 
@@ -48,7 +50,8 @@ def run_study(
                     progress(done, len(seeds))
         result = {"format": FORMAT, "versions": versions(), "study": name, "seeds": list(seeds)}
         result |= {"title": study.title, "inputs": study.inputs, "published": study.published}
-        result |= {"figures": figures}
+        changes = {name: _change(own) for name, own in figures.items() if study.paired}
+        result |= {"figures": figures, "changes": changes}
         headings, rows = table(result)
         lines = [f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows)]
         page = "\n\n".join([f"# {study.title}", caption(result), "\n".join(lines)]) + "\n"
@@ -58,23 +61,37 @@ def run_study(
 
 
 def caption(result: dict[str, Any]) -> str:
+    seeds = plural(len(result["seeds"]), "seed")
     return (
-        f"Inputs: {result['inputs']} Findings: each figure's mean over {len(result['seeds'])} "
-        "seeds, with its lowest and highest."
+        f"Inputs: {result['inputs']} Findings: each figure's mean over {seeds}, with its lowest "
+        "and highest."
     )
 
 
 def table(result: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
     """A row for each figure, or where there are more arms than figures, for each arm."""
-    figures, published = result["figures"], result["published"]
+    figures = result["figures"]
     arms = list(next(iter(figures.values())))
     if len(arms) > len(figures):
         return ["", *figures], [[a, *(_cell(own[a]) for own in figures.values())] for a in arms]
+    changes = {
+        figure: "{:+,.1f} to {:+,.1f}".format(*ends) if ends else "-"
+        for figure, ends in result["changes"].items()
+    }
+    more = {"published": result["published"], "last less first, 95% interval": changes}
+    more = {heading: cells for heading, cells in more.items() if cells}
     rows = [
-        [figure, *map(_cell, own.values()), *[published.get(figure, "")] * bool(published)]
+        [figure, *map(_cell, own.values()), *(cells.get(figure, "") for cells in more.values())]
         for figure, own in figures.items()
     ]
-    return ["", *arms, *["published"] * bool(published)], rows
+    return ["", *arms, *more], rows
+
+
+def _change(arms: dict[str, list[float | None]]) -> tuple[float, float] | None:
+    """The 95% interval of the last arm less the first, seed by seed."""
+    first, *_, last = arms.values()
+    pairs = zip(first, last, strict=True)
+    return mean_interval([b - a for a, b in pairs if a is not None and b is not None])
 
 
 def _cell(values: list[float | None]) -> str:

@@ -14,12 +14,14 @@ Figures = dict[str, float | None]
 
 
 class Study(NamedTuple):
-    """`play(seed)` gives each arm's figures. `published` is what others reported for some."""
+    """`play(seed)` gives each arm's figures. `published` is what others reported for some.
+    One that is `paired` asks how its last arm differs from its first."""
 
     title: str
     inputs: str
     play: Callable[[int], dict[str, Figures]]
     published: dict[str, str]
+    paired: bool = False
 
 
 def played(scenario: Scenario, jobs: pl.DataFrame, policy: str, seed: int) -> Run:

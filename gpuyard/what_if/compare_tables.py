@@ -90,7 +90,8 @@ def guesses(result: Comparison) -> ReportTable | None:
 def money(result: Comparison) -> ReportTable | None:
     if not ((a := money_of(result.a)) and (b := money_of(result.b))):
         return None
-    rows = [[key, count(a[key]), count(b[key]), f"{b[key] - a[key]:+,.0f}"] for key in a]
+    changes = {key: round(b[key] - a[key]) for key in a}
+    rows = [[k, count(a[k]), count(b[k]), f"{x:+,}" if x else "0"] for k, x in changes.items()]
     note = f"{result.b.counted_in}-hours at their pool's price, over the measured time of a run."
     return ReportTable("Money", ["", "A", "B", "Change"], rows, note, subtitle=subtitle(result))
 

@@ -24,7 +24,8 @@ def verdict_on(result: Comparison) -> Verdict:
 
 def _headline(result: Comparison) -> str:
     if result.verdict == "harms":
-        return f"B {phrases.fault(result)}, compared with A. It is no improvement."
+        harm = verdict.harm(*result.cases)
+        return f"B does harm: compared with A, it {harm}. It is no improvement."
     losses, verdicts = phrases.losses(result, result, "A"), {each.verdict for each in result.cases}
     outcome = result.verdict
     if outcome == "depends" and verdicts <= {"wins", "depends"}:  # on resuming alone

@@ -5,7 +5,8 @@ import json
 import pytest
 
 import gpuyard
-from gpuyard.studies import cheating, run_study
+from gpuyard.studies import cheating, protection, run_study, runner
+from gpuyard.studies.study import Study
 from tests.command import gpuyard_in
 
 
@@ -31,6 +32,26 @@ def test_a_label_gains_nothing_from_a_policy_that_does_not_read_it(tmp_path, mon
     gain = figures["Marks all debug: its gain, min"]
     assert gain["fifo"] == [0] != gain["fair-share-plus"]
     assert figures["Understates: its gain, min"]["fifo"] == [0]
+
+
+def test_a_longer_cap_keeps_the_largest_jobs_longer_behind_protected_ones(tmp_path, monkeypatch):
+    monkeypatch.setattr(protection, "CAPS", ("1s", "8h"))
+    figures = run_study("protection", tmp_path, [0])["figures"]
+    short, long = (own[0] for own in figures["Behind protected jobs, h"].values())
+    assert long > 3 * short
+    assert figures["Wait p90 of 128 GPUs, h"]["a cap of 8h"][0] > 0
+
+
+def test_a_paired_study_gives_the_interval_of_the_change_and_not_of_the_seeds(
+    tmp_path, monkeypatch
+):
+    def play(seed):
+        return {"before": {"x": 100.0 * seed, "y": None}, "after": {"x": 100.0 * seed + 2, "y": 1}}
+
+    monkeypatch.setitem(runner.STUDIES, "paired", Study("", "", play, {}, paired=True))
+    changes = run_study("paired", tmp_path, "0:5", threads=1)["changes"]
+    assert changes == {"x": (2, 2), "y": None}
+    assert "| +2.0 to +2.0 |" in (tmp_path / "study.md").read_text()
 
 
 def test_an_unknown_study_is_named(tmp_path):
