@@ -113,7 +113,8 @@ def test_an_environment_and_a_batch_take_a_programs_own_parts():
     obs, _, _, _, info = env.step(1)
     view = env.unwrapped.view()
     assert isinstance(view, gpuyard.View) and view.can_wait in (True, False)
-    assert (view.dt, view.losses) == (info["dt"], info["losses"]) and view.now >= view.dt
+    assert view.now >= view.dt == info["dt"]
+    assert view.losses == dict(list(info["losses"].items())[:5])
     assert view.episode != env.unwrapped.fork().view().episode
     for table, columns in RELEASED["view"].items():
         assert missing(columns, getattr(view, table).dtype.names) == [], table

@@ -13,6 +13,7 @@ from gpuyard.sim.accounting.losses import LOSSES
 from gpuyard.sim.run import Run
 
 Fork = Callable[[int, int | None], Any]
+TELL_OF_DURATIONS = ("jct", "slowdown")  # they charge a lost job the work that it truly had left
 NO_GROWTH = (0.0,) * (len(LOSSES) + 1)
 
 
@@ -66,7 +67,8 @@ class View:
     @property
     def losses(self) -> dict[str, float]:
         """How much each loss grew during the last step, in hours or GPU-hours."""
-        return dict(zip(LOSSES, self._growth, strict=False))
+        grown = zip(LOSSES, self._growth, strict=False)
+        return {loss: growth for loss, growth in grown if loss not in TELL_OF_DURATIONS}
 
     def fault(self, move: Candidate) -> str | None:
         """Why a move is illegal now, or None if it is legal."""

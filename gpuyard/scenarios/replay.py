@@ -81,7 +81,7 @@ def _in_laps(
 ) -> tuple[Spec, pl.DataFrame, Window]:
     """A log of the part's laps, and the window to measure in it. Each lap has the part's
     `capacity`, on the same days."""
-    jobs = rearranged(log, lap, lead_in, seed)
+    jobs = rearranged(log, lap, lead_in, seed, spec.capacity)
     rows = range(int(jobs["submit"].search_sorted(lap.start)), len(jobs))
     capacity = tuple(
         each.model_copy(update={"at": at + moved, "until": until + moved})

@@ -5,12 +5,16 @@ else a team's, are cut into stretches of a week, which are shuffled. So the load
 bursts and the daily cycle are the log's, and what changes is whose busy days meet whose.
 """
 
+import functools
 import math
 import zlib
+from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
+from gpuyard.scenarios.capacity import CapacityPeriod
 from gpuyard.scenarios.durations import DAY, HOUR
 from gpuyard.scenarios.jobs import MOMENTS, with_all_columns
 from gpuyard.scenarios.windows import Window
@@ -21,6 +25,7 @@ BY_WEEKS_FROM_DAYS = 28  # a shorter part has too few weeks, so its stretches mo
 MEASURED_DAYS = 21  # at least, in whole laps
 HISTORY_DAYS = 28  # before the lead-in, from which jobs may still be running
 SESSION_GAP = HOUR  # jobs that follow each other more closely stay together, for up to a day
+OUTAGE = 0.25  # a day that lacks more of the cluster keeps its jobs, since users worked round it
 
 
 def lap_of(part: str, period: tuple[int, int], submit: np.ndarray) -> Window | None:
@@ -42,7 +47,13 @@ def laps_for(lap: Window, lead_in: float) -> range:
     return range(first, measured_time(lap) // lap.length)
 
 
-def rearranged(log: pl.DataFrame, lap: Window, lead_in: float, seed: int) -> pl.DataFrame:
+def rearranged(
+    log: pl.DataFrame,
+    lap: Window,
+    lead_in: float,
+    seed: int,
+    capacity: Sequence[CapacityPeriod] = (),
+) -> pl.DataFrame:
     """The jobs of the laps, on the log's clock. An id ends in how far its job moved, as in `7+14d`.
 
     A job depends only on those that moved as far, so that it still comes after them.
@@ -50,12 +61,16 @@ def rearranged(log: pl.DataFrame, lap: Window, lead_in: float, seed: int) -> pl.
     jobs = with_all_columns(log[lap.rows.start : lap.rows.stop])
     days, submit = lap.length // DAY, jobs["submit"].to_numpy()
     names = jobs.select(pl.coalesce("user", "team", pl.lit(""))).to_series()
-    owners, day = names.rank("dense").to_numpy() - 1, _days(submit, names, lap.start)
+    # A day begins at the hour in which the fewest jobs come.
+    hours = np.bincount((submit - lap.start) % DAY // HOUR, minlength=24)
+    dawn = lap.start + HOUR * int(hours.argmin())
+    owners, day = names.rank("dense").to_numpy() - 1, _days(submit, names, dawn)
     # The jobs before the part's first quiet hour belong to the lap before, so one more is drawn.
     laps = np.arange(laps_for(lap, lead_in).stop, laps_for(lap, lead_in).start - 1, -1)
     shuffled = np.array(
         [_shuffled_days(name, days, len(laps), seed) for name in names.unique().sort()]
     )
+    shuffled = _sparing(shuffled, _lost(capacity, dawn, days) > OUTAGE)
     moves = laps[:, None] * days + shuffled[owners, :, day % days].T - day
     arrives = submit + moves * DAY
     may_run = (submit + jobs["duration"].to_numpy() + moves * DAY > lap.start - lead_in - DAY) & (
@@ -73,10 +88,26 @@ def rearranged(log: pl.DataFrame, lap: Window, lead_in: float, seed: int) -> pl.
     )
 
 
-def _days(submit: np.ndarray, owners: pl.Series, start: int) -> np.ndarray:
-    """For each job, the day on which its session began. A day begins at the hour in which the
-    fewest jobs come."""
-    dawn = start + HOUR * int(np.bincount((submit - start) % DAY // HOUR, minlength=24).argmin())
+def _lost(capacity: Sequence[CapacityPeriod], dawn: int, days: int) -> np.ndarray:
+    """The share of the cluster's time that is missing on each day, of the pool that lacks most."""
+    edges = dawn + DAY * np.arange(days + 1)
+    lost: dict[str | None, np.ndarray] = defaultdict(lambda: np.zeros(days))
+    for each in capacity:
+        lost[each.pool] += np.diff(edges.clip(each.at, each.until)) * (1 - each.fraction) / DAY
+    return functools.reduce(np.maximum, lost.values(), np.zeros(days))
+
+
+def _sparing(shuffled: np.ndarray, stays: np.ndarray) -> np.ndarray:
+    """The same shuffles, with some days left in place. A day that would land on one of them goes
+    where that one would have gone."""
+    moved = shuffled
+    while (in_the_way := stays[moved] & ~stays).any():
+        moved = np.where(in_the_way, np.take_along_axis(shuffled, moved, axis=-1), moved)
+    return np.where(stays, np.arange(len(stays)), moved)
+
+
+def _days(submit: np.ndarray, owners: pl.Series, dawn: int) -> np.ndarray:
+    """For each job, the day on which its session began."""
     time = pl.col("time")
     began = (
         pl.when(time.diff().fill_null(DAY) >= SESSION_GAP).then(time).forward_fill().over("owner")

@@ -117,7 +117,7 @@ def test_a_trained_policy_runs_without_torch_and_training_says_what_to_install(f
 
 def test_an_escape_character_in_a_name_reaches_no_terminal_and_no_page(folder):
     name = "a\x1b[2J\x9b\u202eb"
-    jobs = [funded(8, 60, id=name, team=name, **{name: 1}), funded(8, 60, team="other")]
+    jobs = [funded(8, 60, id=name, team=name, **{name: "x"}), funded(8, 60, team="other")]
     (folder / f"{name}.yaml").write_text(yaml.safe_dump(scenario(jobs, description=name)))
     done = gpuyard_in(folder, f"compare {name}.yaml:fifo {name}.yaml --out out")
     refused = gpuyard_in(folder, f"simulate {name}.csv --out out", 1)

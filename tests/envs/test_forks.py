@@ -47,7 +47,12 @@ def transcript(env, steps=60):
 
 
 def same(one, other):
-    return data_equivalence(transcript(one), transcript(other), exact=True)
+    """But for the two losses that no view shows, whose totals hold lost jobs' true durations."""
+    transcripts = transcript(one), transcript(other)
+    for step in (step for own in transcripts for step in own if len(step) == 5):
+        for loss in set(step[4]["losses"]) - set(one.view().losses):
+            step[4]["losses"][loss] = step[4].get("metrics", {})[f"loss_{loss}"] = 0
+    return data_equivalence(*transcripts, exact=True)
 
 
 def jobs_of(env):

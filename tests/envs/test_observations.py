@@ -82,7 +82,7 @@ def test_a_kept_view_never_changes(count):
     assert list(map(contents, kept)) == expected == list(map(contents, copy.deepcopy(kept)))
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:action .* is masked")  # it acts at random
 @pytest.mark.parametrize("kind", ["packed", "graph"])
 def test_gymnasiums_checker_passes(kind):
     with warnings.catch_warnings():

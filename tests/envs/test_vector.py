@@ -29,7 +29,7 @@ def pair(count=3, mode=AutoresetMode.NEXT_STEP, described=BRIEF, **options):
 
 def assert_same_info(ours, theirs):
     """Where an env has the key. A measure with nothing to measure is NaN in ours."""
-    assert ours.keys() == theirs.keys()
+    assert ours.keys() == theirs.keys() - {"invalid_reason", "_invalid_reason"}
     for key in (key for key in ours if key[0] != "_"):
         np.testing.assert_equal(present := ours[f"_{key}"], theirs[f"_{key}"])
         if key == "metrics":

@@ -131,7 +131,7 @@ def test_a_log_has_as_many_runs_as_windows_and_their_dates_are_shown(suite):
     _, entry = runner.run_suite("fifo", "results", tracks=["real-logs"])
     assert {name: len(result.per_seed) for name, result in entry.results.items()} == {"log": 5}
     markdown = site.build_site("results", "site")
-    assert "| log | 5 windows | The windows run from day " in markdown
+    assert "| log | 5 windows | Its jobs are from day " in markdown
     assert markdown.count("| fifo | 1 |") == 1 and "gpuyard leaderboard run" in markdown
 
 

@@ -32,17 +32,15 @@ def entries(report):
 
 
 @pytest.mark.parametrize("width", [360, 1200])
-def test_it_opens_with_the_best_policy_and_what_that_gains(visit, report, entries, width):
+def test_it_opens_with_the_best_policy_and_what_that_changes(visit, report, entries, width):
     page = visit(report, width)
     expect(page.locator(".headline")).to_be_in_viewport()
     assert page.locator(".headline").text_content().startswith("=mine ")
-    gains, losses = page.locator(".verdicts li").all_text_contents()[:2]
-    waits = [entries[name]["metrics"]["wait_p90"] for name in ("fair-share", "=mine")]
-    change = "the p90 wait {} from {} to {}".format(
-        "falls" if waits[1] < waits[0] else "rises", *map(hours_and_minutes, waits)
+    before, after = (
+        hours_and_minutes(entries[name]["metrics"]["large_wait_p90"])
+        for name in ("fair-share", "=mine")
     )
-    assert gains.startswith("What =mine gains") and losses.startswith("What it gives up")
-    assert change in (gains if waits[1] < waits[0] else losses)
+    expect(page.locator(".verdicts")).to_contain_text(f"p90 wait rises from {before} to {after}")
     reading.assert_fits_the_screen(page)
 
 

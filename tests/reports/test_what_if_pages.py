@@ -33,7 +33,7 @@ def test_the_teams_that_lose_come_first_and_are_marked(visit, many_teams):
     assert list(rows_of(table))[:3] == ["t1", "t2", "t3"] and len(rows_of(table)) == 95
     assert table.locator(".marked th").all_text_contents() == ["t1", "t2"]
     assert rows_of(table)["t1"][:3] == ["worse", "1", "+16.1 h"]
-    expect(page.locator(".verdicts")).to_contain_text("worse off: 2 of 95; better off: 91")
+    expect(page.locator(".verdicts")).to_contain_text("Worse off: 2 of 95 teams")
     chart = block(page, "Mean waits of the teams hit worst: 20 of 95")
     assert "t1" in words_in(linked(chart, "SVG")) and len(records(chart)) == 95
 

@@ -1,12 +1,10 @@
 """What the generated built-in scenarios promise."""
 
-import json
-from pathlib import Path
-
 import pytest
 
 import gpuyard
 from gpuyard.metrics import failed_gates
+from gpuyard.scenarios import tracks
 from gpuyard.scenarios.seeds import TEST_SEEDS, VALIDATION_SEEDS
 
 HOUR = 3600
@@ -43,6 +41,6 @@ def test_every_gate_can_fail_in_the_backlog():
 
 def test_no_scenario_of_the_leaderboard_rejects_a_job():
     """Its tables have no place to say so."""
-    for suite in (Path(gpuyard.__file__).parent / "leaderboard/suites").glob("*.json"):
-        for name in json.loads(suite.read_text())["scenarios"]:
+    for names in tracks().values():
+        for name in names:
             assert gpuyard.simulate(name, "fifo", seed=TEST_SEEDS[0])["rejected"] == 0, name

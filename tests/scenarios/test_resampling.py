@@ -8,7 +8,7 @@ import pytest
 import gpuyard
 from gpuyard.scenarios.sampling import for_training
 from gpuyard.scenarios.seeds import part_of
-from tests.building import funded, scenario
+from tests.building import HOUR, funded, scenario
 from tests.command import gpuyard_in
 from tests.eval.logs import DAY, log
 
@@ -140,3 +140,11 @@ def test_nor_on_the_seeds_that_did(first, is_seen):
     brief = gpuyard.load_scenario("ai2-88", {"warmup": 0, "horizon": "1d"})
     (entry,) = gpuyard.evaluate(brief, "pretrained", seeds=[first])["results"]
     assert ("seen" in entry["no_winner"]) == is_seen
+
+
+def test_no_job_moves_into_an_outage_that_its_user_had_avoided():
+    jobs = [funded(1, "1h", submit=n * HOUR) for n in [*range(168), *range(504, 672)]]
+    described = scenario(jobs, capacity=[{"at": "8d", "until": "20d", "fraction": 0}])
+    resampled = gpuyard.load_scenario(described, {"workload.resample": True})
+    assert len({tuple(resampled.jobs(seed)["id"]) for seed in range(5)}) > 1
+    assert {gpuyard.simulate(resampled, seed=seed)["wait_max"] for seed in range(5)} == {0}

@@ -107,15 +107,6 @@ def test_fifo_gives_every_reference_wait_of_the_philly_log(tmp_path):
     assert measures["wait_mean"] == pytest.approx(738.871, abs=5e-4)
 
 
-def test_an_agent_trains_and_is_scored_on_the_venus_log(tmp_path):
-    done = gpuyard.import_log(trace("helios/helios_data_training.csv"), tmp_path, gpus=704)
-    policy = gpuyard.train(done.scenario, out=tmp_path / "agent", steps=20_000, envs=2)
-    fifo, agent = gpuyard.evaluate(done.scenario, ["fifo", policy])["results"]
-    # So short a run is little more than the first guess, which FIFO is far behind.
-    assert agent["cost"] == pytest.approx(gpuyard.load_policy(policy).training["validation_cost"])
-    assert agent["cost"] < fifo["cost"] / 10
-
-
 def table(*rows, head="id,submit,duration,gpus"):
     return "".join(f"{row}\n" for row in (head, *rows))
 

@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import importlib
+import itertools
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import gpuyard
 from gpuyard.envs.guards import GUARDS
+from gpuyard.eval.workers import Workers
 from gpuyard.metrics import Standing
 from gpuyard.policies.policy import Scorer
 from gpuyard.policies.scorer import Weights
@@ -76,6 +78,7 @@ def test_a_resumed_learner_learns_as_one_that_never_stopped(tmp_path, monkeypatc
     train(tmp_path, algo=algo, steps=2_000, seed=3)
     before = RunFolder(tmp_path).load_checkpoint()[1]
     gpuyard.train(SMALL, out=tmp_path, resume=True, steps=before.steps + 1)
+    monkeypatch.setattr(Workers, "map", staticmethod(itertools.starmap))  # their threads are gone
     going_on = learners[before.updates - 1]
     fresh = kind(going_on.context)
     for part in EPISODES.get(algo, ()):

@@ -172,6 +172,7 @@ class MaskablePPOLearner:
             first = int(self.context.rng(number).integers(TRAINING_SEEDS - options.envs))
             self.env.seed(first)
             torch.manual_seed(first)
+            np.random.seed(first)  # from which Stable-Baselines3 draws its minibatches
         steps = self.model.n_steps * options.envs
         self.env.forget()
         self.model.learn(steps, reset_num_timesteps=False, log_interval=10**9)
