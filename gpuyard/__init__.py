@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from gpuyard.training.runs import train
     from gpuyard.what_if import compare, sweep
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CANDIDATE_FEATURES",
     "CLUSTER_FEATURES",

@@ -134,5 +134,5 @@ BASELINE = OrderedBaseline(
     prepare=prepare,
     prepare_victims=prepare_victims,
     eviction_order=eviction_order,
-    tuned="hold=true,consolidation=true,quota=0.9,k=4.9,placement=fragmentation",
+    tuned="hold=true,consolidation=true,quota=0.4,k=10,placement=fragmentation",
 )

@@ -33,9 +33,9 @@ def test_the_shipped_policies_entries_are_of_the_files_that_are_shipped():
         assert entries[name].policy == record_of(gpuyard.load_policy(name))
 
 
-def test_the_random_policy_makes_the_draws_that_it_made():
+def test_a_result_of_suite_3_still_verifies_with_the_draws_that_random_made():
     """They begin afresh whenever the log grows, so they change if it grows at another point."""
-    assert verify(PUBLISHED / "results/random.json", seeds=[1000017]) > 0
+    assert verify(ROOT / "tests/formats/2/leaderboard-random.json", seeds=[1000017]) > 0
 
 
 def test_the_command_builds_the_published_leaderboard(tmp_path):
