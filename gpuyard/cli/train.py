@@ -18,7 +18,10 @@ def command(
         list[str] | None, typer.Argument(metavar="SCENARIO...", help=SCENARIO)
     ] = None,
     algo: Annotated[
-        str | None, flag("ppo (the default), imitate, es, ars or maskable-ppo.")
+        str | None,
+        flag(
+            "ppo, imitate, es, ars or maskable-ppo; ppo by default, but ars for jct and slowdown."
+        ),
     ] = None,
     network: Annotated[
         str | None, flag("mlp (the default), attention, graph or module:Class.")

@@ -22,7 +22,9 @@ def gather_options(given: dict[str, Any], config: Path | None, saved: Options | 
         values = filed.model_dump(exclude_unset=True)
     if given.keys() & BUDGET:
         values |= dict.fromkeys(BUDGET)
-    options = _validated(Document("options", values | given), algo)
+    values |= given
+    values.setdefault("algo", algo or _default_learner(values))
+    options = _validated(Document("options", values), algo)
     if saved is None:
         return options
     for name in sorted(options.model_fields_set - BUDGET):
@@ -57,3 +59,12 @@ def _validated(document: Document, algo: Any) -> Options:
             others = ", ".join(LEARNERS_WITH[name])
             raise document.error((name,), f"it does nothing in {algo}; it is for {others}")
     return document.validate(OPTIONS_OF[algo])
+
+
+def _default_learner(values: dict[Any, Any]) -> str:
+    """A job that is put off adds to the completion time for days, and PPO credits a move for hours.
+    So that objective gets a search over whole episodes, if the other options allow it."""
+    suits_ars = values.get("network", "mlp") == "mlp" and set(values) <= {
+        *OPTIONS_OF["ars"].model_fields
+    }
+    return "ars" if suits_ars and values.get("objective") in ("jct", "slowdown") else "ppo"

@@ -26,7 +26,7 @@ class Options(Model):
     scenarios: tuple[str, ...] = Field((), description="the scenarios to train and validate on")
     changes: dict[str, Any] = Field({}, description="to the scenarios, as `--set` makes them")
     algo: Literal["ppo", "imitate", "es", "ars", "maskable-ppo"] = Field(
-        "ppo", description="the learner"
+        "ppo", description="the learner; `ars` for the objectives `jct` and `slowdown`"
     )
     network: str = Field("mlp", description="`mlp`, `attention`, `graph` or `module:Class`")
     steps: int | None = Field(None, ge=1, description="stop after this many decisions")

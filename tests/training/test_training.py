@@ -21,6 +21,7 @@ from gpuyard.policies.storage import read_tensors, save_policy, tensor_bytes
 from gpuyard.scenarios.seeds import VALIDATION_SEEDS
 from gpuyard.sim.run import Run
 from gpuyard.training.checkpoints import RunFolder
+from gpuyard.training.config import gather_options
 from gpuyard.training.options import OPTIONS_OF
 from gpuyard.training.provenance import outcome_in_words
 from gpuyard.training.runs import LEARNERS
@@ -441,3 +442,17 @@ def test_a_run_that_ended_while_another_was_setting_up_is_not_overwritten(tmp_pa
     with pytest.raises(gpuyard.InputError, match="has a run already"):
         train(tmp_path, steps=1)
     assert RunFolder(tmp_path).load_checkpoint()[0].seed == 7
+
+
+@pytest.mark.parametrize(
+    ("given", "algo"),
+    [
+        ({}, "ppo"),
+        ({"objective": "jct"}, "ars"),
+        ({"objective": "slowdown", "algo": "ppo"}, "ppo"),
+        ({"objective": "jct", "network": "graph"}, "ppo"),
+        ({"objective": "jct", "width": 8}, "ppo"),
+    ],
+)
+def test_completion_time_is_searched_on_whole_episodes_unless_the_options_are_ppos(given, algo):
+    assert gather_options(given, None, None).algo == algo
