@@ -1,14 +1,44 @@
-"""The parts of the docs that are made from the code. Each runs from a marker to its page's end."""
+"""The parts of the docs that are made from the code. Each runs from a marker to its page's end,
+but for the leaderboard's scores, which lie between two."""
 
+import functools
 import json
+import re
 from pathlib import Path
 
 import gpuyard
+from gpuyard.leaderboard.entries import read_entry
+from gpuyard.leaderboard.ranking import group_methods, standings
+from gpuyard.leaderboard.suite import current_suite
 from gpuyard.sim.observation.features import SECTIONS, cluster
 from gpuyard.training.options import LEARNERS_WITH, OPTIONS_OF
 
 DOCS = Path(__file__).parent.parent / "docs"
 MARKER = "<!-- scripts/docs writes the rest of this page. -->\n"
+SCORES = re.compile(r"(<!-- scripts/docs writes the scores of: (.*) -->\n)(?s:.*?)(\n<!-- end -->)")
+
+
+@functools.cache
+def tracks():
+    files = sorted((DOCS.parent / "leaderboard/results").glob("*.json"))
+    methods, suite = group_methods({path: read_entry(path) for path in files}), current_suite()
+    return [{each.name: each for each in standings(methods, suite, t)} for t in suite.tracks]
+
+
+def scores(marked):
+    lines = [
+        "",
+        "| method | generated scenarios | gates passed | resampled logs | gates passed | logs as recorded |",
+        "|---|---:|---:|---:|---:|---:|",
+    ]
+    for name in marked[2].split():
+        cells = [f"`{name}`"]
+        for own in (track[name] for track in tracks()):
+            low, high = own.score.interval
+            cells.append(f"{own.score.value:.2f} ({low:.2f} to {high:.2f})")
+            cells.append(f"{len(own.costs) - len(own.misses)} of {len(own.costs)}")
+        lines.append(f"| {' | '.join(cells)} | {own.recorded_score.value:.2f} |")
+    return marked[1] + "\n".join(lines) + "\n" + marked[3]
 
 
 def features():
@@ -36,6 +66,8 @@ def pages():
     for name, lines in (("features", features), ("training", options), ("reference", reference)):
         path = DOCS / f"{name}.md"
         yield path, path.read_text().partition(MARKER)[0] + MARKER + "\n".join(lines()) + "\n"
+    for path in (DOCS.parent / "README.md", DOCS / "results.md"):
+        yield path, SCORES.sub(scores, path.read_text())
 
 
 if __name__ == "__main__":
