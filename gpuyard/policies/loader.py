@@ -18,7 +18,7 @@ PolicyLike = Policy | str | os.PathLike[str] | Callable[..., Any]
 
 POLICY_FILE, CHECKPOINT_FILE = "policy.safetensors", "checkpoint.safetensors"
 SHIPPED = {
-    "pretrained": "the default: a small network, trained from tuned-linear by PPO and random search",
+    "pretrained": "the default: a linear score, learned from zero by PPO and then random search",
     "tuned-linear": "a hand-set linear score, refined by search across many clusters",
 }
 
