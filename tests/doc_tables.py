@@ -28,7 +28,7 @@ def tracks():
 def scores(marked):
     lines = [
         "",
-        "| method | generated scenarios | gates passed | resampled logs | gates passed | logs as recorded |",
+        "| method | generated | gates passed | resampled logs | gates passed | recorded logs |",
         "|---|---:|---:|---:|---:|---:|",
     ]
     for name in marked[2].split():

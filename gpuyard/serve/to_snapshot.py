@@ -20,7 +20,7 @@ def describe(
     taken = {name: node.used for name, node in nodes.items()}
     doomed = starts.victims()
     sets: dict[frozenset[str], str] = {}
-    jobs = []
+    jobs: list[dict[str, Any]] = []
 
     def add(job: Job, allowed: frozenset[str] | None, speed: float = 1, **more: Any) -> None:
         submit, since = starts.evicted.get(job.id, (job.submit, None))
