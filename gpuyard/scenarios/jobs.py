@@ -223,7 +223,8 @@ def _own_columns(table: InputTable, headings: Mapping[str, str]) -> dict[str, pl
         if name in IN_THE_VIEW or TELLS_THE_FUTURE.search(name) or len(kept) == MOST_OWN_COLUMNS:
             continue
         try:
-            kept[name] = table.number(name, low=-math.inf, high=math.inf)
+            if (values := table.number(name, low=-math.inf, high=math.inf)).count():
+                kept[name] = values
         except InputError as error:
             if table.text(name).str.contains(r"^-?[0-9.]+$").any():  # not just a column of words
                 cause = f" ({error})"

@@ -49,10 +49,14 @@ def test_every_job_is_either_live_or_ended_in_a_view_that_is_kept():
 
 def test_no_loss_tells_of_a_duration_before_the_end():
     def first_hour(duration):
-        views = views_of(scenario([funded(8, duration), funded(1, 60, submit="1h")], hosts=2))
-        return [view.losses for view in views if view.now <= 3600]
+        described = scenario([funded(8, duration), funded(1, 60, submit="1h")], hosts=2)
+        env = gym.make(ID, scenario=described).unwrapped
+        env.reset(seed=0)
+        return env.play("fair-share", 3600)[4]["losses"], env.view().losses
 
-    assert first_hour("2h") == first_hour("9h") and first_hour("2h")[1]["slowdown"] > 0
+    grown, seen = first_hour("2h")
+    assert (grown, seen) == first_hour("9h") and grown["slowdown"] > 0
+    assert grown.keys() - seen.keys() == {"jct", "slowdown"}  # which charge a lost job's work left
 
 
 def test_the_episode_changes_with_a_reset_a_fork_and_each_evaluated_run():
