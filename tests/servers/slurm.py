@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
@@ -121,6 +122,7 @@ class LocalSlurm:
             self.run("scancel", "--quiet", *jobs)
         until(lambda: not self.jobs())
         for name in re.findall(r"ReservationName=(\S+)", self.run("scontrol", "show", "res")):
+            time.sleep(1)  # as `Gate.remove` does, and for its reason
             self.run("scontrol", "delete", f"ReservationName={name}")
 
     @contextlib.contextmanager

@@ -115,6 +115,9 @@ class LicenseGate:
 
     def remove(self) -> None:
         if self._end is not None:
+            # Slurm's Lua plugin notices changes to reservations by the second. If one goes in the
+            # second of the last change, `job_submit.lua` can read freed memory and crash slurmctld.
+            time.sleep(1)
             with contextlib.suppress(RefusedError):  # Slurm may have cleared it away just now
                 change(self.monitor, "scontrol", "delete", f"ReservationName={self.name}")
         self._end = None
