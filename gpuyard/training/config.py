@@ -64,7 +64,6 @@ def _validated(document: Document, algo: Any) -> Options:
 def _default_learner(values: dict[Any, Any]) -> str:
     """A job that is put off adds to the completion time for days, and PPO credits a move for hours.
     So that objective gets a search over whole episodes, if the other options allow it."""
-    suits_ars = values.get("network", "mlp") == "mlp" and set(values) <= {
-        *OPTIONS_OF["ars"].model_fields
-    }
+    is_mlp = values.get("network", "mlp") == "mlp"
+    suits_ars = is_mlp and all("ars" in LEARNERS_WITH.get(name, ()) for name in values)
     return "ars" if suits_ars and values.get("objective") in ("jct", "slowdown") else "ppo"
