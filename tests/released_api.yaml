@@ -123,6 +123,7 @@ policies:  # each with its settings
   slurm-tuned: ''
   random: ''
   pretrained: ''
+  learned-linear: ''
   tuned-linear: ''
 scenario_keys:
   Spec: format description assumptions counted_in unseen policy cluster budgets rules workload

@@ -1,4 +1,4 @@
-"""A training run's folder: its options, its checkpoint, and the best policy so far."""
+"""A training run's folder: its options, its checkpoint, and its best and its last policy."""
 
 import contextlib
 import csv
@@ -26,7 +26,8 @@ from gpuyard.training.options import OPTIONS_OF, Options
 
 FORMAT = 3
 OPTIONS, CURVE, PICTURE, READABLE = "options.yaml", "curve.csv", "curve.svg", "weights.txt"
-FILES = (POLICY_FILE, CHECKPOINT_FILE, OPTIONS, CURVE, PICTURE, READABLE)
+LAST = "last.safetensors"
+FILES = (POLICY_FILE, LAST, CHECKPOINT_FILE, OPTIONS, CURVE, PICTURE, READABLE)
 
 
 @dataclass
@@ -152,6 +153,9 @@ class RunFolder:
             write_all(self.path, {READABLE: readable(policy)})
         else:
             (self.path / READABLE).unlink(missing_ok=True)  # that of a linear start
+
+    def save_last(self, policy: Learned) -> None:
+        save_policy(self.path / LAST, policy)
 
     def save_curve(self, counters: Counters) -> None:
         text = io.StringIO()

@@ -121,6 +121,8 @@ class Loop:
         counters.curve.append(row | {loss: parts[loss] for loss in self.options.goal.counted})
         counters.validated_at = counters.steps
         self.folder.save_curve(counters)
+        training = self.provenance.of(counters, standing)
+        self.folder.save_last(stored := dataclasses.replace(policy.storable(), training=training))
         if self.best is None or standing < self.best:
-            self.best, training = standing, self.provenance.of(counters, standing)
-            self.folder.save_best(dataclasses.replace(policy.storable(), training=training))
+            self.best = standing
+            self.folder.save_best(stored)

@@ -13,7 +13,7 @@ from gpuyard.training.options import LEARNERS_WITH, OPTIONS_OF
 KNOWN = {table: FEATURES[table] for table in ("candidate", "cluster")}
 # The compiled network's arrays that have a row for each feature of a table.
 BY_FEATURE = {"linear": "candidate", "candidate": "candidate", "cluster": "cluster"}
-# A search's arrays that have a number for each of a candidate's features.
+# A search's arrays that have a row for each of a candidate's features.
 SEARCHED = {"es": ("start", "kept"), "ars": ("mean", "average", "units", "searched")}
 # Where format 1 kept each learner's actor, and where it is now.
 SB3_ACTORS = [f"{part}features_extractor.actor." for part in ("", "pi_", "vf_")]
@@ -61,6 +61,8 @@ def migrate(state: Arrays, header: dict[str, Any]) -> tuple[dict[str, Any], dict
         state, tally = _from_format_1(state, algo, kept), tally | {"features": FEATURES | read}
     if header["format"] < 3:
         options = options_from_format_1(options) | {"guards": [], "predicts": False}
+        if options.get("init") == "pretrained":  # which then had no layers
+            options["init"] = "learned-linear"
         state = state and _from_format_2(state, algo)
         curve = [
             {("gate_miss" if key == "score" else key): value for key, value in row.items()}
@@ -100,7 +102,8 @@ def _with_new_features(state: Arrays, algo: str, stored: dict[str, list[str]]) -
     if algo in SEARCHED:
         places = [KNOWN["candidate"].index(name) for name in stored["candidate"]]
         widened = {
-            key: np.zeros(len(KNOWN["candidate"]), state[key].dtype) for key in SEARCHED[algo]
+            key: np.zeros((len(KNOWN["candidate"]), *state[key].shape[1:]), state[key].dtype)
+            for key in SEARCHED[algo]
         }
         for key, array in widened.items():
             array[places] = state[key]

@@ -191,7 +191,7 @@ class PPOOptions(RolloutOptions):
 
 
 class SearchOptions(Options):
-    """`ars`'s, and the part that `es` shares with it."""
+    """What `es` and `ars` share."""
 
     first_guess: bool = _first_guess()
     population: int = Field(24, ge=4, le=4096, description="scores in one update")
@@ -207,6 +207,12 @@ class SearchOptions(Options):
         if name != "mlp":
             raise ValueError(f"`es` and `ars` are linear, and take no {name}")
         return name
+
+
+class RandomSearchOptions(SearchOptions):
+    layer_unit: float = Field(
+        0, ge=0, description="above 0, the scale on which it also searches the first layer"
+    )
 
 
 class EvolutionOptions(SearchOptions):
@@ -226,7 +232,7 @@ OPTIONS_OF: dict[str, type[Options]] = {
     "ppo": PPOOptions,
     "imitate": NetworkOptions,
     "es": EvolutionOptions,
-    "ars": SearchOptions,
+    "ars": RandomSearchOptions,
     "maskable-ppo": MaskableOptions,
 }
 # Every option, and the learners that have it.

@@ -20,7 +20,7 @@ from tests.building import HOUR, ROOT, funded, generated, play, scenario, starts
 from tests.strategies import scenarios, seeds
 
 DAY = 24 * HOUR
-SHIPPED = ["pretrained", "tuned-linear"]
+SHIPPED = ["pretrained", "learned-linear", "tuned-linear"]
 
 
 def env_of(described, guards, **options):

@@ -5,8 +5,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+import safetensors.numpy
 
 import gpuyard
+from gpuyard.policies.storage import read_tensors
 from gpuyard.serve.ledger import Ledger
 from gpuyard.training.checkpoints import RunFolder
 
@@ -56,6 +58,16 @@ def test_a_training_run_resumes_and_its_options_repeat_it(stored, run):
     gpuyard.train(out=run, resume=True, steps=before.steps + 1)
     assert RunFolder(Path(run)).load_checkpoint()[1].updates == before.updates + 1
     assert gpuyard.train(out="again", config=f"{run}/options.yaml", steps=1).exists()
+
+
+def test_a_search_that_began_at_the_linear_pretrained_gains_no_layers(stored):
+    state, header = read_tensors(path := Path("ars/checkpoint.safetensors"), "checkpoint", 2)
+    header["options"]["init"] = "pretrained"
+    del header["sha256"]
+    safetensors.numpy.save_file(state, path, {"gpuyard": json.dumps(header)})
+    Path("ars/options.yaml").unlink()
+    gpuyard.train(out="ars", resume=True, steps=header["tally"]["steps"] + 1)
+    assert gpuyard.load_policy("ars/last.safetensors").architecture["width"] == 0
 
 
 def test_a_snapshot_gets_the_decisions_that_it_got(stored):

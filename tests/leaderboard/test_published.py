@@ -7,6 +7,7 @@ from gpuyard.eval.workers import Workers
 from gpuyard.leaderboard.entries import read_entry, record_of
 from gpuyard.leaderboard.runner import verify
 from gpuyard.leaderboard.suite import current_suite, make_case, suites
+from gpuyard.policies.loader import SHIPPED
 from tests.building import ROOT
 from tests.command import gpuyard_in
 
@@ -29,7 +30,7 @@ def test_the_published_suite_is_what_the_engine_plays_today(name):
 
 def test_the_shipped_policies_entries_are_of_the_files_that_are_shipped():
     entries = {entry.name: entry for entry in map(read_entry, PUBLISHED.glob("results/*.json"))}
-    for name in ("pretrained", "tuned-linear"):
+    for name in SHIPPED:
         assert entries[name].policy == record_of(gpuyard.load_policy(name))
 
 

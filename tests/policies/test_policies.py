@@ -116,7 +116,7 @@ def test_random_depends_on_the_seed_alone():
     assert first == again != other
 
 
-@pytest.mark.parametrize("name", ["pretrained", "tuned-linear"])
+@pytest.mark.parametrize("name", ["pretrained", "learned-linear", "tuned-linear"])
 def test_a_shipped_policy_is_small_keeps_the_rules_and_beats_fair_share(name):
     assert gpuyard.load_policy(name).inputs[0].stat().st_size < 2**20
     assert play(generated(), name).metrics["occupancy"] > 0.5

@@ -22,6 +22,7 @@ from gpuyard.scenarios.seeds import VALIDATION_SEEDS
 from gpuyard.sim.run import Run
 from gpuyard.training.checkpoints import RunFolder
 from gpuyard.training.config import gather_options
+from gpuyard.training.learners.gate_prices import GATED, GatePrices, gated
 from gpuyard.training.options import OPTIONS_OF
 from gpuyard.training.provenance import outcome_in_words
 from gpuyard.training.runs import LEARNERS
@@ -229,11 +230,39 @@ def test_ars_refines_only_the_linear_term_of_a_network_and_steps_by_its_features
     assert policy.training["steps"] > 0 and policy.sampling_seed == 0
     np.testing.assert_equal(policy.weights[1:], start[1:])
     units = dict(
-        zip(FEATURES, RunFolder(tmp_path / "run").load_checkpoint()[2]["units"], strict=True)
+        zip(FEATURES, RunFolder(tmp_path / "run").load_checkpoint()[2]["units"][:, 0], strict=True)
     )
     assert units["large"] == pytest.approx(1 / 3) and units["team_shortfall"] > 0.5
     never_seen = FEATURES.index("spans_racks")
     assert policy.weights.linear[never_seen] == pytest.approx(start.linear[never_seen])
+
+
+def test_ars_with_a_layer_unit_searches_the_first_layers_weights_that_are_not_0(tmp_path):
+    """The one neuron likes long jobs, and moves by far more than the linear term can."""
+    linear = [{"starts_funded": 1000}.get(name, 0) for name in FEATURES]
+    start = Weights.zeros(2)._replace(linear=np.array(linear, "f4"))
+    start.candidate[FEATURES.index("estimate"), 0] = 50
+    start.first_bias[0], start.hidden[0, 0], start.output[0] = 1000, 1, 1
+    save_policy(init := tmp_path / "long.safetensors", Scorer("", start))
+    options = {"algo": "ars", "steps": 10_000, "init": str(init), "layer_unit": 100}
+    assert train(tmp_path / "run", longest_first(), **options).training["improved"]
+    last = gpuyard.load_policy(tmp_path / "run/last.safetensors").weights
+    assert last.candidate[FEATURES.index("estimate"), 0] < 0
+    assert np.count_nonzero(last.candidate) == 1
+    np.testing.assert_equal(last[2:], start[2:])
+
+
+def test_a_measure_has_a_price_only_while_its_mean_is_near_its_gate():
+    def prices(*waits):
+        table = GatePrices(1)
+        for wait in waits:
+            ours, theirs = ({"wait_p90": each, "gang_work_done": 0} for each in (wait, 2800))
+            table.hear(0, gated(ours), gated(theirs))
+        return {key: price for key, price in zip(GATED, table.of(0, 300), strict=True) if price}
+
+    assert prices(5000, 600) == {}  # though the first episode misses the limit, which is 3800
+    assert prices(5000, 2600) == {"wait_p90": pytest.approx(0.1 / 1000)}
+    assert prices(10**6) == {"wait_p90": pytest.approx(0.2 / 1000)}
 
 
 def test_ars_does_not_depend_on_the_number_of_threads(tmp_path):
@@ -265,7 +294,7 @@ def test_ppo_learns_to_start_short_jobs_first(tmp_path, inference):
 def test_ars_turns_a_taste_for_long_jobs_into_one_for_short_jobs(tmp_path):
     linear = [{"starts_funded": 3, "estimate": 1}.get(name, 0) for name in FEATURES]
     save_policy(init := tmp_path / "long.safetensors", Scorer("", Weights.of_linear(linear)))
-    policy = train(tmp_path / "run", longest_first(), algo="ars", steps=10_000, init=str(init))
+    policy = train(tmp_path / "run", longest_first(), algo="ars", steps=30_000, init=str(init))
     before, after = gpuyard.evaluate(longest_first(), [init, policy])["results"]
     assert before["cost_parts"]["small_queue"] == 1 and after["cost_parts"]["small_queue"] < 0.5
 

@@ -31,20 +31,20 @@ class GraphNetwork(MLP):
         on_host = _heard(jobs, job, host, obs["host"])
         hosts = self.embed_host(torch.cat([obs["host"], on_host], 1))
         job, team = obs["job__of__team"]
-        of_team = _heard(jobs, job, team, obs["team"])
+        team_of = team.new_zeros(jobs.shape[0]).scatter_reduce(0, job, team, "amax")
+        of_team = _summed(jobs, team_of, obs["team"])
         teams = self.embed_team(torch.cat([obs["team"], of_team], 1))
-        teams_of_jobs = sum_by(teams.index_select(0, team), job, jobs.shape[0])
-        heard = [
-            _heard(senders, obs[edges][1], obs[edges][0], candidates)
-            for senders, edges in (
-                (teams_of_jobs, "candidate__for__job"),
-                (hosts, "candidate__takes__host"),
-                (jobs, "candidate__evicts__job"),
-            )
-        ]
+        candidate, job = obs["candidate__for__job"]
+        heard = [_heard(teams, team_of.index_select(0, job), candidate, candidates)]
+        for senders, edges in ((hosts, "candidate__takes__host"), (jobs, "candidate__evicts__job")):
+            heard.append(_heard(senders, obs[edges][1], obs[edges][0], candidates))
         return candidates + self.project(torch.cat(heard, 1))
 
 
 def _heard(messages: Tensor, sender: Tensor, receiver: Tensor, receivers: Tensor) -> Tensor:
+    return _summed(messages.index_select(0, sender), receiver, receivers)
+
+
+def _summed(messages: Tensor, receiver: Tensor, receivers: Tensor) -> Tensor:
     """Each receiver's sum of messages, on a log scale, so that a long queue does not swamp it."""
-    return (1 + sum_by(messages.index_select(0, sender), receiver, receivers.shape[0])).log()
+    return (1 + sum_by(messages, receiver, receivers.shape[0])).log()

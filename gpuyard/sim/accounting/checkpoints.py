@@ -3,6 +3,7 @@
 from typing import Any
 
 from gpuyard.sim.jit.decorators import inline
+from gpuyard.sim.tables.records import NEVER
 from gpuyard.sim.tables.state import State
 
 
@@ -45,3 +46,14 @@ def kept_seconds(s: State, j: int, warned: bool) -> int:
         return elapsed
     elapsed = max(0, elapsed - world.checkpoint_lag)
     return elapsed - elapsed % (world.checkpoint_every + world.checkpoint_pause)
+
+
+@inline
+def time_to_checkpoint(s: State, j: int) -> int:
+    """Until an eviction would next lose less of a placed job's work than it would now, or NEVER."""
+    world, job = s.world, s.jobs[j]
+    if world.checkpoint_every == 0 or job.stateless or world.grace_saves or not job.resumable:
+        return NEVER
+    period = world.checkpoint_every + world.checkpoint_pause
+    elapsed = world.now - job.start - startup_of(s, j) - world.checkpoint_lag
+    return period - (elapsed % period if elapsed > 0 else elapsed)

@@ -82,8 +82,8 @@ def _lack_of_room(s: State, j: int) -> int:
                     later = changed_by(s, later, other, 1)
                     now = now if s.jobs[other].protected else changed_by(s, now, other, 1)
             usable, unprotected, gpus = usable + 1, unprotected + covers(later, need), gpus + now[0]
-        if unprotected >= need.hosts:
-            return PROTECTED
+            if unprotected >= need.hosts:
+                return PROTECTED
         if usable >= need.hosts and cause != SCATTERED:
             cause = SCATTERED if gpus >= need.hosts * need.gpus else WITHIN_SHARE
     return cause

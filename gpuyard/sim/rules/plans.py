@@ -5,12 +5,12 @@ from typing import Any
 from gpuyard.sim.accounting.usage import outranks
 from gpuyard.sim.extensions.racks import spans_racks
 from gpuyard.sim.extensions.time_slices import WHOLE, quietest_gpu
-from gpuyard.sim.jit.decorators import kernel
+from gpuyard.sim.jit.decorators import inline, kernel
 from gpuyard.sim.rules.eviction import room_after_victims, wasted_by_evicting
 from gpuyard.sim.rules.holds import passes_hold
 from gpuyard.sim.rules.placement import plan
 from gpuyard.sim.tables.hosts import job_on, need_of
-from gpuyard.sim.tables.records import TAKE_OVER, UNALLOCATED
+from gpuyard.sim.tables.records import NEVER, TAKE_OVER, UNALLOCATED
 from gpuyard.sim.tables.state import State
 
 
@@ -33,7 +33,7 @@ def _summarise(s: State, j: int, p: int, row: Any) -> None:
     job = s.jobs[j]
     row.victims = s.world.victim_count
     row.signature = row.evicted_unallocated = row.evicted_funded = row.largest_victim = 0
-    row.lost = row.victim_shortfall = 0.0
+    row.lost = row.victim_shortfall = row.victim_time_left = 0.0
     row.victim_outranks = False
     for index in range(row.victims):
         v = s.victims[index]
@@ -45,6 +45,7 @@ def _summarise(s: State, j: int, p: int, row: Any) -> None:
             continue
         team = s.branches[victim.team]
         row.evicted_funded += victim.occupies
+        row.victim_time_left += victim.occupies * _time_left(s, victim)
         row.largest_victim = max(row.largest_victim, victim.occupies)
         row.victim_outranks |= outranks(s, victim.team, job.team, p)
         row.victim_shortfall = max(row.victim_shortfall, team.week_owed - team.week_delivered)
@@ -64,3 +65,10 @@ def _summarise(s: State, j: int, p: int, row: Any) -> None:
     row.spans_racks = spans_racks(s, p, need.hosts)
     if s.pools[p].time_slices:
         row.neighbours = quietest_gpu(s, host, s.world.mark)[1] / WHOLE
+
+
+@inline
+def _time_left(s: State, job: Any) -> float:
+    """Past its estimate, or with none, a job is taken to run for as long again."""
+    has_end = s.world.now < job.estimated_end < NEVER
+    return float(job.estimated_end - s.world.now if has_end else max(0, s.world.now - job.start))

@@ -491,6 +491,7 @@ PLAN = _record(
     largest_victim=INT,
     victim_outranks=FLAG,
     victim_shortfall=REAL,
+    victim_time_left=REAL,  # GPU time, of the funded ones
     lost=REAL,
     leftover=INT,
     soft_leftover=INT,

@@ -4,18 +4,23 @@ Every score of a generation plays the same fresh episodes, so that only their di
 """
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 
+from gpuyard.baselines import play_baseline
+from gpuyard.envs.runs import with_state
 from gpuyard.errors import InputError
+from gpuyard.metrics import outcome_of
 from gpuyard.policies.policy import Scorer
 from gpuyard.scenarios import Scenario
 from gpuyard.scenarios.durations import DAY
 from gpuyard.scenarios.generator.arrivals import Generator
 from gpuyard.scenarios.seeds import TRAINING_SEEDS
+from gpuyard.sim.run import Run
 from gpuyard.training.curriculum import TrainingScenario
 from gpuyard.training.learner import Arrays, LearnerContext
-from gpuyard.training.learners.search import Search, play_scorers
+from gpuyard.training.learners.search import Search
 from gpuyard.training.options import EvolutionOptions
 
 with warnings.catch_warnings(action="ignore"):  # it asks for matplotlib, to plot
@@ -69,7 +74,7 @@ class Evolution(Search):
             for each, seed in episodes
             for share in shares
         ]
-        played = np.concatenate(list(self.context.workers.map(play_scorers, tasks)))
+        played = np.concatenate(list(self.context.workers.map(_play, tasks)))
         fitness = played[:, 0].reshape(len(episodes), -1).mean(axis=0)
         self._tell(population, fitness)
         metrics = {"median_fitness": float(np.median(fitness)), "sigma": float(self.search.sigma)}
@@ -110,3 +115,21 @@ def _shortened(scenario: TrainingScenario) -> Scenario:
             length, max(int(drawn.horizon * JOBS / drawn.expected_jobs()), SHORTEST_EPISODE)
         )
     return scenario.without_warmup(length)
+
+
+def _play(
+    scenario: Scenario,
+    seed: int,
+    scorers: Sequence[Scorer],
+    prices: np.ndarray,
+    options: EvolutionOptions,
+) -> np.ndarray:
+    """A row for each: its fitness on one episode, lower being better, and its decisions."""
+    fresh = Run.start(scenario, seed, recorded=False)
+    play_baseline(run := with_state(fresh, fresh.state.fork()), "fair-share")
+    reference, tick, rows = outcome_of(run), scenario.spec.rules.tick, []
+    for scorer in scorers:
+        scorer.play(run := with_state(fresh, fresh.state.fork()))
+        standing = options.goal.standing_of_episode(outcome_of(run), reference, prices, tick)
+        rows.append((standing.fitness(options.wait_penalty), run.state.world["decisions"]))
+    return np.array(rows)

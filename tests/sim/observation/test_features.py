@@ -67,6 +67,12 @@ def an_eviction():
     return scenario(jobs)
 
 
+def a_host_to_clear(gpus, minute, **rules):
+    """An unallocated job, which saves every 20 min, has had the whole cluster from time 0."""
+    jobs = [unallocated(gpus), funded(gpus, id="new", submit=60 * minute)]
+    return scenario(jobs, hosts=gpus // 8, checkpoint_every="20m", **rules)
+
+
 def a_host_frees_beside_a_hold(cluster, running):
     """The gang holds the two hosts that should be ready at 1 h, and another frees at 30 min."""
     jobs = [*running, funded(16, id="gang", submit=60), funded(1, id="small", submit="30m")]
@@ -103,6 +109,8 @@ CASES = {
         "small_queue": half(2, 4 * 16 / 256), "longest_wait": half(0.5, 24), "held": 1,
         "shortfall": half(200, 16 * 60), "underserved": half(8, 0.8),
         "falling_behind": half(8, 0.8), "week": 1 / 168, "speed_spread": 0.25, "claimed": 1,
+        "owed_risk": 0.2 * (1 + SHORTFALL) ** 3, "held_risk": 0, "days_waited": 0.5 / (14 * 24),
+        "brief": 1 - half(120, 15), "small_takes_last": 1 - half(4, 1), "scale": half(16, 256),
     }),
     "a younger job": Case(room_on_the_slow_pool(), HOUR, ("start", "shorter", 0), {
         "overtakes": 1, "fair_share_pick": 0, "fifo_pick": 0, "wait": half(20, 30),
@@ -112,7 +120,8 @@ CASES = {
         "evicted_unallocated": half(2, 4), "evicted_funded": half(2, 4),
         "largest_victim": half(2, 8), "victim_outranks": 1,
         "victim_shortfall": half(4 * 29, 8 * 6),
-        "lost_work": half(40, 60), "lost_per_gpu": half(10, 15),
+        "lost_work": half(40, 60), "lost_per_gpu": half(10, 15), "host_lost": 0,
+        "victim_time_left": half(0.5, 4), "small_takes_last": 0, "owed_risk": 0,
         "team_rank": 0.5, "team_usage": half(32, 1), "team_running": half(4, 2),
         "team_shortfall": half(-1, 12), "team_at_risk": 0,
         "pressure": PRESSURE, "pressed_start": PRESSURE, "pressed_small": PRESSURE,
@@ -141,6 +150,20 @@ CASES = {
     "a large job's eviction": Case(an_eviction(), 10, ("start", "new", 0), {
         "evicts_last_room": 0.5, "requeued": 0,
     }),
+    "a checkpoint that is due": Case(a_host_to_clear(8, 18), 18 * 60, ("start", "new", 0), {
+        "checkpoint_due": half(18 - 2, 5), "host_lost": half(18, 15), "gang_lost": 0,
+        "host_takes_last": 1,
+    }),
+    "one that is not": Case(a_host_to_clear(8, 14), 14 * 60, ("start", "new", 0), {
+        "checkpoint_due": 0, "host_lost": half(14, 15),
+    }),
+    "one that a grace period makes needless": Case(
+        a_host_to_clear(8, 18, startup=60, checkpoint_time=1, grace_period=60),
+        18 * 60, ("start", "new", 0), {"checkpoint_due": 0, "host_lost": half(1, 15)},
+    ),
+    "a gang's victims": Case(a_host_to_clear(16, 18), 18 * 60, ("start", "new", 0), {
+        "checkpoint_due": 0, "host_lost": 0, "gang_lost": half(18, 15), "host_takes_last": 0,
+    }),
     "its victim's return": Case(an_eviction(), 20, ("start", "old", 0), {
         "requeued": 1, "work_so_far": half(10, 7200),
     }),
@@ -151,7 +174,8 @@ CASES = {
     "a hold moved to a slower pool": Case(
         a_host_frees_beside_a_hold([pool(2), FAST | {"hosts": 2}], [*SOON, funded(8)]),
         HOUR // 2, ("hold", "gang", 0),
-        {"renews": 1, "renewal_gain": 0.5, "moves_pool": 1, "hold_slowness": 0.5, "replaces": 0},
+        {"renews": 1, "renewal_gain": 0.5, "moves_pool": 1, "hold_slowness": 0.5, "replaces": 0,
+         "owed_risk": 0.2 * 8 / 16, "held_risk": 0.2 * 8 / 16},
     ),
     "an unallocated job on held GPUs": Case(
         scenario(
@@ -239,6 +263,7 @@ def test_a_section_is_zero_for_the_moves_that_it_does_not_describe(name):
     describes = {
         "a funded job": not values["starts_unallocated"],
         "a funded start": values["starts_funded"],
+        "the timing of a funded start": values["starts_funded"],
         "an unallocated start": values["starts_unallocated"],
         "a hold": values["holds"],
     }

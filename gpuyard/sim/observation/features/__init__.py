@@ -15,6 +15,7 @@ from gpuyard.sim.observation.features import (
     hold,
     move,
     rare,
+    timing,
     unallocated_start,
 )
 from gpuyard.sim.observation.features.columns import RELEASED_CANDIDATE, RELEASED_CLUSTER, in_order
@@ -25,16 +26,22 @@ from gpuyard.sim.tables.records import HOLD, UNALLOCATED
 from gpuyard.sim.tables.state import State
 
 SECTIONS = [
-    file.SECTION for file in (move, funded_job, funded_start, unallocated_start, hold, rare)
+    file.SECTION for file in (move, funded_job, funded_start, unallocated_start, hold, rare, timing)
 ]
 _DECLARED = {name: text for each in SECTIONS for name, text in each.meanings.items()}
 CANDIDATE_FEATURES = in_order(_DECLARED, RELEASED_CANDIDATE)
 CLUSTER_FEATURES = in_order(cluster.SECTION.meanings, RELEASED_CLUSTER)
 CANDIDATE_COLUMNS, CLUSTER_COLUMNS = len(CANDIDATE_FEATURES), len(CLUSTER_FEATURES)
 
-_write_move, _write_job, _write_start, _write_unallocated, _write_hold, _write_rare = (
-    section.writer(CANDIDATE_FEATURES) for section in SECTIONS
-)
+(
+    _write_move,
+    _write_job,
+    _write_start,
+    _write_unallocated,
+    _write_hold,
+    _write_rare,
+    _write_timing,
+) = (section.writer(CANDIDATE_FEATURES) for section in SECTIONS)
 _write_cluster = cluster.SECTION.writer(CLUSTER_FEATURES)
 
 
@@ -62,3 +69,4 @@ def describe(s: State, rows: np.ndarray, cluster_row: np.ndarray) -> None:
             _write_hold(s, c, row)
         else:
             _write_start(s, c, row)
+            _write_timing(s, c, row)

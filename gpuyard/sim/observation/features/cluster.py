@@ -229,3 +229,8 @@ def blocked(s: State, t: Totals) -> float:
 @feature("0 until 0.8 of the available GPUs are owed to some team now, and 1 from 0.95")
 def claimed(s: State, t: Totals) -> float:
     return min(1.0, max(0.0, (t.owed / max(1, s.world.available) - 0.8) / 0.15))
+
+
+@feature("the cluster's GPUs, half at 256")
+def scale(s: State, t: Totals) -> float:
+    return saturate(_whole_gpus(s), 256.0)

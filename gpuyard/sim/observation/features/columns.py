@@ -18,12 +18,15 @@ RELEASED_CANDIDATE = """
     hold_cleared hold_slowness replaces replaced_size replaced_wait replaced_time
     replaced_cleared replaced_rank renews renewal_gain moves_pool replaced_at_risk interactive
     inference opted_out dependants limited spans_racks neighbours unused_slice memory_fill price
-    near_cap pool_rank priority_rank prediction_trust work_so_far
+    near_cap pool_rank priority_rank prediction_trust work_so_far owed_risk held_risk
+    days_waited brief checkpoint_due host_lost gang_lost host_takes_last small_takes_last
+    victim_time_left
 """
 RELEASED_CLUSTER = """
     free unallocated exposed soft_hosts down fast_unallocated debug_queue small_queue
     large_queue deep_queue unallocated_queue longest_wait held fair_share_waits shortfall
     underserved falling_behind week eviction_cost speed_spread pressure draining blocked claimed
+    scale
 """
 
 

@@ -203,3 +203,25 @@ def prediction_trust(s: State, c: Candidate) -> float:
 @feature("the work that its earlier stays have kept, half at 2 h")
 def work_so_far(s: State, c: Candidate) -> float:
     return saturate(s.predictions[c.move.job].done, 2 * HOUR) if requeued(s, c) else 0
+
+
+@feature("the part of its GPUs that its team is owed now x the team's risk of a shortfall")
+def owed_risk(s: State, c: Candidate) -> float:
+    owed = min(1.0, max(0.0, c.team.share * s.world.gpus - c.team.running) / c.job.gpus)
+    # Near a logistic fit to how often teams ended their week short, on training seeds.
+    return owed * min(1.0, 0.2 * (1.0 + team_shortfall(s, c)) ** 3)
+
+
+@feature("owed_risk, for a hold")
+def held_risk(s: State, c: Candidate) -> float:
+    return owed_risk(s, c) if c.move.verb == HOLD else 0
+
+
+@feature("this stay in the queue / 14 days, up to 1")
+def days_waited(s: State, c: Candidate) -> float:
+    return min(1.0, queued_for(s, c.job) / (14 * DAY))
+
+
+@feature("1 - its estimate, half at 15 min")
+def brief(s: State, c: Candidate) -> float:
+    return 1 - saturate(estimate_or_guess(c.job), 15 * MINUTE)
