@@ -48,11 +48,16 @@ def features():
 
 
 def options():
-    yield from ("", "| option | learners | default | meaning |", "|---|---|---|---|")
+    by_learners = {}
     for name, learners in LEARNERS_WITH.items():
-        field = OPTIONS_OF[learners[0]].model_fields[name]
-        who = "all" if len(learners) == len(OPTIONS_OF) else ", ".join(f"`{x}`" for x in learners)
-        yield f"| `{name}` | {who} | {json.dumps(field.default)} | {field.description} |"
+        by_learners.setdefault(tuple(learners), []).append(name)
+    for learners, names in by_learners.items():
+        listed = ", ".join(f"`{each}`" for each in learners)
+        yield from ("", f"### For {'all' if len(learners) == len(OPTIONS_OF) else listed}", "")
+        yield from ("| option (default) | meaning |", "|---|---|")
+        for name in names:
+            field = OPTIONS_OF[learners[0]].model_fields[name]
+            yield f"| `{name}` ({json.dumps(field.default)}) | {field.description} |"
 
 
 def reference():

@@ -218,6 +218,6 @@ def test_a_daemon_warns_of_a_stored_policy_with_no_guards():
     stored = ROOT / "tests/formats/1"
     for name in ("ppo", "policy.onnx"):
         assert "may reverse priorities or starve" in Decider(stored / name, None).warning
-    assert [Decider(name, None).warning for name in ("fifo", *SHIPPED)] == [None] * 3
+    assert [Decider(name, None).warning for name in ("fifo", *SHIPPED)] == [None] * 4
     snapshot = json.loads((stored / "snapshot.json").read_text())
     assert gpuyard.decide(snapshot, stored / "ppo")["fallback"] is None

@@ -94,7 +94,7 @@ def test_the_teams_alone_are_those_of_the_whole_graph():
 
 def test_under_attention_a_candidate_sees_the_others_and_the_teams_of_its_own_decision_only():
     obs = {
-        "cluster": torch.rand(2, 24),
+        "cluster": torch.rand(2, len(gpuyard.CLUSTER_FEATURES)),
         "candidate": torch.rand(3, len(gpuyard.CANDIDATE_FEATURES)),
         "team": torch.rand(2, 7),
     }
