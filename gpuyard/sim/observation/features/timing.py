@@ -5,6 +5,8 @@ from typing import Any
 from gpuyard.scenarios.durations import HOUR, MINUTE
 from gpuyard.sim.accounting.checkpoints import time_to_checkpoint
 from gpuyard.sim.jit.decorators import inline, kernel
+from gpuyard.sim.observation.features.funded_job import gang
+from gpuyard.sim.observation.features.funded_start import lost_per_gpu
 from gpuyard.sim.observation.features.section import Section
 from gpuyard.sim.observation.features.terms import Candidate, saturate, saturate_gpus
 from gpuyard.sim.rules.eviction import can_clear, wasted_by_evicting
@@ -68,12 +70,12 @@ def checkpoint_due(s: State, c: Candidate) -> float:
 
 @feature("lost_per_gpu, for a large job on one host")
 def host_lost(s: State, c: Candidate) -> float:
-    return _is_large_on_one_host(c) * saturate(c.plan.lost, c.job.gpus * HOUR / 4)
+    return _is_large_on_one_host(c) * lost_per_gpu(s, c)
 
 
 @feature("the same for a gang")
 def gang_lost(s: State, c: Candidate) -> float:
-    return (c.need.hosts > 1) * saturate(c.plan.lost, c.job.gpus * HOUR / 4)
+    return gang(s, c) * lost_per_gpu(s, c)
 
 
 @feature("for a large job on one host: 1 - the free and unallocated GPUs left, half at 6")
