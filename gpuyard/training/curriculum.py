@@ -13,6 +13,7 @@ from gpuyard.metrics import Objective
 from gpuyard.scenarios import Scenario
 from gpuyard.scenarios.durations import DAY, HOUR
 from gpuyard.scenarios.generator.arrivals import Generator
+from gpuyard.sim.tables.records import LARGE_GPUS
 from gpuyard.training.options import Options
 from gpuyard.training.variants import shrink, vary
 
@@ -34,6 +35,7 @@ class TrainingScenario:
     scenario: Scenario
     prices: np.ndarray
     arrivals: float  # an hour
+    large_arrivals: float  # the GPUs of the large ones that are funded
     share: float  # of the episodes
     small_share: float  # the same, in the curriculum's first stage
 
@@ -98,4 +100,6 @@ def _priced(
     else:
         scale = divisors(scenario)
     hourly = objective.prices(scale) * max(end - played.spec.warmup, HOUR) / HOUR
-    return TrainingScenario(scenario, hourly, len(jobs) / (end / HOUR), share, small_share)
+    large = jobs["gpus"].filter((jobs["gpus"] >= LARGE_GPUS) & jobs["min_runtime"].ne_missing(0))
+    arrivals = len(jobs) / (end / HOUR), float(large.sum()) / (end / HOUR)
+    return TrainingScenario(scenario, hourly, *arrivals, share, small_share)

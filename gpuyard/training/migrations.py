@@ -102,8 +102,7 @@ def _with_new_features(state: Arrays, algo: str, stored: dict[str, list[str]]) -
     if algo in SEARCHED:
         places = [KNOWN["candidate"].index(name) for name in stored["candidate"]]
         widened = {
-            key: np.zeros((len(KNOWN["candidate"]), *state[key].shape[1:]), state[key].dtype)
-            for key in SEARCHED[algo]
+            key: np.zeros(len(KNOWN["candidate"]), state[key].dtype) for key in SEARCHED[algo]
         }
         for key, array in widened.items():
             array[places] = state[key]

@@ -191,7 +191,7 @@ class PPOOptions(RolloutOptions):
 
 
 class SearchOptions(Options):
-    """What `es` and `ars` share."""
+    """`ars`'s, which `es` shares."""
 
     first_guess: bool = _first_guess()
     population: int = Field(24, ge=4, le=4096, description="scores in one update")
@@ -207,12 +207,6 @@ class SearchOptions(Options):
         if name != "mlp":
             raise ValueError(f"`es` and `ars` are linear, and take no {name}")
         return name
-
-
-class RandomSearchOptions(SearchOptions):
-    layer_unit: float = Field(
-        0, ge=0, description="above 0, the scale on which it also searches the first layer"
-    )
 
 
 class EvolutionOptions(SearchOptions):
@@ -232,7 +226,7 @@ OPTIONS_OF: dict[str, type[Options]] = {
     "ppo": PPOOptions,
     "imitate": NetworkOptions,
     "es": EvolutionOptions,
-    "ars": RandomSearchOptions,
+    "ars": SearchOptions,
     "maskable-ppo": MaskableOptions,
 }
 # Every option, and the learners that have it.

@@ -1,8 +1,12 @@
 """Advantages, on cases whose answer is known."""
 
 import numpy as np
+import pytest
 
+from gpuyard.metrics import Objective
 from gpuyard.training.learners.advantages import Fork, estimate_advantages, gae
+from gpuyard.training.learners.experience import Spreads
+from gpuyard.training.rollouts.heads import BACKLOG, CREDIT, DISCOUNT, HEADS, WASTE, head_prices
 
 FOR_EVER = np.array([1e9])
 
@@ -54,3 +58,34 @@ def test_each_head_has_its_own_horizon():
     own = fork([0, 10, 10], [[0, 0], [0, 0], [100, 1]])
     horizons = np.array([0.1, 1e9])
     assert advantages(own, discount=horizons, credit=horizons) == [[-1, -101]]
+
+
+def test_putting_off_a_large_start_does_not_seem_to_save_its_waste():
+    """Every hour brings 8 GPUs, whose start wastes 1 GPU-hour, and that is all of the waste. One
+    fork starts them now, and the other in two hours."""
+    prices = head_prices(Objective().prices(np.ones(7)), large_arrivals=8)
+
+    def starting_at(step):
+        losses = np.zeros((4, len(HEADS)))
+        losses[step + 1 :, WASTE], losses[: step + 1, BACKLOG] = 1, 8
+        return losses * prices
+
+    def gain_from_waiting(heads):
+        forks = [fork([0, 1e-6, 2, 2], starting_at(step) * heads) for step in (2, 0)]
+        return advantages(*forks, discount=24 * DISCOUNT, credit=4 * CREDIT)[0][0]
+
+    assert gain_from_waiting(np.arange(len(HEADS)) == WASTE) == pytest.approx(0.2, abs=0.01)
+    assert gain_from_waiting(1) == 0
+
+
+def test_an_objective_without_large_jobs_waits_is_not_shaped():
+    for objective in ("jct", "waste=1"):
+        assert not head_prices(Objective.of(objective).prices(np.ones(7)), 8)[7:].any()
+
+
+def test_a_bad_day_counts_for_more_than_the_calm_ones_before_it():
+    spreads, calm = Spreads(2), np.array([-1.0, 1.0])
+    for _ in range(200):
+        assert spreads.normalised(0, calm) == pytest.approx(calm)
+    assert spreads.normalised(0, 5 * calm)[1] > 4
+    assert spreads.normalised(1, 5 * calm) == pytest.approx(calm)

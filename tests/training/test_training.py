@@ -230,26 +230,22 @@ def test_ars_refines_only_the_linear_term_of_a_network_and_steps_by_its_features
     assert policy.training["steps"] > 0 and policy.sampling_seed == 0
     np.testing.assert_equal(policy.weights[1:], start[1:])
     units = dict(
-        zip(FEATURES, RunFolder(tmp_path / "run").load_checkpoint()[2]["units"][:, 0], strict=True)
+        zip(FEATURES, RunFolder(tmp_path / "run").load_checkpoint()[2]["units"], strict=True)
     )
     assert units["large"] == pytest.approx(1 / 3) and units["team_shortfall"] > 0.5
     never_seen = FEATURES.index("spans_racks")
     assert policy.weights.linear[never_seen] == pytest.approx(start.linear[never_seen])
 
 
-def test_ars_with_a_layer_unit_searches_the_first_layers_weights_that_are_not_0(tmp_path):
-    """The one neuron likes long jobs, and moves by far more than the linear term can."""
-    linear = [{"starts_funded": 1000}.get(name, 0) for name in FEATURES]
-    start = Weights.zeros(2)._replace(linear=np.array(linear, "f4"))
-    start.candidate[FEATURES.index("estimate"), 0] = 50
-    start.first_bias[0], start.hidden[0, 0], start.output[0] = 1000, 1, 1
-    save_policy(init := tmp_path / "long.safetensors", Scorer("", start))
-    options = {"algo": "ars", "steps": 10_000, "init": str(init), "layer_unit": 100}
-    assert train(tmp_path / "run", longest_first(), **options).training["improved"]
+def test_ppo_does_not_wear_away_the_layers_of_its_start(tmp_path):
+    """The one neuron never fires, so it has no gradient."""
+    start = Weights.zeros(1)
+    start.candidate[0], start.first_bias[0], start.hidden[0] = 3, -100, 2
+    save_policy(init := tmp_path / "first.safetensors", Scorer("", start))
+    train(tmp_path / "run", steps=5_000, init=str(init), learning_rate=0.01)
     last = gpuyard.load_policy(tmp_path / "run/last.safetensors").weights
-    assert last.candidate[FEATURES.index("estimate"), 0] < 0
-    assert np.count_nonzero(last.candidate) == 1
-    np.testing.assert_equal(last[2:], start[2:])
+    assert last.linear.any()
+    np.testing.assert_equal(last[1:], start[1:])
 
 
 def test_a_measure_has_a_price_only_while_its_mean_is_near_its_gate():

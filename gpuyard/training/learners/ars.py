@@ -1,5 +1,4 @@
-"""`ars`: augmented random search (Mania et al., 2018) on the linear term of an `mlp`, and with the
-option `layer_unit` on its first layer too.
+"""`ars`: augmented random search (Mania et al., 2018) on the linear term of an `mlp`.
 
 An episode is played with the weights moved in a random direction and in the opposite one, and the
 weights take a small step towards the better.
@@ -24,7 +23,7 @@ from gpuyard.sim.tables.records import NEVER
 from gpuyard.training.learner import Arrays, LearnerContext
 from gpuyard.training.learners.gate_prices import GatePrices, gated
 from gpuyard.training.learners.search import Search
-from gpuyard.training.options import RandomSearchOptions
+from gpuyard.training.options import SearchOptions
 
 PAIRS = 2  # that share an episode's jobs, its warm-up and fair share's run
 # A pair moves the weights by `STEP` of its direction for each unit by which its fitness differs,
@@ -33,29 +32,20 @@ STEP, DECISIVE = 0.35, 0.3
 # A weight's unit moves a score by this much where its feature is present. Beyond `BEND` units a
 # weight moves in proportion to its size, since it then takes more to change a schedule.
 UNIT, SMALLEST_FEATURE, BEND, SAMPLED_DECISIONS = 1 / 3, 0.25, 16, 5_000
-LAYER_UNIT = 0.25  # of a weight's size at the start, if that is more than `layer_unit`
 AVERAGING = 4  # what is deployed is an average over about one update in this many, the latest
 
 
 class RandomSearch(Search):
-    """A point has a row for each feature, and a column for the linear term and for each of the
-    first layer's `neurons`."""
-
-    context: LearnerContext[RandomSearchOptions]
-
-    def __init__(self, context: LearnerContext[RandomSearchOptions]) -> None:
+    def __init__(self, context: LearnerContext[SearchOptions]) -> None:
         super().__init__(context)
         start, scenarios = self.start, [each.scenario for each in context.curriculum.scenarios]
-        self.neurons = np.flatnonzero(start.candidate.any(axis=0) * context.options.layer_unit)
         sampling = dataclasses.replace(self.scorer(start.linear), sampling_seed=0)
         sizes = _feature_sizes(scenarios, sampling, context.rng(0))
         # Nothing can be learned of a feature that is never seen, so its weight is left alone.
         self.searched = self.kept & (sizes > 0)
-        weights = np.column_stack([start.linear, start.candidate[:, self.neurons]])
-        units = (LAYER_UNIT * abs(weights)).clip(context.options.layer_unit) * (weights != 0)
-        units[:, 0] = UNIT / sizes.clip(SMALLEST_FEATURE)
-        self.mean = self.average = BEND * np.arcsinh(weights / np.where(units, units, 1) / BEND)
-        self.units = units * self.kept[:, None]
+        units = UNIT / sizes.clip(SMALLEST_FEATURE)
+        self.mean = self.average = BEND * np.arcsinh(start.linear / units / BEND)
+        self.units = units * self.kept
         # A scenario that takes long is played less often, and then counts for more.
         self.work = np.array([len(each.jobs(0)) * each.spec.gpus**0.5 for each in scenarios])
         shares = context.curriculum.probabilities() / np.sqrt(
@@ -70,7 +60,7 @@ class RandomSearch(Search):
         drawn = rng.choice(len(self.work), options.population // (2 * PAIRS), p=self.probabilities)
         drawn = drawn[np.argsort(-self.work[drawn], kind="stable")]  # so that workers end together
         directions = options.sigma * rng.standard_normal((len(drawn), PAIRS, *self.mean.shape))
-        directions *= self.searched[:, None]
+        directions *= self.searched
         tasks = [
             (
                 curriculum.scenarios[at].scenario,
@@ -83,7 +73,7 @@ class RandomSearch(Search):
         played, decisions = zip(*self.context.workers.map(_play, tasks), strict=True)
         votes = np.array([self._votes(at, *own) for at, own in zip(drawn, played, strict=True)])
         votes *= (curriculum.probabilities() / self.probabilities)[drawn, None]
-        step = np.einsum("ep,ep...->...", votes, directions)
+        step = np.einsum("ep,epf->f", votes, directions)
         self.mean = self.mean + options.pace * STEP * (1 - 0.9 * progress) * step
         self.average = self.average + (self.mean - self.average) * AVERAGING / (AVERAGING + number)
         return max(1, sum(decisions)), {"mean_vote": float(np.abs(votes).mean())}
@@ -108,16 +98,12 @@ class RandomSearch(Search):
         return own | {"gate_means": self.gate_prices.table}
 
     def restore(self, state: Arrays) -> None:
-        self.mean, self.average, self.units = (
-            state[name].reshape(self.mean.shape) for name in ("mean", "average", "units")
-        )
+        self.mean, self.average, self.units = state["mean"], state["average"], state["units"]
         self.searched, self.sampling_seed = state["searched"], int(state["sampling_seed"])
         self.gate_prices.table[:] = state.get("gate_means", 0)
 
     def _policy_at(self, point: np.ndarray) -> Scorer:
-        weights, layer = self.units * BEND * np.sinh(point / BEND), self.start.candidate.copy()
-        layer[:, self.neurons] = weights[:, 1:]
-        return self.scorer(weights[:, 0], candidate=layer)
+        return self.scorer(self.units * BEND * np.sinh(point / BEND))
 
 
 def _play(

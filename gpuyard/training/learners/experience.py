@@ -20,7 +20,7 @@ from gpuyard.training.rollouts.tables import PackedRows, join
 from gpuyard.training.rollouts.tape import STATE_COLUMNS
 
 CRITIC_INPUTS = STATE_COLUMNS + len(LOSSES)
-MAX_ADVANTAGE = 8
+SPREAD_MEMORY, MAX_ADVANTAGE = 100, 25  # updates, and spreads
 
 
 class Experience(NamedTuple):
@@ -40,12 +40,29 @@ class _Estimates(NamedTuple):
     values: np.ndarray
 
 
+class Spreads:
+    """The root mean square of each scenario's advantages, since a move matters less on a larger
+    cluster. It is over many updates: a few bad days make up most of a loss, and each update's own
+    would make them count no more than the calm ones."""
+
+    def __init__(self, scenarios: int) -> None:
+        self._sums = np.zeros((scenarios, 2))  # of the squares, and of their number
+
+    def normalised(self, scenario: int, advantages: np.ndarray) -> np.ndarray:
+        sums = self._sums[scenario]
+        sums *= 1 - 1 / SPREAD_MEMORY
+        sums += np.square(advantages).sum(), len(advantages)
+        spread = float(np.sqrt(sums[0] / sums[1])) + 1e-8
+        return (advantages / spread).clip(-MAX_ADVANTAGE, MAX_ADVANTAGE)
+
+
 class Gatherer:
     """Each group is worked on by a thread, which writes to its own part of the buffers."""
 
     def __init__(self, context: LearnerContext[PPOOptions], critic: nn.Module) -> None:
         self.context, self.critic = context, critic
         self._rows, self._inputs = Buffer(context.device), Buffer(context.device)
+        self._spreads = Spreads(len(context.curriculum.scenarios))
 
     def gather(self, groups: list[ForkGroup]) -> Experience | None:
         """None if there is too little to learn from."""
@@ -65,10 +82,10 @@ class Gatherer:
         tasks = zip(groups, rows.split(lengths), inputs.split(sizes), strict=True)
         estimates = zip(*self.context.threads.map(self._estimate, tasks), strict=True)
         advantages, returns, values = map(np.concatenate, estimates)
-        # A move matters less on a larger cluster, so each scenario is normalised by itself.
         scenarios = np.repeat([group.scenario for group in groups], sizes)
         for number in {group.scenario for group in groups}:
-            advantages[scenarios == number] /= advantages[scenarios == number].std() + 1e-8
+            own = scenarios == number
+            advantages[own] = self._spreads.normalised(number, advantages[own])
 
         def column(name: str) -> np.ndarray:
             return np.concatenate([each.steps[name][:-1] for each in played])
@@ -81,7 +98,7 @@ class Gatherer:
             Choices(decisions, column("can_wait"), column("action")),
             inputs,
             upload(column("logprob"), device),
-            upload(advantages.clip(-MAX_ADVANTAGE, MAX_ADVANTAGE), device),
+            upload(advantages, device),
             upload(returns, device),
             {
                 f"explained_variance_{name}": x
@@ -98,7 +115,8 @@ class Gatherer:
         credit = options.credit_hours * scenario.time_scale * CREDIT
         # A head's value is about this under fair share.
         scale = discount / np.count_nonzero(options.goal.vector)
-        by_critic, prices = SHOWS_LATE | (len(played) == 1), head_prices(scenario.prices)
+        by_critic = SHOWS_LATE | (len(played) == 1)
+        prices = head_prices(scenario.prices, scenario.large_arrivals)
         forks, values = [], []
         for each in played:
             # What Ray returns is read-only, which PyTorch warns of.

@@ -31,7 +31,8 @@ from gpuyard.training.rollouts.heads import HEADS
 
 MAX_GRAD_NORM, MAX_LOGRATIO = 0.5, 10
 # Multiples of `learning_rate`, and weight decay. The linear term's weights have far to go. The
-# layers' gradients are mostly noise, under which Adam alone would let them wander ever further.
+# layers' gradients are mostly noise, under which Adam alone would let them wander ever further. But
+# decay would also wear away what a start knows, so a run that has one goes without.
 LINEAR, LAYERS, ONLY_LAYERS, CRITIC = (10, 0), (0.2, 1), (0.5, 0), (0.5, 0)
 # Fractions of the budget. A new critic's errors would undo a trained actor, so it learns first.
 ENTROPY_UNTIL, CRITIC_ALONE_UNTIL = 0.7, 0.04
@@ -42,7 +43,9 @@ METRICS = ("policy_loss", "entropy", "approx_kl", "clipfrac")
 PHASES = ("rollout_s", "advantages_s", "learning_s")
 
 
-def _optimizer(actor: nn.Module, critic: nn.Module, device: torch.device) -> torch.optim.Optimizer:
+def _optimizer(
+    actor: nn.Module, critic: nn.Module, decays: bool, device: torch.device
+) -> torch.optim.Optimizer:
     layers = {name: own for name, own in actor.named_parameters() if own.requires_grad}
     linear = [layers.pop("network.linear")] if "network.linear" in layers else []
     groups = [
@@ -51,7 +54,7 @@ def _optimizer(actor: nn.Module, critic: nn.Module, device: torch.device) -> tor
         ([*critic.parameters()], CRITIC),
     ]
     return torch.optim.AdamW(
-        [{"params": own, "lr_scale": lr, "weight_decay": decay} for own, (lr, decay) in groups],
+        [{"params": own, "lr_scale": lr, "weight_decay": k * decays} for own, (lr, k) in groups],
         eps=1e-7,
         fused=device.type in ("cpu", "cuda"),
     )
@@ -66,7 +69,7 @@ class PPO:
         self.networks = nn.ModuleDict(
             {"actor": self.actor, "critic": self.critic, "average": self.average}
         )
-        self.optimizer = _optimizer(self.actor, self.critic, self.device)
+        self.optimizer = _optimizer(self.actor, self.critic, not self.options.starts, self.device)
         self.weights: list[Tensor] = [own for own in self.actor.parameters() if own.requires_grad]
         self.collector, self.gatherer = Collector(context), Gatherer(context, self.critic)
         self.small = self.options.starts_small

@@ -11,7 +11,7 @@ from gpuyard.training.options import SearchOptions
 
 
 class Search:
-    """It changes some of the weights of its `start`, and samples if that does."""
+    """It changes the linear term of its `start`, and samples if that does."""
 
     def __init__(self, context: LearnerContext[SearchOptions]) -> None:
         self.context, start = context, first_scorer(context)
@@ -19,7 +19,7 @@ class Search:
         self.sampling_seed = start.seed_of_draws
         self.kept = np.isin(list(CANDIDATE_FEATURES), context.features["candidate"])
 
-    def scorer(self, linear: np.ndarray, **others: np.ndarray) -> Scorer:
-        weights = self.start._replace(linear=linear.astype(np.float32), **others)
+    def scorer(self, linear: np.ndarray) -> Scorer:
+        weights = self.start._replace(linear=linear.astype(np.float32))
         seed = None if self.sampling_seed == GREEDY else int(self.sampling_seed)
         return self.context.guarded(Scorer(self.context.options.algo, weights, sampling_seed=seed))

@@ -16,9 +16,10 @@ from gpuyard.sim.accounting.usage import refresh_ranks
 from gpuyard.sim.jit.decorators import entry, inline, kernel
 from gpuyard.sim.observation.features import CLUSTER_COLUMNS, describe
 from gpuyard.sim.run import Run
+from gpuyard.sim.tables.records import LARGE
 from gpuyard.sim.tables.state import State
 from gpuyard.training.rollouts.critic_features import CRITIC_COLUMNS, write_critic_features
-from gpuyard.training.rollouts.heads import BY_THE_JOB, HEADS
+from gpuyard.training.rollouts.heads import BACKLOG, BY_THE_JOB, HEADS
 from gpuyard.training.rollouts.tables import PackedRows, Tables
 
 STATE_COLUMNS = CLUSTER_COLUMNS + CRITIC_COLUMNS
@@ -147,6 +148,7 @@ def _write_state(s: State, step: np.void, cluster: np.ndarray) -> None:
     write_critic_features(s, step["state"][CLUSTER_COLUMNS:])
     read_losses(s, step["losses"])
     step["losses"][BY_THE_JOB] = s.world.large_jobs_queued_time / HOUR
+    step["losses"][BACKLOG] = s.world.queued_gpus[LARGE] / s.world.unit
     step["hours"] = s.world.now / HOUR
 
 
