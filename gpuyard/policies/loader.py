@@ -18,7 +18,8 @@ PolicyLike = Policy | str | os.PathLike[str] | Callable[..., Any]
 
 POLICY_FILE, CHECKPOINT_FILE = "policy.safetensors", "checkpoint.safetensors"
 SHIPPED = {
-    "pretrained": "the default: a hand-set network, refined by random search",
+    "pretrained": "the default: tuned-experts, with specialists that PPO trained",
+    "tuned-experts": "a hand-set mixture of experts, refined by random search",
     "learned-linear": "a linear score, learned from zero by PPO and then random search",
     "tuned-linear": "a hand-set linear score, refined by search across many clusters",
 }
