@@ -237,15 +237,16 @@ def test_ars_refines_only_the_linear_term_of_a_network_and_steps_by_its_features
     assert policy.weights.linear[never_seen] == pytest.approx(start.linear[never_seen])
 
 
-def test_ppo_does_not_wear_away_the_layers_of_its_start(tmp_path):
-    """The one neuron never fires, so it has no gradient."""
-    start = Weights.zeros(1)
-    start.candidate[0], start.first_bias[0], start.hidden[0] = 3, -100, 2
+def test_ppo_neither_wears_away_the_layers_of_its_start_nor_joins_its_experts(tmp_path):
+    """Each of two experts has a neuron in each layer. The second never fires."""
+    start = Weights.zeros(2)
+    start.candidate[FEATURES.index("size")], start.first_bias[:] = 3, (1, -100)
+    start.hidden[:], start.output[:], start.second_bias[:] = np.eye(2), 1, 1
     save_policy(init := tmp_path / "first.safetensors", Scorer("", start))
     train(tmp_path / "run", steps=5_000, init=str(init), learning_rate=0.01)
     last = gpuyard.load_policy(tmp_path / "run/last.safetensors").weights
-    assert last.linear.any()
-    np.testing.assert_equal(last[1:], start[1:])
+    assert last.hidden[0, 0] != 1 and last.hidden[0, 1] == 0
+    np.testing.assert_equal(last.candidate[:, 1], start.candidate[:, 1])
 
 
 def test_a_measure_has_a_price_only_while_its_mean_is_near_its_gate():

@@ -22,7 +22,12 @@ def new_actor(context: LearnerContext[NetworkOptions]) -> Actor:
     actor = Actor(context.network, width, context.features)
     if start is not None:
         actor.load(start)
-    return actor.to(context.device)
+    actor.to(context.device)
+    if actor.is_compiled:
+        # Neurons that are not joined stay so, or noise would soon mix up a mixture's experts.
+        hidden = actor.network.get_parameter("hidden")
+        hidden.register_hook(lambda gradient: gradient * (hidden != 0))
+    return actor
 
 
 def first_scorer(context: LearnerContext[Any]) -> Scorer:
