@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import gpuyard
 from gpuyard.envs.guards import GUARDS
+from gpuyard.policies.loader import SHIPPED
 from gpuyard.policies.policy import Function, Scorer
 from gpuyard.policies.scorer import Weights
 from gpuyard.policies.storage import save_policy
@@ -20,7 +21,6 @@ from tests.building import HOUR, ROOT, funded, generated, play, scenario, starts
 from tests.strategies import scenarios, seeds
 
 DAY = 24 * HOUR
-SHIPPED = ["pretrained", "learned-linear", "tuned-linear"]
 
 
 def env_of(described, guards, **options):
@@ -218,6 +218,6 @@ def test_a_daemon_warns_of_a_stored_policy_with_no_guards():
     stored = ROOT / "tests/formats/1"
     for name in ("ppo", "policy.onnx"):
         assert "may reverse priorities or starve" in Decider(stored / name, None).warning
-    assert [Decider(name, None).warning for name in ("fifo", *SHIPPED)] == [None] * 4
+    assert [Decider(name, None).warning for name in ("fifo", *SHIPPED)] == [None] * 5
     snapshot = json.loads((stored / "snapshot.json").read_text())
     assert gpuyard.decide(snapshot, stored / "ppo")["fallback"] is None

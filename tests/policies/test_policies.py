@@ -10,6 +10,7 @@ import torch
 
 import gpuyard
 from gpuyard.agents.actor import Actor
+from gpuyard.policies.loader import SHIPPED
 from gpuyard.policies.policy import Function, Scorer
 from gpuyard.policies.scorer import Weights
 from gpuyard.policies.storage import read_tensors, save_policy
@@ -116,7 +117,7 @@ def test_random_depends_on_the_seed_alone():
     assert first == again != other
 
 
-@pytest.mark.parametrize("name", ["pretrained", "learned-linear", "tuned-linear"])
+@pytest.mark.parametrize("name", SHIPPED)
 def test_a_shipped_policy_is_small_keeps_the_rules_and_beats_fair_share(name):
     assert gpuyard.load_policy(name).inputs[0].stat().st_size < 2**20
     assert play(generated(), name).metrics["occupancy"] > 0.5
