@@ -123,6 +123,7 @@ policies:  # each with its settings
   slurm-tuned: ''
   random: ''
   pretrained: ''
+  tuned-experts: ''
   learned-linear: ''
   tuned-linear: ''
 scenario_keys:
