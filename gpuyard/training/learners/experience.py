@@ -46,10 +46,10 @@ class Spreads:
     would make them count no more than the calm ones."""
 
     def __init__(self, scenarios: int) -> None:
-        self._sums = np.zeros((scenarios, 2))  # of the squares, and of their number
+        self.sums = np.zeros((scenarios, 2))  # of the squares, and of their number
 
     def normalised(self, scenario: int, advantages: np.ndarray) -> np.ndarray:
-        sums = self._sums[scenario]
+        sums = self.sums[scenario]
         sums *= 1 - 1 / SPREAD_MEMORY
         sums += np.square(advantages).sum(), len(advantages)
         spread = float(np.sqrt(sums[0] / sums[1])) + 1e-8
@@ -62,7 +62,7 @@ class Gatherer:
     def __init__(self, context: LearnerContext[PPOOptions], critic: nn.Module) -> None:
         self.context, self.critic = context, critic
         self._rows, self._inputs = Buffer(context.device), Buffer(context.device)
-        self._spreads = Spreads(len(context.curriculum.scenarios))
+        self.spreads = Spreads(len(context.curriculum.scenarios))
 
     def gather(self, groups: list[ForkGroup]) -> Experience | None:
         """None if there is too little to learn from."""
@@ -85,7 +85,7 @@ class Gatherer:
         scenarios = np.repeat([group.scenario for group in groups], sizes)
         for number in {group.scenario for group in groups}:
             own = scenarios == number
-            advantages[own] = self._spreads.normalised(number, advantages[own])
+            advantages[own] = self.spreads.normalised(number, advantages[own])
 
         def column(name: str) -> np.ndarray:
             return np.concatenate([each.steps[name][:-1] for each in played])

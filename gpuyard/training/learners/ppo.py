@@ -182,7 +182,8 @@ class PPO:
         return self.context.guarded(policy_of(self.average, self.options.seed))
 
     def state(self) -> Arrays:
-        return export_state(self.networks, self.optimizer) | {"small": np.array(self.small)}
+        own = {"small": np.array(self.small), "spreads": self.gatherer.spreads.sums.copy()}
+        return export_state(self.networks, self.optimizer) | own
 
     def restore(self, state: Arrays) -> None:
         heads = state.get("network/critic.4.bias")
@@ -191,3 +192,4 @@ class PPO:
             state = {key: array for key, array in state.items() if not key.startswith(afresh)}
         import_state(self.networks, self.optimizer, state)
         self.small = bool(state.get("small", False))
+        self.gatherer.spreads.sums[:] = state.get("spreads", 0)
